@@ -1,0 +1,103 @@
+//! What solving an input comes to: an answer, or a failure with its place.
+
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+
+/// A solver's counts with their labels, in answer order.
+pub(crate) type Counts = Vec<(&'static str, u64)>;
+
+/// The answer to one input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub(crate) bytes: Vec<u8>,
+    /// Empty for the answer of a user's own program.
+    pub(crate) counts: Counts,
+}
+
+impl Answer {
+    pub(crate) fn from_counts(counts: Counts, separator: &str) -> Self {
+        let numbers: Vec<_> = counts.iter().map(|(_, count)| count.to_string()).collect();
+        let mut bytes = numbers.join(separator).into_bytes();
+        bytes.push(b'\n');
+        Self { bytes, counts }
+    }
+
+    /// The answer as a judge expects it, with its final line end.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Each count with its label, in answer order.
+    pub fn counts(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.counts.iter().map(|&(label, count)| (label, count))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum FailureKind {
+    Unrecognised,
+    Malformed,
+    /// The file ends inside its grid.
+    Truncated,
+    Limit,
+    Conflict,
+    Command,
+    Internal,
+}
+
+impl fmt::Display for FailureKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// Counted from 1, in characters, in the file as saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub line: u64,
+    pub column: u64,
+}
+
+/// Why an input has no answer. All its text is already escaped, so it is safe to show.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Failure {
+    pub kind: FailureKind,
+    /// One line.
+    pub message: String,
+    pub place: Option<Place>,
+    /// A few lines ready to print: the faulty text and a caret, or a program's last words.
+    pub excerpt: Option<String>,
+    pub hint: Option<String>,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind, message, place: None, excerpt: None, hint: None }
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}
+
+/// Why solving stopped, by who is to blame.
+#[derive(Debug)]
+pub(crate) enum SolveError {
+    Input(Box<Failure>),
+    Surroundings(io::Error),
+}
+
+impl From<Failure> for SolveError {
+    fn from(failure: Failure) -> Self {
+        Self::Input(Box::new(failure))
+    }
+}
+
+impl From<io::Error> for SolveError {
+    fn from(error: io::Error) -> Self {
+        Self::Surroundings(error)
+    }
+}
