@@ -1,0 +1,44 @@
+//! The built-in solvers: a text goes in, and counts or a failure come out.
+//!
+//! Each has a vector kernel that says only whether a stretch of input is sound and what it adds
+//! up to. Once a kernel objects, plain code finds the fault and the words for it.
+
+mod blinds;
+mod fingers;
+mod grid;
+mod sniff;
+#[cfg(test)]
+mod tests;
+mod tetris;
+
+use fearless_simd::Level;
+
+pub(crate) use self::fingers::Keys;
+pub(crate) use self::sniff::{Content, sniff};
+pub(crate) use self::tetris::Shapes;
+use crate::outcome::{Counts, SolveError};
+use crate::text::Text;
+
+/// A solver with its options.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Solver {
+    Fingers(Keys),
+    Blinds,
+    Tetris(Shapes),
+}
+
+impl Solver {
+    /// Reads `text` to its end, or to a fault.
+    pub fn solve(&self, text: &mut Text) -> Result<Counts, SolveError> {
+        self.solve_with(Level::new(), text)
+    }
+
+    /// `level` is the set of vector instructions to use.
+    fn solve_with(&self, level: Level, text: &mut Text) -> Result<Counts, SolveError> {
+        match self {
+            Self::Fingers(keys) => fingers::solve(level, text, keys),
+            Self::Blinds => blinds::solve(level, text),
+            Self::Tetris(shapes) => tetris::solve(level, text, shapes),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Counting the figures on a Tetris board by shape.
+
+mod kernel;
+mod shape;
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+
+use self::kernel::Kernel;
+pub(crate) use self::shape::{Shape, Shapes};
+use super::grid::{Band, FILLER as EMPTY, Grid, Layout, counted, disagreement};
+use crate::outcome::{Counts, Failure, FailureKind, SolveError};
+use crate::text::{Line, Text};
+
+/// The rows kept above and below those being judged. A figure is at most four rows tall, so what
+/// is wrong with one shows within four rows of its first.
+const MARGIN: usize = 4;
+/// About how much of the board is judged in one go: it should stay in the second-level cache.
+const BAND_BYTES: usize = if cfg!(test) { 1 << 7 } else { 128 << 10 };
+/// Each row costs its place as well as its cells.
+const MOST_BAND_ROWS: usize = 2048;
+
+static LAYOUT: Layout = Layout {
+    units: ["rows", "columns"],
+    cells_for: Some,
+    check_cell: |_, _, cell| if is_cell(cell) { Ok(()) } else { Err("a letter or `.`") },
+};
+
+pub(super) fn is_cell(byte: u8) -> bool {
+    byte == EMPTY || byte.is_ascii_alphabetic()
+}
+
+pub(super) fn solve(level: Level, text: &mut Text, shapes: &Shapes) -> Result<Counts, SolveError> {
+    let mut grid = Grid::open(text, &LAYOUT)?;
+    let step = (BAND_BYTES / grid.band.stride()).clamp(MARGIN, MOST_BAND_ROWS);
+    let mut kernel = Kernel::default();
+
+    grid.read_rows(step + MARGIN)?;
+    grid.band.insert_empty_rows(0, MARGIN);
+    loop {
+        if grid.is_read() {
+            grid.band.insert_empty_rows(grid.band.height(), MARGIN);
+        }
+        let judged = MARGIN..grid.band.height() - MARGIN;
+        let sound = kernel.count_figures(level, &grid.band, judged.clone());
+        let allowed = |shape| shapes.contains(shape) || kernel.count(shape) == 0;
+        if !sound || !Shape::ALL.into_iter().all(allowed) {
+            grid.check_cells()?;
+            return Err(
+                bad_figure(&grid.band, judged, shapes).map_or_else(disagreement, Into::into)
+            );
+        }
+        if grid.is_read() {
+            break;
+        }
+        grid.band.keep_last(2 * MARGIN);
+        grid.read_rows(step)?;
+    }
+    grid.finish()?;
+    Ok(shapes.iter().map(|shape| (shape.letter(), kernel.count(shape))).collect())
+}
+
+/// The first figure in reading order that is none of `shapes`, found by plain flood fill.
+fn bad_figure(band: &Band, judged: Range<usize>, shapes: &Shapes) -> Option<Failure> {
+    let stride = band.stride();
+    let mut figure = Vec::new();
+    (stride..judged.end * stride).filter(|&at| band.cells()[at] != EMPTY).find_map(|at| {
+        let (row, column) = (at / stride, at % stride);
+        flood(band, (row, column), &mut figure);
+        // The band may show only part of such a figure, but it has been judged whole before.
+        let reaches_top = figure.iter().any(|&(row, _)| row == 0);
+        let is_good = reaches_top || Shape::of(&figure).is_some_and(|shape| shapes.contains(shape));
+        (!is_good).then(|| explain(band.line(row), column, &figure, shapes))
+    })
+}
+
+/// Gathers the figure at `start`, but stops once it is known to be too large.
+fn flood(band: &Band, start: (usize, usize), figure: &mut Vec<(usize, usize)>) {
+    let colour = |(row, column)| band.cells()[row * band.stride() + column];
+    figure.clear();
+    figure.push(start);
+    for next in 0..4 {
+        let Some(&(row, column)) = figure.get(next) else { return };
+        for row in row.saturating_sub(1)..=row + 1 {
+            for column in column.saturating_sub(1)..=column + 1 {
+                if colour((row, column)) == colour(start) && !figure.contains(&(row, column)) {
+                    figure.push((row, column));
+                }
+            }
+        }
+    }
+}
+
+fn explain(line: Line, column: usize, figure: &[(usize, usize)], shapes: &Shapes) -> Failure {
+    let colour = char::from(line.bytes[column]);
+    let fault = |found: String| {
+        let message = format!("expected one of the shapes {shapes}, found {found}");
+        line.fault(column, FailureKind::Malformed, message)
+    };
+    let Some(shape) = Shape::of(figure) else {
+        let size = match figure.len() {
+            size @ ..4 => format!("only {}", counted(size as u64, "cell")),
+            4 => "4 cells that do not all join by their sides".into(),
+            _ => "more than 4 cells".into(),
+        };
+        return fault(format!("a figure of `{colour}` with {size}"))
+            .with_hint("cells of one colour are one figure if they touch, even at a corner");
+    };
+    let mut found = format!("a figure of `{colour}` in the shape {}", shape.letter());
+    if shapes.contains(shape.mirrored()) {
+        found += &format!(", a mirrored {}", shape.mirrored().letter());
+    }
+    found += "; the option `shapes` can allow it";
+    if shape == Shape::S {
+        found += ", and the problem `tetris-coci` does";
+    }
+    fault(found)
+}

@@ -1,0 +1,39 @@
+//! Making other people's bytes safe to show.
+
+use std::path::Path;
+
+/// One line that a terminal or a log shows as it is: nothing in it moves the cursor, reorders the
+/// text or hides. Ordinary Unicode, quotes and backslashes stay.
+pub(crate) fn escape(bytes: &[u8]) -> String {
+    let mut shown = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character {
+                '\0'..='\x1f' | '\x7f' => push_escaped(&mut shown, &[character as u8]),
+                _ if deceives(character) => shown.extend(character.escape_unicode()),
+                _ => shown.push(character),
+            }
+        }
+        push_escaped(&mut shown, chunk.invalid());
+    }
+    shown
+}
+
+pub(crate) fn escape_path(path: &Path) -> String {
+    escape(path.as_os_str().as_encoded_bytes())
+}
+
+fn push_escaped(shown: &mut String, bytes: &[u8]) {
+    shown.extend(bytes.escape_ascii().map(char::from));
+}
+
+/// The joiners U+200C and U+200D are left alone: Persian words and emoji need them.
+fn deceives(character: char) -> bool {
+    let breaks_line = matches!(character, '\u{2028}' | '\u{2029}');
+    let sets_direction = matches!(
+        character,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+    );
+    let is_invisible = matches!(character, '\u{200b}' | '\u{2060}' | '\u{feff}');
+    character.is_control() || breaks_line || sets_direction || is_invisible
+}

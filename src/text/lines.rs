@@ -1,0 +1,220 @@
+//! Lines without the blanks around them. Blank lines are passed over, however many there are.
+
+use std::iter;
+
+use memchr::memchr2;
+
+use super::{Text, place};
+use crate::outcome::{Place, SolveError};
+
+/// The most characters that a row of a grid may have.
+pub(crate) const LONGEST_ROW: usize = 1_000_000;
+/// How much of a line is held as it is: enough to tell that a row is too long.
+const HELD_BYTES: usize = LONGEST_ROW + 64;
+/// How much more is held with each run of blanks shortened to one.
+const SQUEEZED_BYTES: usize = 256;
+
+/// A line that is not blank.
+#[derive(Clone, Copy)]
+pub(crate) struct Line<'t> {
+    pub bytes: &'t [u8],
+    /// The place of `bytes[0]`.
+    pub place: Place,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    LineEnd,
+    EndOfFile,
+    /// The line is longer than any row may be, and its rest is still unread.
+    Cut,
+}
+
+impl Text<'_> {
+    /// The next line that is not blank, or `None` at the end of the text.
+    pub fn next_line(&mut self) -> Result<Option<Line<'_>>, SolveError> {
+        self.skip_blank_lines()?;
+        let place = self.place;
+        let Some(length) = self.line_length()? else {
+            return self.next_long_line().map(Some);
+        };
+        if length == 0 {
+            return self.check_end().map(|()| None);
+        }
+        let (line, rest) = self.window.bytes().split_at(length);
+        let (end_length, ending) = match line_end_length(rest) {
+            Some(end_length) => (end_length, Ending::LineEnd),
+            None => (0, Ending::EndOfFile),
+        };
+        self.place = match ending {
+            Ending::LineEnd => place.next_line(),
+            _ => place::after(place, line),
+        };
+        let bytes = trim(&self.window.take(length + end_length)[..length]);
+        Ok(Some(Line { bytes, place, ending }))
+    }
+
+    /// The quick way through a grid: hands up to `limit` lines of `width` bytes to `accept`, for
+    /// as long as they are at hand and plainly laid out, and returns how many.
+    ///
+    /// It looks only where a line end is due. So what `accept` gets may hold a line end, and then
+    /// starts with a line that is too short; in all else it is what `next_line` would give.
+    #[inline]
+    pub fn take_rows(
+        &mut self,
+        width: usize,
+        limit: usize,
+        mut accept: impl FnMut(&[u8], Place),
+    ) -> usize {
+        let bytes = self.window.bytes();
+        let (mut unread, mut place, mut count) = (bytes, self.place, 0);
+        while count < limit
+            && let Some((row, mut rest)) = unread.split_at_checked(width)
+            && row[0].is_ascii_graphic()
+            && row[width - 1].is_ascii_graphic()
+        {
+            while let [b' ' | b'\t', after @ ..] = rest {
+                rest = after;
+            }
+            let Some(end_length) = line_end_length(rest) else { break };
+            accept(row, place);
+            (unread, place, count) = (&rest[end_length..], place.next_line(), count + 1);
+        }
+        self.window.take(bytes.len() - unread.len());
+        self.place = place;
+        count
+    }
+
+    /// Moves to the next character that is no blank and no line end. Returns the spaces passed.
+    pub fn skip_blank_lines(&mut self) -> Result<u64, SolveError> {
+        let mut spaces = 0;
+        loop {
+            spaces += self.skip_blanks()?;
+            let Some(length) = line_end_length(self.window.bytes()) else { return Ok(spaces) };
+            self.window.take(length);
+            self.place = self.place.next_line();
+        }
+    }
+
+    /// Passes over the rest of a line that was cut.
+    pub(super) fn skip_rest_of_line(&mut self) -> Result<(), SolveError> {
+        while self.next_chunk_of_line()?.is_some() {}
+        Ok(())
+    }
+
+    /// Returns the spaces passed. The window is left empty only at the end of the text.
+    fn skip_blanks(&mut self) -> Result<u64, SolveError> {
+        let mut spaces = 0;
+        loop {
+            let bytes = self.window.bytes();
+            let mut rest = bytes;
+            while let Some(after) = strip_blank(rest) {
+                spaces += u64::from(rest[0] == b' ');
+                self.place.column += 1;
+                rest = after;
+            }
+            let stopped = !rest.is_empty();
+            self.window.take(bytes.len() - rest.len());
+            if stopped || !self.window.extend()? {
+                return Ok(spaces);
+            }
+        }
+    }
+
+    /// Brings the line into the window, unless it is too long for that.
+    fn line_length(&mut self) -> Result<Option<usize>, SolveError> {
+        let mut searched = 0;
+        loop {
+            let bytes = self.window.bytes();
+            let held = &bytes[..bytes.len().min(HELD_BYTES)];
+            if let Some(offset) = memchr2(b'\n', b'\r', &held[searched..]) {
+                return Ok(Some(searched + offset));
+            }
+            searched = held.len();
+            if searched == HELD_BYTES {
+                return Ok(None);
+            }
+            if !self.window.extend()? {
+                return Ok(Some(searched));
+            }
+        }
+    }
+
+    /// A very long line may still be a row or a size line, if most of it is blanks.
+    #[cold]
+    fn next_long_line(&mut self) -> Result<Line<'_>, SolveError> {
+        let place = self.place;
+        let mut line = self.peek(HELD_BYTES)?.to_vec();
+        self.take(line.len());
+        let ending = loop {
+            let column = self.place.column;
+            self.skip_blanks()?;
+            if self.place.column > column {
+                line.push(b' ');
+            }
+            match self.peek_byte()? {
+                None => break Ending::EndOfFile,
+                Some(b'\n' | b'\r') => break Ending::LineEnd,
+                Some(byte @ b'!'..=b'~') if line.len() < HELD_BYTES + SQUEEZED_BYTES => {
+                    line.push(byte);
+                    self.take(1);
+                }
+                Some(byte) => {
+                    // Trimming must not make it look as if only blanks had followed.
+                    line.push(byte.max(b'?'));
+                    break Ending::Cut;
+                }
+            }
+        };
+        self.long_line = line;
+        Ok(Line { bytes: trim(&self.long_line), place, ending })
+    }
+}
+
+/// The lines of `bytes` that are not blank, trimmed.
+pub(crate) fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let untrimmed = iter::from_fn(move || {
+        let length = memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+        let line = (!bytes.is_empty()).then(|| &bytes[..length]);
+        bytes = bytes.get(length + 1..).unwrap_or_default();
+        line
+    });
+    untrimmed.map(trim).filter(|line| !line.is_empty())
+}
+
+pub(super) fn trim(bytes: &[u8]) -> &[u8] {
+    let mut bytes = trim_start(bytes);
+    loop {
+        bytes = match bytes {
+            [rest @ .., b' ' | b'\t'] | [rest @ .., 0xc2, 0xa0] => rest,
+            // After any other high byte, 0xA0 is the end of a character such as `à`.
+            [.., 0..0x80 | 0xa0, 0xa0] => &bytes[..bytes.len() - 1],
+            _ => return bytes,
+        }
+    }
+}
+
+pub(super) fn trim_start(mut bytes: &[u8]) -> &[u8] {
+    while let Some(rest) = strip_blank(bytes) {
+        bytes = rest;
+    }
+    bytes
+}
+
+/// A blank is a space, a tab, or a no-break space in UTF-8 or in a legacy encoding.
+fn strip_blank(bytes: &[u8]) -> Option<&[u8]> {
+    match bytes {
+        [b' ' | b'\t' | 0xa0, rest @ ..] | [0xc2, 0xa0, rest @ ..] => Some(rest),
+        _ => None,
+    }
+}
+
+#[inline]
+fn line_end_length(bytes: &[u8]) -> Option<usize> {
+    match bytes {
+        [b'\r', b'\n', ..] => Some(2),
+        [b'\n' | b'\r', ..] => Some(1),
+        _ => None,
+    }
+}

@@ -1,0 +1,115 @@
+//! The size line of a grid, and the titles above it.
+
+use std::ops::Range;
+
+use memchr::memchr;
+
+use super::lines::trim_start;
+use super::{Ending, Line, Text, lines, quote};
+use crate::outcome::{Failure, FailureKind, Place, SolveError};
+
+const MOST_TITLES: usize = 10;
+/// How far past two numbers a later size line is looked for.
+const LOOKAHEAD: usize = 4096;
+
+/// Two numbers, not yet checked against any limit.
+#[derive(Clone, Debug)]
+pub(crate) struct SizeLine {
+    /// A number too large to hold is `u64::MAX`.
+    pub numbers: [u64; 2],
+    spans: [Range<usize>; 2],
+    bytes: Vec<u8>,
+    place: Place,
+}
+
+impl SizeLine {
+    /// A failure that points at the first (0) or the second (1) number.
+    pub fn fault(&self, which: usize, kind: FailureKind, expected: &str) -> Failure {
+        let span = self.spans[which].clone();
+        let message = format!("expected {expected}, found {}", quote(&self.bytes[span.clone()]));
+        let line = Line { bytes: &self.bytes, place: self.place, ending: Ending::LineEnd };
+        line.fault(span.start, kind, message)
+    }
+
+    fn parse(line: Line) -> Option<Self> {
+        let spans = number_spans(line.bytes).filter(|_| line.ending != Ending::Cut)?;
+        let numbers = spans.clone().map(|span| {
+            let digits = line.bytes[span].iter().map(|digit| u64::from(digit - b'0'));
+            digits.fold(0, |number: u64, digit| number.saturating_mul(10).saturating_add(digit))
+        });
+        Some(Self { numbers, spans, bytes: line.bytes.to_vec(), place: line.place })
+    }
+}
+
+impl Text<'_> {
+    /// Reads up to the first row of the grid. A second call gives the same line and reads nothing.
+    pub fn size_line(&mut self) -> Result<SizeLine, SolveError> {
+        match self.size_line.take() {
+            Some(size) => Ok(self.size_line.insert(size).clone()),
+            None => self.find_size_line().map(|size| self.size_line.insert(size).clone()),
+        }
+    }
+
+    fn find_size_line(&mut self) -> Result<SizeLine, SolveError> {
+        // Should no size line turn up: the first line with a number in front, else the first.
+        let mut suspect: Option<(bool, Failure)> = None;
+        for titles_left in (0..=MOST_TITLES).rev() {
+            let Some(line) = self.next_line()? else { break };
+            if let Some(offset) = memchr(0, line.bytes) {
+                return Err(line.binary(offset).into());
+            }
+            let numeric = matches!(line.bytes, [b'0'..=b'9' | b'-' | b'+', ..]);
+            if let Some(size) = SizeLine::parse(line) {
+                if !self.size_line_follows(titles_left)? {
+                    return Ok(size);
+                }
+                continue;
+            }
+            if suspect.as_ref().is_none_or(|&(was_numeric, _)| numeric && !was_numeric) {
+                suspect = Some((numeric, not_a_size_line(line)));
+            }
+            if line.ending == Ending::Cut {
+                self.skip_rest_of_line()?;
+            }
+        }
+        Err(suspect.map_or_else(|| nothing_there(self.place), |(_, failure)| failure).into())
+    }
+
+    /// Whether the two numbers just read were only a title, such as a date.
+    ///
+    /// They were if another size line comes before anything like a row. Once a row has come, a
+    /// later size line starts a second grid, and to answer for that one would be a guess.
+    fn size_line_follows(&mut self, within_lines: usize) -> Result<bool, SolveError> {
+        let is_cell = |byte: &u8| byte.is_ascii_alphabetic() || b".#*".contains(byte);
+        self.skip_blank_lines()?;
+        let ahead = lines(self.peek(LOOKAHEAD)?).take(within_lines);
+        Ok(ahead.take_while(|line| !line.iter().all(is_cell)).any(is_size_line))
+    }
+}
+
+/// Whether a trimmed line is just two numbers.
+pub(crate) fn is_size_line(line: &[u8]) -> bool {
+    number_spans(line).is_some()
+}
+
+fn number_spans(line: &[u8]) -> Option<[Range<usize>; 2]> {
+    let first_end = line.iter().position(|byte| !byte.is_ascii_digit()).filter(|&end| end > 0)?;
+    let second = match trim_start(&line[first_end..]) {
+        [b',' | b';' | b'x', rest @ ..] => trim_start(rest),
+        rest => rest,
+    };
+    let is_number = !second.is_empty() && second.iter().all(u8::is_ascii_digit);
+    is_number.then(|| [0..first_end, line.len() - second.len()..line.len()])
+}
+
+fn not_a_size_line(line: Line) -> Failure {
+    let message = format!("expected a size line of two numbers, found {}", quote(line.bytes));
+    line.fault(0, FailureKind::Malformed, message).with_hint(format!(
+        "a grid starts with its size, such as `3 4`, below at most {MOST_TITLES} lines of title"
+    ))
+}
+
+fn nothing_there(place: Place) -> Failure {
+    let message = "expected a size line of two numbers, found the end of the file";
+    Failure { place: Some(place), ..Failure::new(FailureKind::Truncated, message) }
+}
