@@ -11,6 +11,8 @@ mod opening;
 mod place;
 mod size;
 #[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
 mod tests;
 mod window;
 

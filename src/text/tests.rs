@@ -1,1 +1,186 @@
-//! Tests.
+use std::io::{self, Read};
+
+use fearless_simd::dispatch;
+use proptest::prelude::*;
+
+use super::testing::{Encoding, WHOLE, awkward_bytes, levels, seeded, with_text};
+use super::*;
+
+fn drain(text: &mut Text) -> Result<Vec<u8>, SolveError> {
+    let mut all = Vec::new();
+    while let Some(chunk) = text.next_chunk()? {
+        all.extend(chunk);
+    }
+    Ok(all)
+}
+
+fn raw(bytes: &[u8], piece: usize) -> Result<Vec<u8>, Box<Failure>> {
+    with_text(bytes, piece, |text| {
+        let mut all = Vec::new();
+        text.into_raw()?.read_to_end(&mut all)?;
+        Ok(all)
+    })
+}
+
+fn header(bytes: &[u8]) -> Option<(String, u64, u64)> {
+    let header = with_text(bytes, 1, |text| Ok(text.header().cloned())).unwrap()?;
+    Some((header.name, header.place.line, header.place.column))
+}
+
+fn failure(bytes: &[u8], piece: usize) -> Failure {
+    *with_text(bytes, piece, |mut text| drain(&mut text)).unwrap_err()
+}
+
+#[test]
+fn a_header_is_the_first_line_that_is_not_blank() {
+    for encoding in Encoding::ALL {
+        let header = |text| header(&encoding.encode(text));
+        assert_eq!(header("# problem: tetris\n1 1"), Some(("tetris".into(), 1, 12)));
+        assert_eq!(header("\r\n\u{a0}\r\t#PROBLEM :A.b \r"), Some(("A.b".into(), 3, 12)));
+        assert_eq!(header("#problem:x\x1a"), Some(("x".into(), 1, 10)));
+        assert_eq!(header("title\n# problem: tetris"), None);
+        assert_eq!(header("# problems: tetris"), None);
+    }
+    let long = format!("# problem: {}", "n".repeat(5000));
+    assert_eq!(header(long.as_bytes()).unwrap().0.len(), 100);
+}
+
+#[test]
+fn raw_bytes_lose_only_the_header_line() {
+    for encoding in Encoding::ALL {
+        for piece in [1, 3, WHOLE] {
+            let saved = encoding.encode(" \r\n # problem: sum \r\n\n 1 \0 é\r\x1a");
+            assert_eq!(raw(&saved, piece).unwrap(), encoding.encode(" \r\n\n 1 \0 é\r\x1a"));
+        }
+        let long = "1 2\n".repeat(50_000);
+        let saved = encoding.encode(&format!("#problem:sum\n{long}"));
+        assert!(raw(&saved, WHOLE).unwrap() == encoding.encode(&long));
+    }
+}
+
+#[test]
+fn endless_leading_blanks_are_not_kept() {
+    let saved = [&vec![b' '; 1_100_000][..], b"\n# problem: p\nab"].concat();
+    assert_eq!(raw(&saved, WHOLE).unwrap_err().kind, FailureKind::Limit);
+    let read = with_text(&saved, WHOLE, |mut text| Ok((drain(&mut text)?, text.place())));
+    assert_eq!(read.unwrap(), (b"ab".into(), Place { line: 3, column: 3 }));
+}
+
+#[test]
+fn only_a_final_ctrl_z_is_dropped() {
+    for piece in [1, WHOLE] {
+        let read = with_text(b"a\x1ab\x1a\x1a", piece, |mut text| drain(&mut text));
+        assert_eq!(read.unwrap(), b"a\x1ab\x1a");
+    }
+}
+
+#[test]
+fn the_final_line_end_is_noticed() {
+    for (saved, expected) in
+        [("", false), ("a", false), ("a\n", true), ("a\r\x1a", true), ("a\n ", false), ("\n", true)]
+    {
+        for encoding in Encoding::ALL {
+            let ends = with_text(&encoding.encode(saved), 1, |mut text| {
+                drain(&mut text).map(|_| text.ends_with_line_end())
+            });
+            assert_eq!(ends.unwrap(), expected, "{saved:?} in {encoding:?}");
+        }
+    }
+}
+
+#[test]
+fn utf16_without_a_mark_and_utf32_are_refused() {
+    for saved in [&b"a\0b\0"[..], b"\xff\xfe\0\0a\0\0\0", b"\0\0\xfe\xff\0\0\0a"] {
+        assert!(failure(saved, 1).message.contains("binary data, or UTF-16 without a BOM"));
+    }
+}
+
+#[test]
+fn half_a_utf16_unit_is_refused() {
+    for piece in [1, WHOLE] {
+        let failure = failure(b"\xff\xfea\0\n\0b", piece);
+        assert!(failure.message.contains("UTF-16 character of two bytes"));
+        assert_eq!(failure.place, Some(Place { line: 2, column: 1 }));
+    }
+}
+
+#[test]
+fn a_second_line_can_be_forbidden() {
+    let refusal = Failure::new(FailureKind::Unrecognised, "two lines");
+    for piece in [1, WHOLE] {
+        let read = |saved: &str| {
+            with_text(saved.as_bytes(), piece, |mut text| {
+                text.require_one_line(refusal.clone());
+                drain(&mut text)
+            })
+        };
+        assert_eq!(read("\n one \r\n\u{a0}\n\x1a").unwrap(), b"one ");
+        assert_eq!(*read("one\r\n \n two").unwrap_err(), refusal);
+    }
+}
+
+/// Gives its results in turn, and panics if it is read once more.
+struct Scripted(Vec<io::Result<&'static [u8]>>);
+
+impl Read for Scripted {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        self.0.remove(0)?.read(room)
+    }
+}
+
+#[test]
+fn a_tiny_file_takes_two_reads_and_an_interruption_is_retried() {
+    let mut reader = Scripted(vec![Err(io::ErrorKind::Interrupted.into()), Ok(b"text\n"), Ok(b"")]);
+    let mut buffer = Vec::new();
+    let mut text = Text::open(&mut reader, &mut buffer).unwrap();
+    text.refuse_binary(1000).unwrap();
+    assert_eq!(drain(&mut text).unwrap(), b"text\n");
+}
+
+#[test]
+fn a_failing_reader_is_not_blamed_on_the_input() {
+    let mut reader = Scripted(vec![Ok(b"text"), Err(io::Error::other("unplugged"))]);
+    let read = Text::open(&mut reader, &mut Vec::new()).and_then(|mut text| drain(&mut text));
+    assert!(matches!(read, Err(SolveError::Surroundings(_))));
+}
+
+#[test]
+fn escaping_leaves_one_harmless_line() {
+    assert_eq!(escape(b"a\n\t\x1b[0m\x7f\xff"), r"a\n\t\x1b[0m\x7f\xff");
+    assert_eq!(escape("\u{202e}\u{85}\u{2028}".as_bytes()), r"\u{202e}\u{85}\u{2028}");
+    assert_eq!(escape_path("Đurđa's \"žaba\" 𝄞".as_ref()), "Đurđa's \"žaba\" 𝄞");
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn a_nul_is_placed_in_characters(lines in prop::collection::vec("[a é€𝄞]{0,40}", 1..5)) {
+        let column = lines.last().unwrap().chars().count() as u64 + 1;
+        let place = Some(Place { line: lines.len() as u64, column });
+        for line_end in ["\n", "\r", "\r\n"] {
+            let text = lines.join(line_end) + "\0z";
+            for (encoding, piece) in [(Encoding::Utf8, 1), (Encoding::Utf8, 70), (Encoding::Utf16Big, 3)] {
+                prop_assert_eq!(failure(&encoding.encode(&text), piece).place, place);
+            }
+        }
+    }
+
+    #[test]
+    fn every_back_end_counts_lines_and_characters(text in "[a\r\né€𝄞]{0,150}") {
+        let ends = text.replace("\r\n", "\n").matches(['\r', '\n']).count() as u64;
+        let continuations = (text.len() - text.chars().count()) as u64;
+        for level in levels() {
+            let bytes = text.as_bytes();
+            prop_assert_eq!(dispatch!(level, simd => place::line_ends(simd, bytes)), ends);
+            prop_assert_eq!(dispatch!(level, simd => place::continuations(simd, bytes)), continuations);
+        }
+    }
+
+    #[test]
+    fn raw_bytes_without_a_header_are_untouched(bytes in awkward_bytes(), piece in 1..9usize) {
+        if header(&bytes).is_none() {
+            prop_assert_eq!(raw(&bytes, piece).unwrap(), bytes);
+        }
+    }
+}
