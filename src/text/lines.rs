@@ -40,7 +40,7 @@ impl Text<'_> {
             return self.next_long_line().map(Some);
         };
         if length == 0 {
-            return self.check_end().map(|()| None);
+            return Ok(None);
         }
         let (line, rest) = self.window.bytes().split_at(length);
         let (end_length, ending) = match line_end_length(rest) {
@@ -55,30 +55,24 @@ impl Text<'_> {
         Ok(Some(Line { bytes, place, ending }))
     }
 
-    /// The quick way through a grid: hands up to `limit` lines of `width` bytes to `accept`, for
-    /// as long as they are at hand and plainly laid out, and returns how many.
+    /// The quick way through a grid: fills each of `slots` with a line of its length, for as long
+    /// as the lines are at hand and plainly laid out, and returns how many it filled.
     ///
-    /// It looks only where a line end is due. So what `accept` gets may hold a line end, and then
-    /// starts with a line that is too short; in all else it is what `next_line` would give.
-    #[inline]
-    pub fn take_rows(
-        &mut self,
-        width: usize,
-        limit: usize,
-        mut accept: impl FnMut(&[u8], Place),
-    ) -> usize {
+    /// It looks only where a line end is due. So a slot may get a line end, and then starts with
+    /// a line that is too short; in all else it holds what `next_line` would give.
+    pub fn take_rows<'s>(&mut self, slots: impl Iterator<Item = &'s mut [u8]>) -> usize {
         let bytes = self.window.bytes();
         let (mut unread, mut place, mut count) = (bytes, self.place, 0);
-        while count < limit
-            && let Some((row, mut rest)) = unread.split_at_checked(width)
-            && row[0].is_ascii_graphic()
-            && row[width - 1].is_ascii_graphic()
-        {
+        for slot in slots {
+            let Some((row, mut rest)) = unread.split_at_checked(slot.len()) else { break };
             while let [b' ' | b'\t', after @ ..] = rest {
                 rest = after;
             }
             let Some(end_length) = line_end_length(rest) else { break };
-            accept(row, place);
+            if ![row.first(), row.last()].into_iter().flatten().all(u8::is_ascii_graphic) {
+                break;
+            }
+            slot.copy_from_slice(row);
             (unread, place, count) = (&rest[end_length..], place.next_line(), count + 1);
         }
         self.window.take(bytes.len() - unread.len());

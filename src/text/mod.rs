@@ -136,6 +136,12 @@ impl<'a> Text<'a> {
         match self.peek_byte()? {
             None => self.check_end().map(|()| None),
             Some(0) => Err(self.nul_ahead()),
+            // One pass over the bytes instead of three, for the usual long line.
+            Some(_) if place::is_plain(self.window.bytes()) => {
+                let length = self.window.bytes().len();
+                self.place = self.place.right(length as u64);
+                Ok(Some(self.window.take(length)))
+            }
             Some(_) => {
                 let bytes = self.window.bytes();
                 let length = find(bytes).unwrap_or(bytes.len());
@@ -169,8 +175,8 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// Half a UTF-16 unit may be half a key or half a cell, so it cannot just be dropped.
-    fn check_end(&self) -> Result<(), SolveError> {
+    /// For the end of the text: half a UTF-16 unit may be half a key, so it cannot be dropped.
+    pub fn check_end(&self) -> Result<(), SolveError> {
         if !self.window.ends_in_half_a_unit() {
             return Ok(());
         }

@@ -1,10 +1,9 @@
 //! Counting lines and characters.
 //!
 //! A pipe cannot be read twice, so the place is kept up as the text goes by, and that has to cost
-//! far less than solving does. Both counts turn 64 bytes into bit masks, one bit for each byte,
-//! so that "the byte before" is a shift and the count is a population count.
+//! far less than solving does. So each count has a small vector kernel.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, i8x64, prelude::*, u8x64};
 use memchr::memrchr2;
 
 use crate::outcome::Place;
@@ -29,6 +28,28 @@ pub(super) fn after(place: Place, bytes: &[u8]) -> Place {
     Place { line: place.line + ends, column: 1 + characters(tail) }
 }
 
+/// Whether `bytes` are ASCII above CR, and so one column each with no NUL or line end among them.
+pub(super) fn is_plain(bytes: &[u8]) -> bool {
+    dispatch!(Level::new(), simd => all_above_return(simd, bytes))
+}
+
+#[inline(always)]
+pub(super) fn all_above_return<S: Simd>(simd: S, bytes: &[u8]) -> bool {
+    // Bytes above 127 are negative as signed numbers, so one minimum rules them out as well.
+    const RETURN: i8 = b'\r' as i8;
+    let (blocks, rest) = bytes.as_chunks::<64>();
+    for run in blocks.chunks(32) {
+        let mut least = i8x64::splat(simd, i8::MAX);
+        for block in run {
+            least = least.min(u8x64::from_slice(simd, block).cast_signed());
+        }
+        if least.simd_le(RETURN).any_true() {
+            return false;
+        }
+    }
+    rest.iter().all(|byte| byte.cast_signed() > RETURN)
+}
+
 /// A UTF-8 sequence is one character, and so is each other byte, as in a legacy encoding.
 pub(super) fn characters(bytes: &[u8]) -> u64 {
     if bytes.is_ascii() {
@@ -37,23 +58,38 @@ pub(super) fn characters(bytes: &[u8]) -> u64 {
     bytes.len() as u64 - dispatch!(Level::new(), simd => continuations(simd, bytes))
 }
 
-/// Every CR ends a line, and so does every LF that follows no CR.
+/// Every LF ends a line, and so does every CR that no LF follows. Each lane counts for itself,
+/// and is emptied before it can overflow.
 #[inline(always)]
-pub(super) fn line_ends<S: Simd>(simd: S, bytes: &[u8]) -> u64 {
-    let (blocks, tail) = blocks(bytes);
-    let (mut count, mut returns) = (0, Carried::default());
-    for block in blocks.iter().chain([&tail]) {
-        let block = u8x64::from_slice(simd, block);
-        let (cr, lf) = (block.simd_eq(b'\r').to_bitmask(), block.simd_eq(b'\n').to_bitmask());
-        count += u64::from((cr | lf & !returns.following(cr)).count_ones());
+pub(super) fn line_ends<S: Simd>(simd: S, mut bytes: &[u8]) -> u64 {
+    let lanes = S::u8s::LEN;
+    let mut total = 0;
+    while bytes.len() > lanes {
+        let mut counts = S::i8s::splat(simd, 0);
+        for _ in 0..i8::MAX {
+            let Some(ahead) = bytes.get(..=lanes) else { break };
+            let here = S::u8s::from_slice(simd, &ahead[..lanes]);
+            let next = S::u8s::from_slice(simd, &ahead[1..]);
+            // True is -1.
+            counts -=
+                (here.simd_eq(b'\n') | here.simd_eq(b'\r') & !next.simd_eq(b'\n')).to_vector();
+            bytes = &bytes[lanes..];
+        }
+        total += counts.as_slice().iter().map(|&count| count as u64).sum::<u64>();
     }
-    count
+    let ends_line =
+        |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
+    total + (0..bytes.len()).filter(ends_line).count() as u64
 }
 
 /// The bytes 0x80 to 0xBF that the lead byte of a UTF-8 sequence has called for.
+///
+/// A block of 64 bytes becomes masks of one bit for each byte, so "the next byte" is a shift.
 #[inline(always)]
 pub(super) fn continuations<S: Simd>(simd: S, bytes: &[u8]) -> u64 {
-    let (blocks, tail) = blocks(bytes);
+    let (blocks, rest) = bytes.as_chunks();
+    let mut tail = [0; 64];
+    tail[..rest.len()].copy_from_slice(rest);
     let (mut count, mut carried) = (0, [Carried::default(); 3]);
     for block in blocks.iter().chain([&tail]) {
         let block = u8x64::from_slice(simd, block);
@@ -67,15 +103,6 @@ pub(super) fn continuations<S: Simd>(simd: S, bytes: &[u8]) -> u64 {
         count += u64::from((trailing & carried[2].following(wants_one)).count_ones());
     }
     count
-}
-
-/// Whole blocks, and the rest filled up with zeros, which count as nothing.
-#[inline(always)]
-fn blocks(bytes: &[u8]) -> (&[[u8; 64]], [u8; 64]) {
-    let (blocks, rest) = bytes.as_chunks();
-    let mut tail = [0; 64];
-    tail[..rest.len()].copy_from_slice(rest);
-    (blocks, tail)
 }
 
 /// The last bit of the previous block's mask.

@@ -145,6 +145,13 @@ fn a_failing_reader_is_not_blamed_on_the_input() {
 }
 
 #[test]
+fn no_lane_overflows_with_line_ends() {
+    for level in levels() {
+        assert_eq!(dispatch!(level, simd => place::line_ends(simd, &[b'\n'; 40_000])), 40_000);
+    }
+}
+
+#[test]
 fn escaping_leaves_one_harmless_line() {
     assert_eq!(escape(b"a\n\t\x1b[0m\x7f\xff"), r"a\n\t\x1b[0m\x7f\xff");
     assert_eq!(escape("\u{202e}\u{85}\u{2028}".as_bytes()), r"\u{202e}\u{85}\u{2028}");
@@ -174,6 +181,20 @@ proptest! {
             let bytes = text.as_bytes();
             prop_assert_eq!(dispatch!(level, simd => place::line_ends(simd, bytes)), ends);
             prop_assert_eq!(dispatch!(level, simd => place::continuations(simd, bytes)), continuations);
+        }
+    }
+
+    #[test]
+    fn every_back_end_sees_one_byte_that_is_not_plain(
+        length in 1..5000usize,
+        at: prop::sample::Index,
+        byte in prop::sample::select(&b"\0\n\r\x0e\x7f\x80\xff"[..]),
+    ) {
+        let mut bytes = vec![b' '; length];
+        bytes[at.index(length)] = byte;
+        for level in levels() {
+            let plain = dispatch!(level, simd => place::all_above_return(simd, &bytes));
+            prop_assert_eq!(plain, matches!(byte, 0x0e | 0x7f));
         }
     }
 

@@ -3,16 +3,17 @@
 use std::iter;
 
 use crate::outcome::Place;
-use crate::text::{Ending, Line, lines};
+use crate::text::{Ending, Line, Text, lines};
 
 /// What stands between rows and around them. To Tetris it is an empty cell.
 pub(crate) const FILLER: u8 = b'.';
-/// Filler after the last row, so that a kernel can load whole vectors at any cell.
+/// Room after the last row, so that a kernel can load whole vectors at any cell.
 const SLACK: usize = 128;
 
 /// The cell at `(row, column)` is `cells()[row * stride() + column]`.
 pub(crate) struct Band {
     width: usize,
+    /// Never shrinks, so each filler is written once. Past the last row are leftovers of old ones.
     cells: Vec<u8>,
     /// Where each row starts in the file.
     places: Vec<Place>,
@@ -48,39 +49,41 @@ impl Band {
 
     /// Forgets all but the last `count` rows.
     pub fn keep_last(&mut self, count: usize) {
-        let dropped = self.height() - count;
-        self.cells.drain(..dropped * self.stride());
+        let (dropped, stride) = (self.height() - count, self.stride());
+        self.cells.copy_within(dropped * stride..(dropped + count) * stride, 0);
         self.places.drain(..dropped);
     }
 
     /// Puts `count` rows of filler before the row numbered `row`.
     pub fn insert_empty_rows(&mut self, row: usize, count: usize) {
-        let (start, length, end) = (row * self.stride(), count * self.stride(), self.cells.len());
-        self.cells.resize(end + length, FILLER);
+        self.make_room(count);
+        let [start, length, end] = [row, count, self.height()].map(|rows| rows * self.stride());
         self.cells.copy_within(start..end, start + length);
         self.cells[start..start + length].fill(FILLER);
         self.places.splice(row..row, iter::repeat_n(Place { line: 0, column: 0 }, count));
     }
 
-    /// Takes the slack away, so that rows can be pushed.
-    pub(super) fn reopen(&mut self) {
-        self.cells.truncate(self.height() * self.stride());
+    pub(super) fn push(&mut self, line: Line) {
+        self.make_room(1)[..line.bytes.len()].copy_from_slice(line.bytes);
+        self.places.push(line.place);
     }
 
-    /// Makes room in one step, which spares small grids a chain of reallocations.
-    pub(super) fn reserve(&mut self, rows: usize) {
-        self.cells.reserve(rows * self.stride() + SLACK);
-        self.places.reserve(rows);
+    /// Pushes up to `limit` rows the quick way, and returns how many.
+    pub(super) fn take_rows(&mut self, text: &mut Text, limit: usize) -> usize {
+        let (width, stride, first) = (self.width, self.stride(), text.place().line);
+        let slots = self.make_room(limit).chunks_exact_mut(stride).map(|slot| &mut slot[..width]);
+        let taken = text.take_rows(slots);
+        // The quick way starts at the start of a line, and takes no indented row.
+        self.places.extend((first..first + taken as u64).map(|line| Place { line, column: 1 }));
+        taken
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, row: &[u8], place: Place) {
-        self.cells.extend_from_slice(row);
-        self.cells.push(FILLER);
-        self.places.push(place);
-    }
-
-    pub(super) fn close(&mut self) {
-        self.cells.extend_from_slice(&[FILLER; SLACK]);
+    /// The cells of the next `rows` rows.
+    fn make_room(&mut self, rows: usize) -> &mut [u8] {
+        let (start, end) = (self.height() * self.stride(), (self.height() + rows) * self.stride());
+        if self.cells.len() < end + SLACK {
+            self.cells.resize(end + SLACK, FILLER);
+        }
+        &mut self.cells[start..end]
     }
 }

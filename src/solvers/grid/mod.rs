@@ -4,20 +4,14 @@
 //! met first, whatever the line ends, the encoding or the reader.
 
 mod band;
+mod layout;
+
+use memchr::memchr;
 
 pub(crate) use self::band::{Band, FILLER};
+pub(crate) use self::layout::Layout;
 use crate::outcome::{Failure, FailureKind, SolveError};
-use crate::text::{Ending, LONGEST_ROW, Line, SizeLine, Text, is_size_line, quote};
-
-/// How a problem lays out its grid.
-pub(crate) struct Layout {
-    /// What the two numbers of the size line count.
-    pub units: [&'static str; 2],
-    /// The rows, or the characters in a row, for a number of the size line; `None` on overflow.
-    pub cells_for: fn(u64) -> Option<u64>,
-    /// Takes a row of the band, a column and the byte there. The error says what was expected.
-    pub check_cell: fn(usize, usize, u8) -> Result<(), &'static str>,
-}
+use crate::text::{Text, is_size_line, quote};
 
 pub(crate) struct Grid<'t, 'a> {
     pub band: Band,
@@ -43,18 +37,17 @@ impl<'t, 'a> Grid<'t, 'a> {
 
     /// Adds `count` rows to the band, or as many as are left. Their cells are not checked.
     pub fn read_rows(&mut self, count: usize) -> Result<(), SolveError> {
-        let mut wanted = (self.height - self.rows_read).min(count as u64) as usize;
-        self.band.reopen();
-        while wanted > 0 {
-            self.read_row()?;
-            self.band.reserve(wanted - 1);
-            let band = &mut self.band;
-            let taken =
-                self.text.take_rows(band.width(), wanted - 1, |row, place| band.push(row, place));
-            self.rows_read += taken as u64;
-            wanted -= 1 + taken;
+        let end = self.height.min(self.rows_read.saturating_add(count as u64));
+        while self.rows_read < end {
+            // The first row is read with care: it shows whether the size line can be believed.
+            if self.rows_read > 0 {
+                let wanted = (end - self.rows_read) as usize;
+                self.rows_read += self.band.take_rows(self.text, wanted) as u64;
+            }
+            if self.rows_read < end {
+                self.read_row()?;
+            }
         }
-        self.band.close();
         Ok(())
     }
 
@@ -66,8 +59,8 @@ impl<'t, 'a> Grid<'t, 'a> {
 
     /// Fails if anything but blanks follows the last row.
     pub fn finish(self) -> Result<(), SolveError> {
-        let Some(line) = self.text.next_line()? else { return Ok(()) };
-        if let Some(offset) = memchr::memchr(0, line.bytes) {
+        let Some(line) = self.text.next_line()? else { return self.text.check_end() };
+        if let Some(offset) = memchr(0, line.bytes) {
             return Err(line.binary(offset).into());
         }
         let is_numeric = |byte: &u8| byte.is_ascii_digit() || b" \t".contains(byte);
@@ -90,7 +83,7 @@ impl<'t, 'a> Grid<'t, 'a> {
         let (row, width) = (self.band.height(), self.band.width());
         let (fault, length) = match self.text.next_line() {
             Ok(Some(line)) if line.bytes.len() == width => {
-                self.band.push(line.bytes, line.place);
+                self.band.push(line);
                 self.rows_read += 1;
                 return Ok(());
             }
@@ -134,65 +127,6 @@ impl<'t, 'a> Grid<'t, 'a> {
         failure.with_hint(format!("{down} come first, then {across}: `{second} {first}`")).into()
     }
 }
-
-impl Layout {
-    /// The height and the width, in characters, that a size line stands for.
-    pub fn measure(&self, size: &SizeLine) -> Result<(u64, usize), SolveError> {
-        if let Some(which) = size.numbers.iter().position(|&number| number == 0) {
-            let expected = format!("1 or more {}", self.units[which]);
-            return Err(size.fault(which, FailureKind::Malformed, &expected).into());
-        }
-        let [height, width] = size.numbers.map(self.cells_for);
-        let Some(height) = height.filter(|&height| height < u64::MAX) else {
-            let expected = format!("a number of {} within the limit of 2^64 lines", self.units[0]);
-            return Err(size.fault(0, FailureKind::Limit, &expected).into());
-        };
-        let Some(width) = width.filter(|&width| width <= LONGEST_ROW as u64) else {
-            let expected = format!("a number of {} within {ROW_LIMIT}", self.units[1]);
-            return Err(size.fault(1, FailureKind::Limit, &expected).into());
-        };
-        Ok((height, width as usize))
-    }
-
-    fn check_row(&self, row: usize, line: Line, width: usize) -> Result<(), SolveError> {
-        match line.bytes.len() == width {
-            true => {
-                self.stray_character(row, line, width).map_or(Ok(()), |stray| Err(stray.into()))
-            }
-            false => Err(self.misfit(row, line, width).into()),
-        }
-    }
-
-    fn stray_character(&self, row: usize, line: Line, width: usize) -> Option<Failure> {
-        line.bytes.iter().take(width).enumerate().find_map(|(column, &cell)| {
-            let expected = (self.check_cell)(row, column, cell).err()?;
-            Some(line.unexpected(column, expected))
-        })
-    }
-
-    /// The failure for a line that is not `width` bytes long.
-    fn misfit(&self, row: usize, line: Line, width: usize) -> Failure {
-        if let Some(stray) = self.stray_character(row, line, width) {
-            return stray;
-        }
-        let (length, wanted) = (line.bytes.len(), counted(width as u64, "character"));
-        if length > LONGEST_ROW {
-            let message = format!("expected a row of {wanted}, found one past {ROW_LIMIT}");
-            line.fault(width, FailureKind::Limit, message)
-        } else if length > width && !line.bytes[width..].iter().all(u8::is_ascii_graphic) {
-            line.unexpected(width, &format!("the end of the row after {wanted}"))
-        } else if length < width && line.ending == Ending::EndOfFile {
-            let message =
-                format!("expected a row of {wanted}, found the end of the file after {length}");
-            line.fault(length, FailureKind::Truncated, message)
-        } else {
-            let message = format!("expected a row of {wanted}, found one of {length}");
-            line.fault(length.min(width), FailureKind::Malformed, message)
-        }
-    }
-}
-
-const ROW_LIMIT: &str = "the limit of 1,000,000 characters in a row";
 
 /// `1 row`, `2 rows`.
 pub(super) fn counted(count: u64, noun: &str) -> String {

@@ -48,8 +48,8 @@ fn a_space_can_be_a_key() {
 fn no_narrow_counter_overflows() {
     for level in levels() {
         let counts =
-            solve_in_pieces(&Solver::Fingers(Keys::standard()), level, &[b'p'; 140_000], WHOLE);
-        assert_eq!(counts.unwrap()[7], 140_000);
+            solve_in_pieces(&Solver::Fingers(Keys::standard()), level, &[b'p'; 300_000], WHOLE);
+        assert_eq!(counts.unwrap()[7], 300_000);
     }
 }
 

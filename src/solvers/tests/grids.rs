@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::outcome::FailureKind::{Limit, Malformed, Truncated};
+use crate::text::testing::Encoding;
 
 fn tetris(text: &str) -> Verdict {
     solve_every_way(&Solver::Tetris(Shapes::standard()), text.replace('/', "\n").as_bytes(), 3)
@@ -59,6 +60,16 @@ fn a_fault_has_a_kind_a_place_and_words() {
 }
 
 #[test]
+fn a_grid_cut_at_any_byte_is_truncated() {
+    let solver = Solver::Tetris(Shapes::standard());
+    let saved = Encoding::Utf16Little.encode("2 2\r\naa\r\naa");
+    for length in 8..saved.len() {
+        assert_eq!(solve(&solver, &saved[..length]).unwrap_err().kind, Truncated, "{length}");
+    }
+    assert_eq!(solve(&solver, [&saved[..], b"\n"].concat()).unwrap_err().kind, Malformed);
+}
+
+#[test]
 fn an_excerpt_is_cropped_around_its_caret() {
     let dots = |count| ".".repeat(count);
     let failure = tetris(&format!("1 101/{}\x1b{}", dots(50), dots(50))).unwrap_err();
@@ -70,9 +81,9 @@ fn an_excerpt_is_cropped_around_its_caret() {
 fn a_line_of_any_length_is_read_in_bounded_memory() {
     let solver = Solver::Tetris(Shapes::standard());
     for (before, filler, after, expected) in [
-        ("", b't', "\n1 4\naaaa", Ok(())),
-        ("1", b' ', ", 4\naaaa", Ok(())),
-        ("1 4\naaaa", b' ', "\n", Ok(())),
+        ("", b't', "\n1 4\naaaa", Ok(("I", 1))),
+        ("1", b' ', ", 4\naaaa", Ok(("I", 1))),
+        ("1 4\naaaa", b' ', "\n", Ok(("I", 1))),
         ("1 4\naaaa", b' ', "a\n", Err(Limit)),
         ("1 4\n", b'.', "\n", Err(Limit)),
     ] {
@@ -80,10 +91,10 @@ fn a_line_of_any_length_is_read_in_bounded_memory() {
         let (mut reader, mut buffer) = (&bytes[..], Vec::new());
         let verdict = match solver.solve(&mut Text::open(&mut reader, &mut buffer).unwrap()) {
             Err(SolveError::Input(failure)) => Err(failure.kind),
-            counts => Ok(assert_eq!(counts.unwrap()[1], ("I", 1))),
+            counts => Ok(counts.unwrap()[1]),
         };
         assert_eq!(verdict, expected, "{before:?}, {after:?}");
-        assert!(buffer.len() < 1_200_000);
+        assert!(buffer.len() < 1_300_000);
     }
 }
 

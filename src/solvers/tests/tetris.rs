@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use super::*;
 
@@ -24,7 +25,7 @@ fn filled(cells: &Cells) -> Figure {
 }
 
 /// Every shape in every turn, pushed into the top left corner.
-static TURNS: std::sync::LazyLock<Vec<(&str, Figure)>> = std::sync::LazyLock::new(|| {
+static TURNS: LazyLock<Vec<(&str, Figure)>> = LazyLock::new(|| {
     let mut turns = Vec::new();
     for (letter, drawing) in DRAWINGS {
         let mut figure = filled(&cells_of(drawing));
@@ -172,7 +173,7 @@ fn a_bad_list_of_shapes_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(600))]
 
     #[test]
     fn agrees_with_the_naive_solver(

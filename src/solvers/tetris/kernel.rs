@@ -20,11 +20,11 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
 
 use super::{Band, EMPTY, Shape};
 
-/// Zero words at both ends of a plane: enough for the widest vector and a shift.
+/// Spare words at both ends of a plane: enough for the widest vector and a shift.
 const PADDING: usize = 10;
 
 /// The counts so far, and planes that are reused from band to band.
@@ -34,7 +34,8 @@ pub(super) struct Kernel {
     words: Vec<u64>,
 }
 
-/// Bit `i` of word `PADDING + w` speaks of cell `64 * w + i`.
+/// Bit `i` of word `PADDING + w` speaks of cell `64 * w + i + 1`: the band's first cell, which is
+/// never judged, is left out so that every cell has one to its left.
 struct Planes<'k> {
     /// Filled, and in the rows that are being judged.
     judged: &'k mut [u64],
@@ -55,14 +56,14 @@ impl Kernel {
     pub fn count_figures(&mut self, level: Level, band: &Band, rows: Range<usize>) -> bool {
         let stride = band.stride();
         let length = (band.height() * stride).div_ceil(64) + 2 * PADDING;
-        self.words.clear();
+        // Bits left from the last band do no harm: all that a judged cell looks at is written anew.
         self.words.resize(5 * length, 0);
         let mut planes = self.words.chunks_exact_mut(length);
         let [judged, joined_right, joined_down, loose_corner, inner] =
             [(); 5].map(|()| planes.next().unwrap_or_default());
         let mut planes = Planes { judged, joined_right, joined_down, loose_corner, inner };
 
-        let cells = rows.start * stride..rows.end * stride;
+        let cells = rows.start * stride - 1..rows.end * stride - 1;
         let words = |reach: usize| (cells.start - reach) / 64..(cells.end + reach).div_ceil(64);
         dispatch!(level, simd => {
             let all_belong = planes.find_joins(simd, band, words(2 * stride));
@@ -77,28 +78,33 @@ impl Planes<'_> {
     /// Compares each cell with its neighbours. Returns whether all are letters or empty.
     #[inline(always)]
     fn find_joins<S: Simd>(&mut self, simd: S, band: &Band, words: Range<usize>) -> bool {
-        let (cells, stride) = (band.cells(), band.stride());
-        let (mut strays, mut last_joined_right) = (0, 0);
-        for word in words {
-            let row = &cells[64 * word..][..65];
-            let below = &cells[64 * word + stride - 1..][..66];
-            let here = u8x64::from_slice(simd, &row[..64]);
-            let filled = !here.simd_eq(EMPTY).to_bitmask();
-            let letters = ((here | 0x20) - b'a').simd_le(b'z' - b'a').to_bitmask();
-            strays |= filled & !letters;
+        let (cells, stride) = (&band.cells()[64 * words.start..], band.stride());
+        // Slices of one length, so that the loop has few bounds to check.
+        let [judged, joined_right, joined_down, loose_corner] = [
+            &mut self.judged,
+            &mut self.joined_right,
+            &mut self.joined_down,
+            &mut self.loose_corner,
+        ]
+        .map(|plane| &mut plane[PADDING + words.start..][..words.len()]);
+        let rows = cells.windows(66).step_by(64).zip(cells[stride..].windows(66).step_by(64));
+        let mut strays = mask8x64::splat(simd, false);
+        for (word, (row, below)) in (0..words.len()).zip(rows) {
+            // Masks are combined as vectors: as numbers, they compile to far slower code.
+            let here = u8x64::from_slice(simd, &row[1..65]);
+            let filled = !here.simd_eq(EMPTY);
+            strays |= filled & !((here | 0x20) - b'a').simd_le(b'z' - b'a');
 
-            let right = filled & alike(here, &row[1..]);
-            let left = right << 1 | last_joined_right;
-            let down = filled & alike(here, &below[1..]);
+            let (left, right) = (alike(here, row), alike(here, &row[2..]));
+            let down = alike(here, &below[1..]);
             let corners = alike(here, below) & !left | alike(here, &below[2..]) & !right;
-            last_joined_right = right >> 63;
 
-            self.judged[PADDING + word] = filled;
-            self.joined_right[PADDING + word] = right;
-            self.joined_down[PADDING + word] = down;
-            self.loose_corner[PADDING + word] = corners & !down;
+            judged[word] = filled.to_bitmask();
+            joined_right[word] = (filled & right).to_bitmask();
+            joined_down[word] = (filled & down).to_bitmask();
+            loose_corner[word] = (corners & !down).to_bitmask();
         }
-        strays == 0
+        strays.all_false()
     }
 
     #[inline(always)]
@@ -212,8 +218,8 @@ impl<S: Simd> Cursor<S> {
 
 /// Which of `cells` equal the byte at the same place in `others`.
 #[inline(always)]
-fn alike<S: Simd>(cells: u8x64<S>, others: &[u8]) -> u64 {
-    cells.simd_eq(u8x64::from_slice(cells.simd, &others[..64])).to_bitmask()
+fn alike<S: Simd>(cells: u8x64<S>, others: &[u8]) -> mask8x64<S> {
+    cells.simd_eq(u8x64::from_slice(cells.simd, &others[..64]))
 }
 
 #[inline(always)]

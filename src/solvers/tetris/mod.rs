@@ -17,7 +17,8 @@ use crate::text::{Line, Text};
 /// is wrong with one shows within four rows of its first.
 const MARGIN: usize = 4;
 /// About how much of the board is judged in one go: it should stay in the second-level cache.
-const BAND_BYTES: usize = if cfg!(test) { 1 << 7 } else { 128 << 10 };
+/// Tests use tiny bands, so that small boards cross many of their edges.
+const BAND_BYTES: usize = if cfg!(test) { 1 << 7 } else { 192 << 10 };
 /// Each row costs its place as well as its cells.
 const MOST_BAND_ROWS: usize = 2048;
 
