@@ -57,7 +57,9 @@ impl Kernel {
         let stride = band.stride();
         let length = (band.height() * stride).div_ceil(64) + 2 * PADDING;
         // Bits left from the last band do no harm: all that a judged cell looks at is written anew.
-        self.words.resize(5 * length, 0);
+        if self.words.len() < 5 * length {
+            self.words = vec![0; 5 * length];
+        }
         let mut planes = self.words.chunks_exact_mut(length);
         let [judged, joined_right, joined_down, loose_corner, inner] =
             [(); 5].map(|()| planes.next().unwrap_or_default());

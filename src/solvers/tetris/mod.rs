@@ -40,7 +40,9 @@ pub(super) fn solve(level: Level, text: &mut Text, shapes: &Shapes) -> Result<Co
     grid.read_rows(step + MARGIN)?;
     grid.band.insert_empty_rows(0, MARGIN);
     loop {
-        if grid.is_read() {
+        // The empty rows below the board wait for a band with room: a wide row is a megabyte.
+        let is_last = grid.is_read() && grid.band.height() <= step + MARGIN;
+        if is_last {
             grid.band.insert_empty_rows(grid.band.height(), MARGIN);
         }
         let judged = MARGIN..grid.band.height() - MARGIN;
@@ -48,11 +50,10 @@ pub(super) fn solve(level: Level, text: &mut Text, shapes: &Shapes) -> Result<Co
         let allowed = |shape| shapes.contains(shape) || kernel.count(shape) == 0;
         if !sound || !Shape::ALL.into_iter().all(allowed) {
             grid.check_cells()?;
-            return Err(
-                bad_figure(&grid.band, judged, shapes).map_or_else(disagreement, Into::into)
-            );
+            let fault = bad_figure(&grid.band, judged, shapes);
+            return Err(fault.map_or_else(disagreement, SolveError::from));
         }
-        if grid.is_read() {
+        if is_last {
             break;
         }
         grid.band.keep_last(2 * MARGIN);
