@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// A solver's counts with their labels, in answer order.
 pub(crate) type Counts = Vec<(&'static str, u64)>;
 
+pub(crate) type Outcome = Result<Answer, Box<Failure>>;
+
 /// The answer to one input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
@@ -54,7 +56,7 @@ impl fmt::Display for FailureKind {
 }
 
 /// Counted from 1, in characters, in the file as saved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Place {
     pub line: u64,
     pub column: u64,
@@ -80,6 +82,23 @@ impl Failure {
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// `NAME:LINE:COLUMN: error: MESSAGE`, for an input's escaped name.
+    pub fn headline(&self, name: impl fmt::Display) -> String {
+        match self.place {
+            Some(Place { line, column }) => {
+                format!("{name}:{line}:{column}: error: {}", self.message)
+            }
+            None => format!("{name}: error: {}", self.message),
+        }
+    }
+
+    /// The headline, the excerpt and the hint, each with its line end.
+    pub fn in_full(&self, name: impl fmt::Display) -> String {
+        let hint = self.hint.as_ref().map(|hint| format!("hint: {hint}"));
+        let lines = [Some(self.headline(name)), self.excerpt.clone(), hint];
+        lines.into_iter().flatten().map(|line| line + "\n").collect()
     }
 }
 

@@ -28,6 +28,15 @@ pub(crate) enum Solver {
 }
 
 impl Solver {
+    /// What the config's `solver` key calls it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Fingers(_) => "fingers",
+            Self::Blinds => "blinds",
+            Self::Tetris(_) => "tetris",
+        }
+    }
+
     /// Reads `text` to its end, or to a fault.
     pub fn solve(&self, text: &mut Text) -> Result<Counts, SolveError> {
         self.solve_with(Level::new(), text)

@@ -1,0 +1,69 @@
+//! Which files a pass takes.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use crate::config::Config;
+use crate::error::Fatal;
+use crate::inbox::{Found, InputPath, Rules, walk};
+use crate::sys::{Links, name_hash};
+
+#[derive(Clone)]
+pub(crate) struct Selection {
+    pub root: PathBuf,
+    pub links: Links,
+    pub shard: Option<Shard>,
+    rules: Rules,
+}
+
+impl Selection {
+    /// The whole tree at `root`, without `written`: the paths that this run writes.
+    pub fn new(config: &Config, root: &Path, written: &[&Path]) -> Result<Self, Fatal> {
+        root.read_dir().map_err(Fatal::at("read the folder", root))?;
+        Ok(Self {
+            root: root.to_owned(),
+            links: Links::Refuse,
+            shard: None,
+            rules: config.rules(root, written),
+        })
+    }
+
+    /// Everything that counts in a summary.
+    pub fn walk(&self) -> impl Iterator<Item = (InputPath, Found)> {
+        walk(&self.root, Path::new(""), &self.rules, self.links).filter(|(path, found)| match found
+        {
+            Found::NotInput(reason) if reason.is_by_name() => false,
+            // It may hold inputs of any shard.
+            Found::Unreadable(_) => true,
+            _ => self.shard.is_none_or(|shard| shard.holds(path)),
+        })
+    }
+}
+
+/// Part `index`, from 1, of a tree split `count` ways.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shard {
+    index: u64,
+    count: u64,
+}
+
+impl Shard {
+    fn holds(self, path: &InputPath) -> bool {
+        name_hash(path.as_path().as_os_str()) % self.count == self.index - 1
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = |(index, count): (&str, &str)| {
+            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
+        };
+        let shard = text
+            .split_once('/')
+            .and_then(parse)
+            .filter(|shard| (1..=shard.count).contains(&shard.index));
+        shard.ok_or("expected I/N with I from 1 to N, such as 1/4")
+    }
+}

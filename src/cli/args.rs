@@ -1,0 +1,291 @@
+//! The arguments. The help, the manual page and the completions are all made from these.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::RangedU64ValueParser;
+use clap::error::ErrorKind;
+use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
+
+use crate::batch::Shard;
+use crate::config::{MAX_THREADS, Overrides};
+use crate::inbox::After;
+use crate::outbox::{Format, Naming};
+
+/// A hot folder: drop a file in the inbox, find its answer in the outbox
+///
+/// dropsolve recognises each file's problem by its extension, header or content, solves files in
+/// parallel and writes whole results or none. With no command it runs `watch`.
+#[derive(Parser)]
+#[command(
+    name = "dropsolve",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  dropsolve                          Watch ./inbox and answer into ./outbox
+  dropsolve solve board.tetris       Print one answer
+  dropsolve batch tests --out done   Solve a whole tree
+  dropsolve check tests -- ./mine    Judge a program against a folder of tests
+  dropsolve status                   See why a file is still waiting
+
+Exit status:
+  0 all well; 1 an input failed or an answer differs; 2 usage, configuration or environment;
+  3 from `status` when no daemon runs; 128 + the signal from an interrupted `batch` or `check`"
+)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+impl Arguments {
+    /// Exits on a usage error. With no command, the arguments are those of `watch`.
+    pub fn from_process() -> (Globals, Command) {
+        let mut words: Vec<_> = std::env::args_os().collect();
+        let first_error = match Self::try_parse_from(&words) {
+            Ok(Self { globals, command }) => {
+                return (globals, command.unwrap_or(Command::Watch(Watch::default())));
+            }
+            Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
+            Err(error) => error.exit(),
+        };
+        words.insert(1, "watch".into());
+        match Self::try_parse_from(words) {
+            Ok(Self { globals, command: Some(command) }) => (globals, command),
+            Err(error) if error.kind() != ErrorKind::UnknownArgument => error.exit(),
+            _ => first_error.exit(),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(super) struct Globals {
+    /// The config file [default: $DROPSOLVE_CONFIG, else ./config.toml if it exists]
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub config: Option<PathBuf>,
+    /// Threads to solve with; 0 is one per core
+    #[arg(short = 'j', long, global = true, value_name = "N")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(0..=MAX_THREADS as u64))]
+    pub threads: Option<usize>,
+    /// Log more; twice for everything
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+    /// Log only errors, and show no progress
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Watch the inbox and answer whatever is dropped (the default)
+    #[command(after_help = "\
+Examples:
+  dropsolve watch --after archive        Move answered inputs to inbox/.done
+  dropsolve watch --once                 Do what is in the inbox, then exit
+  dropsolve --inbox in --outbox out      Watch other folders, with no config file")]
+    Watch(Watch),
+    /// Solve a whole tree; never moves or changes an input
+    #[command(after_help = "\
+Examples:
+  dropsolve batch                              The inbox, into the outbox
+  dropsolve batch tests --dry-run              Show what a new config would change
+  dropsolve batch tests --out tests --naming ans   Write x.ans beside each x.in
+  dropsolve batch tests --out done --shard 3/8     One of eight parts")]
+    Batch(Batch),
+    /// Solve a tree and compare with the expected answers; writes no results
+    #[command(after_help = "\
+Examples:
+  dropsolve check tests --report tests.html    With a page to look at
+  dropsolve check inputs --answers outputs     Expected answers in a tree of their own
+  dropsolve check tests -- python3 mine.py     Judge your own program")]
+    Check(Check),
+    /// Print the answers of files, or of standard input
+    #[command(after_help = "\
+Examples:
+  echo 'QAZ 1ws' | dropsolve solve             4 2 0 0 0 0 0 0
+  dropsolve solve --explain board.tetris       Draw the board and its figures
+  dropsolve solve --problem strojopis 01.in    Say which problem it is")]
+    Solve(Solve),
+    /// Show what the daemon is doing, and why each waiting file waits
+    Status(Status),
+    /// Validate the settings, then print them as TOML
+    Config(ShowConfig),
+    /// Print shell completions
+    #[command(after_help = "\
+Examples:
+  dropsolve completions bash > ~/.local/share/bash-completion/completions/dropsolve")]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    #[command(after_help = "Examples:\n  dropsolve man | man -l -")]
+    Man,
+}
+
+#[derive(Args, Default)]
+pub(super) struct Watch {
+    /// Do what is in the inbox, then exit
+    #[arg(long)]
+    pub once: bool,
+    #[command(flatten)]
+    pub settings: DaemonSettings,
+}
+
+#[derive(Args)]
+pub(super) struct Batch {
+    /// The tree to solve [default: the inbox]
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub tree: Option<PathBuf>,
+    /// Where results go [default: the outbox; for another tree, a folder of its name in there]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub out: Option<PathBuf>,
+    /// Show what would change, and write no results
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Replace answer files that may be your own, and run programs again
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub settings: FolderSettings,
+    #[command(flatten)]
+    pub bulk: Bulk,
+}
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// The tree of inputs
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub tree: PathBuf,
+    /// A tree of the same shape with the expected answers [default: beside the inputs]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub answers: Option<PathBuf>,
+    #[command(flatten)]
+    pub settings: InputSettings,
+    #[command(flatten)]
+    pub bulk: Bulk,
+}
+
+/// What `batch` and `check` share.
+#[derive(Args)]
+pub(super) struct Bulk {
+    /// Follow symbolic links
+    #[arg(long)]
+    pub follow: bool,
+    /// Take only part I of N, from 1; the split is the same on every machine and in every release
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Write a self-contained page about the run
+    #[arg(long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
+    pub report: Option<PathBuf>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Solve every input with this program: input on standard input, answer on standard output
+    #[arg(last = true, value_name = "PROGRAM", conflicts_with = "problem")]
+    pub program: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(super) struct Solve {
+    /// The inputs; none, or `-`, is standard input
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub files: Vec<PathBuf>,
+    /// Draw each input, with its counts or its fault
+    #[arg(long, conflicts_with = "format")]
+    pub explain: bool,
+    /// Take every input for this problem
+    #[arg(long, value_name = "NAME")]
+    pub problem: Option<String>,
+    /// The form of the results
+    #[arg(long)]
+    pub format: Option<Format>,
+}
+
+#[derive(Args)]
+pub(super) struct Status {
+    /// Print it as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// The outbox of the daemon to ask about
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub outbox: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct ShowConfig {
+    /// Print the commented default file
+    #[arg(long)]
+    pub default: bool,
+    #[command(flatten)]
+    pub settings: DaemonSettings,
+}
+
+#[derive(Args, Default)]
+pub(super) struct InputSettings {
+    /// Take every input for this problem
+    #[arg(long, value_name = "NAME")]
+    problem: Option<String>,
+    /// Also leave out what matches this glob; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    ignore: Vec<String>,
+}
+
+#[derive(Args, Default)]
+pub(super) struct FolderSettings {
+    /// The folder of inputs; implies --after keep
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    inbox: Option<PathBuf>,
+    /// The folder of results
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    outbox: Option<PathBuf>,
+    /// The form of the results
+    #[arg(long)]
+    format: Option<Format>,
+    /// How answers are named
+    #[arg(long)]
+    naming: Option<Naming>,
+    #[command(flatten)]
+    input: InputSettings,
+}
+
+#[derive(Args, Default)]
+pub(super) struct DaemonSettings {
+    #[command(flatten)]
+    folders: FolderSettings,
+    /// What to do with an answered input
+    #[arg(long)]
+    after: Option<After>,
+}
+
+impl InputSettings {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            problem: self.problem.clone(),
+            ignore: self.ignore.clone(),
+            ..Overrides::default()
+        }
+    }
+}
+
+impl FolderSettings {
+    pub fn overrides(&self) -> Overrides {
+        let (inbox, outbox) = (self.inbox.clone(), self.outbox.clone());
+        Overrides {
+            inbox,
+            outbox,
+            format: self.format,
+            naming: self.naming,
+            ..self.input.overrides()
+        }
+    }
+}
+
+impl DaemonSettings {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { after: self.after, ..self.folders.overrides() }
+    }
+}

@@ -1,0 +1,52 @@
+//! `dropsolve batch`
+
+use super::bulk::{self, Wording};
+use super::settings::Settings;
+use super::{Exit, args};
+use crate::batch::Destination;
+use crate::error::Fatal;
+use crate::report::Status;
+use crate::sys::make_last_part;
+use crate::text::escape_path;
+
+pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, Fatal> {
+    let config = settings.adopt(arguments.settings.overrides())?;
+    let args::Batch { dry_run, force, .. } = *arguments;
+    if arguments.tree.is_none() && !dry_run {
+        make_last_part(&config.inbox).map_err(Fatal::at("make the inbox", &config.inbox))?;
+    }
+    let tree = arguments.tree.as_ref().unwrap_or(&config.inbox);
+    let root =
+        arguments.out.clone().map_or_else(|| Destination::default_root(&config, tree), Ok)?;
+    let destination = Destination { root, dry_run, force };
+
+    let out = escape_path(&destination.root);
+    let wording = Wording {
+        title: format!("batch {}", escape_path(tree)),
+        counts: &[
+            ("written", Status::Written),
+            ("unchanged", Status::Unchanged),
+            ("failed", Status::Failed),
+        ],
+        listed_as: "changed",
+        closing: if dry_run {
+            format!("; a dry run, so nothing was written to {out}")
+        } else {
+            format!("; results in {out}")
+        },
+        rest_of_failures: if dry_run {
+            "-v logs them all".into()
+        } else {
+            format!("-v logs them all; see also the *.err files in {out}")
+        },
+    };
+    let job = bulk::Job {
+        arguments: &arguments.bulk,
+        settings,
+        config: &config,
+        tree,
+        out: Some(&destination.root),
+        wording,
+    };
+    job.run(|pass, each| pass.write_results(&destination, each)).map(|(exit, _)| exit)
+}

@@ -1,0 +1,125 @@
+//! What `batch` and `check` share: the run with its progress, its listing and its summary.
+
+mod progress;
+mod summary;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use self::summary::Summary;
+use super::settings::Settings;
+use super::{Exit, args, signals, stdout};
+use crate::batch::{Pass, Selection, Tally};
+use crate::cancel::Cancel;
+use crate::config::Config;
+use crate::error::Fatal;
+use crate::pipeline::Solving;
+use crate::problems::Problem;
+use crate::report::{Row, Status};
+use crate::sys::Links;
+
+/// How many changed or differing inputs the JSON summary names.
+const LISTED_IN_JSON: usize = 1000;
+
+/// What sets one command's summary apart.
+pub(super) struct Wording {
+    pub title: String,
+    /// The counts besides `total` and `skipped`.
+    pub counts: &'static [(&'static str, Status)],
+    /// The JSON key for the inputs that are listed as the run goes.
+    pub listed_as: &'static str,
+    /// The end of the last line.
+    pub closing: String,
+    /// Where to find the failures that are not shown.
+    pub rest_of_failures: String,
+}
+
+pub(super) struct Job<'a> {
+    pub arguments: &'a args::Bulk,
+    pub settings: &'a Settings,
+    pub config: &'a Config,
+    pub tree: &'a Path,
+    /// A folder of answers, which holds no inputs even if it lies in the tree.
+    pub out: Option<&'a Path>,
+    pub wording: Wording,
+}
+
+impl Job<'_> {
+    pub fn run(
+        self,
+        work: impl FnOnce(Pass, &mut dyn FnMut(Row)) -> Result<(), Fatal>,
+    ) -> Result<(Exit, Tally), Fatal> {
+        let started = Instant::now();
+        let cancel = Cancel::default();
+        let signal = signals::cancel_on_interrupt(cancel.clone())?;
+        let selection = self.selection()?;
+        let pass =
+            Pass { config: self.config, solving: self.solving(&cancel)?, selection: &selection };
+        let bar = progress::start(&self.settings.logging.progress, &selection)?;
+
+        let (mut tally, mut listed, mut printed) = (Tally::default(), Vec::new(), Ok(true));
+        let worked = work(pass, &mut |row| {
+            bar.inc(1);
+            log::debug!("{}", row.line());
+            tally.add(&row);
+            let Some(line) = listing(&row) else { return };
+            if self.arguments.json {
+                log::info!("{line}");
+                listed.extend((listed.len() < LISTED_IN_JSON).then_some(row.path));
+            } else if matches!(printed, Ok(true)) {
+                printed = bar.suspend(|| stdout::write(line + "\n"));
+            }
+        });
+        bar.finish_and_clear();
+        worked.and(printed)?;
+
+        let signal = signal.get().copied();
+        let summary = Summary {
+            tally: &tally,
+            wording: &self.wording,
+            took: started.elapsed(),
+            is_interrupted: signal.is_some(),
+        };
+        if self.arguments.json {
+            summary.details().lines().for_each(|line| log::warn!("{line}"));
+            stdout::write_json(&summary.to_json(listed))?;
+        } else {
+            stdout::write(summary.details() + &summary.last_line() + "\n")?;
+        }
+        let has_failures = [Status::Failed, Status::Differed, Status::Missing]
+            .into_iter()
+            .any(|status| tally.count(status) > 0);
+        Ok((Exit::of_run(signal, tally.count(Status::Blocked) > 0, has_failures), tally))
+    }
+
+    fn selection(&self) -> Result<Selection, Fatal> {
+        let written: Vec<_> =
+            self.out.into_iter().chain(self.arguments.report.as_deref()).collect();
+        let mut selection = Selection::new(self.config, self.tree, &written)?;
+        selection.shard = self.arguments.shard;
+        selection.links = if self.arguments.follow { Links::Follow } else { Links::Refuse };
+        Ok(selection)
+    }
+
+    fn solving(&self, cancel: &Cancel) -> Result<Solving, Fatal> {
+        let solving = self.config.solving(cancel);
+        if self.arguments.program.is_empty() {
+            return Ok(solving);
+        }
+        let here = std::env::current_dir().map_err(Fatal::to("find the current folder"))?;
+        Ok(solving.forcing(Arc::new(Problem::ad_hoc(self.arguments.program.clone(), here))))
+    }
+}
+
+/// A changed result is listed at once and without a cap: no later run could show it again.
+fn listing(row: &Row) -> Option<String> {
+    match &row.was {
+        Some(was) => Some(format!(
+            "changed {}: was {was}, now {}",
+            row.path,
+            row.answer().as_deref().unwrap_or("a failure")
+        )),
+        None => (row.status == Status::Differed).then(|| row.line()),
+    }
+}

@@ -1,0 +1,105 @@
+//! The end of a run, in words and as JSON.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use super::Wording;
+use crate::batch::{Sample, Tally};
+use crate::inbox::InputPath;
+use crate::outbox::unicode;
+use crate::report::Status;
+
+pub(super) struct Summary<'a> {
+    pub tally: &'a Tally,
+    pub wording: &'a Wording,
+    pub took: Duration,
+    pub is_interrupted: bool,
+}
+
+impl Summary<'_> {
+    /// Failures by kind, what else went undone, the slowest cases, and hints.
+    pub fn details(&self) -> String {
+        let mut lines = Vec::new();
+        for (kind, sample) in &self.tally.failures {
+            lines.extend(section(
+                &format!("failed, {kind}"),
+                sample,
+                &self.wording.rest_of_failures,
+            ));
+        }
+        for (status, sample) in &self.tally.others {
+            let heading = match status {
+                Status::Missing => "missing",
+                Status::Blocked => "skipped, for a fault of the surroundings",
+                _ => "skipped",
+            };
+            lines.extend(section(heading, sample, "-v logs them all"));
+        }
+        if !self.tally.slowest.is_empty() {
+            lines.push("slowest:".into());
+            lines.extend(
+                self.tally
+                    .slowest
+                    .iter()
+                    .map(|(Reverse(took), path)| format!("  {:7.3} s  {path}", took.as_secs_f64())),
+            );
+        }
+        lines.extend(self.hints().map(|hint| format!("hint: {hint}")));
+        lines.into_iter().map(|line| line + "\n").collect()
+    }
+
+    pub fn hints(&self) -> impl Iterator<Item = String> {
+        self.tally.twins.iter().map(|(twin, count)| {
+            format!("{count} of these would match with --problem {twin}: the same task circulates under both sets of rules")
+        })
+    }
+
+    pub fn last_line(&self) -> String {
+        let counts: Vec<_> = self.counts().map(|(name, count)| format!("{count} {name}")).collect();
+        let total = self.tally.total();
+        let files = if total == 1 { "file" } else { "files" };
+        let start =
+            if self.is_interrupted { "interrupted (run it again to finish) after " } else { "" };
+        format!(
+            "{start}{total} {files} in {:.2} s: {}{}",
+            self.took.as_secs_f64(),
+            counts.join(", "),
+            self.wording.closing
+        )
+    }
+
+    pub fn to_json(&self, mut listed: Vec<InputPath>) -> Value {
+        listed.sort();
+        let counts = [("total", self.tally.total())].into_iter().chain(self.counts());
+        let mut fields: Map<_, _> =
+            counts.map(|(name, count)| (name.into(), count.into())).collect();
+        let by_kind = self
+            .tally
+            .failures
+            .iter()
+            .map(|(kind, sample)| (kind.to_string(), sample.count.into()));
+        fields.insert("failed_by_kind".into(), Value::Object(by_kind.collect()));
+        fields.insert(
+            self.wording.listed_as.into(),
+            listed.iter().map(|path| unicode(path.as_bytes())).collect(),
+        );
+        fields.insert("interrupted".into(), json!(self.is_interrupted));
+        fields.into()
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let own =
+            self.wording.counts.iter().map(|&(name, status)| (name, self.tally.count(status)));
+        own.chain([("skipped", self.tally.skipped())])
+    }
+}
+
+fn section(heading: &str, sample: &Sample, rest: &str) -> Vec<String> {
+    let mut lines = vec![format!("{heading} ({}):", sample.count)];
+    lines.extend(sample.lines.values().map(|line| format!("  {line}")));
+    let more = sample.count - sample.lines.len() as u64;
+    lines.extend((more > 0).then(|| format!("  and {more} more: {rest}")));
+    lines
+}

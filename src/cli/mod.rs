@@ -1,0 +1,78 @@
+//! The command line: arguments, one file per command, logging and progress.
+
+mod args;
+mod batch;
+mod bulk;
+mod check;
+mod logging;
+mod manual;
+mod settings;
+mod signals;
+mod solve;
+mod status;
+mod stdout;
+mod watch;
+
+use std::process::ExitCode;
+
+use self::args::{Arguments, Command};
+use self::settings::Settings;
+use crate::error::Fatal;
+
+/// The exit statuses, in the order in which one outweighs another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Success,
+    /// An input failed or an answer differs.
+    Failure,
+    /// Usage, configuration or environment.
+    Trouble,
+    NotRunning,
+    Signal(i32),
+}
+
+impl Exit {
+    fn code(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::Failure => 1,
+            Self::Trouble => 2,
+            Self::NotRunning => 3,
+            Self::Signal(signal) => 128 + signal as u8,
+        }
+    }
+
+    /// How a run over many files ends.
+    fn of_run(signal: Option<i32>, was_hindered: bool, has_failures: bool) -> Self {
+        match signal {
+            Some(signal) => Self::Signal(signal),
+            None if was_hindered => Self::Trouble,
+            None if has_failures => Self::Failure,
+            None => Self::Success,
+        }
+    }
+}
+
+/// Runs the `dropsolve` command with the process's arguments.
+pub fn run() -> ExitCode {
+    let (globals, command) = Arguments::from_process();
+    let settings = Settings::new(globals);
+    let exit = dispatch(command, &settings).unwrap_or_else(|error| {
+        logging::last_words(&error);
+        Exit::Trouble
+    });
+    exit.code().into()
+}
+
+fn dispatch(command: Command, settings: &Settings) -> Result<Exit, Fatal> {
+    match command {
+        Command::Watch(arguments) => watch::run(&arguments, settings),
+        Command::Batch(arguments) => batch::run(&arguments, settings),
+        Command::Check(arguments) => check::run(&arguments, settings),
+        Command::Solve(arguments) => solve::run(&arguments, settings),
+        Command::Status(arguments) => status::run(&arguments, settings),
+        Command::Config(arguments) => settings::show(&arguments, settings),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::page(),
+    }
+}

@@ -1,0 +1,48 @@
+//! Finding and loading the config, and the `config` command.
+
+use std::path::{Path, PathBuf};
+
+use super::args::{Globals, ShowConfig};
+use super::logging::Logging;
+use super::{Exit, stdout};
+use crate::config::{Config, DEFAULT_TEXT, Overrides};
+use crate::error::Fatal;
+
+pub(super) struct Settings {
+    /// `None` leaves the defaults.
+    pub source: Option<PathBuf>,
+    threads: Option<usize>,
+    pub logging: Logging,
+}
+
+impl Settings {
+    pub fn new(globals: Globals) -> Self {
+        let from_environment = std::env::var_os("DROPSOLVE_CONFIG").filter(|path| !path.is_empty());
+        // A dangling link counts as there, so that it is an error and not silently the defaults.
+        let local =
+            || Some(PathBuf::from("config.toml")).filter(|path| path.symlink_metadata().is_ok());
+        Self {
+            logging: Logging::start(globals.verbose, globals.quiet),
+            source: globals.config.or(from_environment.map(PathBuf::from)).or_else(local),
+            threads: globals.threads,
+        }
+    }
+
+    /// Loads the config and lets it set the log level.
+    pub fn adopt(&self, overrides: Overrides) -> Result<Config, Fatal> {
+        self.load(self.source.as_deref(), overrides).inspect(|config| self.logging.follow(config))
+    }
+
+    pub fn load(&self, source: Option<&Path>, overrides: Overrides) -> Result<Config, Fatal> {
+        Config::load(source, &Overrides { threads: self.threads, ..overrides })
+    }
+}
+
+pub(super) fn show(arguments: &ShowConfig, settings: &Settings) -> Result<Exit, Fatal> {
+    let text = if arguments.default {
+        DEFAULT_TEXT.to_owned()
+    } else {
+        settings.adopt(arguments.settings.overrides())?.to_toml()?
+    };
+    stdout::write(text).map(|_| Exit::Success)
+}

@@ -1,0 +1,140 @@
+//! `dropsolve solve`
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::settings::Settings;
+use super::{Exit, args, logging, signals, stdout};
+use crate::cancel::Cancel;
+use crate::config::{Config, Overrides};
+use crate::error::{Fatal, Fault, Step};
+use crate::outbox::{Format, render};
+use crate::pipeline::{Solved, Solving, build_pool};
+use crate::sys::{Stat, real_path};
+use crate::text::escape_path;
+
+/// Answers wait in memory for their turn, so only this many per thread are solved ahead.
+const AHEAD_PER_THREAD: usize = 8;
+
+pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, Fatal> {
+    let overrides = Overrides {
+        problem: arguments.problem.clone(),
+        format: arguments.format,
+        ..Overrides::default()
+    };
+    let config = settings.adopt(overrides)?;
+    let cancel = Cancel::default();
+    if config.catalogue.has_programs() {
+        signals::exit_on_interrupt(cancel.clone())?;
+    }
+    let solver = Solver { solving: config.solving(&cancel), inbox: real_path(&config.inbox) };
+    let mut inputs: Vec<_> = arguments.files.iter().map(|file| Input::named(file)).collect();
+    match inputs.iter().filter(|input| matches!(input, Input::Stdin)).count() {
+        0 if inputs.is_empty() => inputs.push(Input::Stdin),
+        0 | 1 => {}
+        _ => return Err(Fatal::Refused("standard input (`-`) can be read only once".into())),
+    }
+
+    let mut printer =
+        Printer { config: &config, names_inputs: inputs.len() > 1, exit: Exit::Success };
+    if let [input] = &inputs[..] {
+        return printer.print(input, solver.solve(input)).map(|_| printer.exit);
+    }
+    let pool = build_pool("solver", config.threads)?;
+    for some in inputs.chunks(pool.current_num_threads() * AHEAD_PER_THREAD) {
+        let solved: Vec<_> =
+            pool.install(|| some.par_iter().map(|input| solver.solve(input)).collect());
+        for (input, solved) in some.iter().zip(solved) {
+            if !printer.print(input, solved)? {
+                return Ok(printer.exit);
+            }
+        }
+    }
+    Ok(printer.exit)
+}
+
+enum Input<'a> {
+    Stdin,
+    File(&'a Path),
+}
+
+impl<'a> Input<'a> {
+    fn named(path: &'a Path) -> Self {
+        if path == Path::new("-") { Self::Stdin } else { Self::File(path) }
+    }
+
+    fn name(&self) -> &Path {
+        match self {
+            Self::Stdin => Path::new("<stdin>"),
+            Self::File(path) => path,
+        }
+    }
+}
+
+struct Solver {
+    solving: Solving,
+    inbox: PathBuf,
+}
+
+impl Solver {
+    fn solve(&self, input: &Input) -> Result<Solved, Fault> {
+        let Input::File(path) = input else {
+            return self.solving.solve(io::stdin().lock(), 0, None);
+        };
+        let unreadable = |error| Step::Read.failed(error);
+        let file = File::open(path).map_err(unreadable)?;
+        let size = Stat::of(&file).map_err(unreadable)?.size();
+        self.solving.solve(file, size, Some(&self.path_for_rules(path)))
+    }
+
+    /// A file in the inbox is recognised as the daemon would; another by its path as given.
+    fn path_for_rules(&self, path: &Path) -> PathBuf {
+        let folder = real_path(
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref()),
+        );
+        match folder.strip_prefix(&self.inbox) {
+            Ok(below) => below.join(path.file_name().unwrap_or_default()),
+            Err(_) => path.strip_prefix(".").unwrap_or(path).to_owned(),
+        }
+    }
+}
+
+struct Printer<'a> {
+    config: &'a Config,
+    names_inputs: bool,
+    exit: Exit,
+}
+
+impl Printer<'_> {
+    /// Returns whether anyone is still reading.
+    fn print(&mut self, input: &Input, solved: Result<Solved, Fault>) -> Result<bool, Fatal> {
+        let name = escape_path(input.name());
+        let solved = match solved {
+            Ok(solved) => solved,
+            Err(fault) => {
+                self.exit = Exit::Trouble;
+                logging::last_words(&Fatal::Refused(format!("{name}: {fault}")));
+                return Ok(true);
+            }
+        };
+        if solved.outcome.is_err() {
+            self.exit = self.exit.max(Exit::Failure);
+        }
+        let format = self.config.output.format;
+        let bytes = render(format, input.name(), solved.problem_name(), &solved.outcome);
+        match (format, &solved.outcome) {
+            (Format::Text, Err(_)) => {
+                _ = io::stderr().write_all(&bytes);
+                Ok(true)
+            }
+            (Format::Text, Ok(_)) if self.names_inputs => {
+                let answer = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
+                stdout::write([name.as_bytes(), b": ", answer, b"\n"].concat())
+            }
+            _ => stdout::write(bytes),
+        }
+    }
+}

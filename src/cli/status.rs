@@ -1,0 +1,113 @@
+//! `dropsolve status`
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use humantime::format_duration;
+use serde::Serialize;
+
+use super::settings::Settings;
+use super::{Exit, args, stdout};
+use crate::config::Overrides;
+use crate::error::Fatal;
+use crate::text::{escape, escape_path};
+use crate::watch::{Status, unix_seconds};
+
+const SERVICE_CONFIG: &str = "/etc/dropsolve/config.toml";
+/// `--json` lists more.
+const LISTED: usize = 50;
+
+#[derive(Serialize)]
+struct WithUptime<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    uptime_seconds: u64,
+}
+
+pub(super) fn run(arguments: &args::Status, settings: &Settings) -> Result<Exit, Fatal> {
+    let outbox = match &arguments.outbox {
+        Some(outbox) => outbox.clone(),
+        None => find_outbox(settings)?,
+    };
+    let status = Status::read(&outbox)?;
+    let now = unix_seconds(SystemTime::now());
+    if arguments.json {
+        let uptime_seconds = if status.running { now.saturating_sub(status.started) } else { 0 };
+        stdout::write_json(&WithUptime { status: &status, uptime_seconds })?;
+    } else if status.running {
+        // The file can be edited by whoever can write to the outbox.
+        stdout::write(
+            describe(&status, &outbox, now)
+                .iter()
+                .map(|line| escape(line.as_bytes()) + "\n")
+                .collect::<String>(),
+        )?;
+    } else {
+        stdout::write(format!("not running: no daemon has the outbox {}\n", escape_path(&outbox)))?;
+    }
+    Ok(if status.running { Exit::Success } else { Exit::NotRunning })
+}
+
+/// With no config named or at hand, a daemon started here on the defaults comes before the service.
+fn find_outbox(settings: &Settings) -> Result<PathBuf, Fatal> {
+    let outbox = settings.adopt(Overrides::default())?.outbox;
+    let service = Path::new(SERVICE_CONFIG);
+    if settings.source.is_some()
+        || !service.exists()
+        || Status::read(&outbox).is_ok_and(|status| status.running)
+    {
+        return Ok(outbox);
+    }
+    Ok(settings.load(Some(service), Overrides::default())?.outbox)
+}
+
+fn describe(status: &Status, outbox: &Path, now: u64) -> Vec<String> {
+    let between =
+        |from: u64, to: u64| format_duration(Duration::from_secs(to.saturating_sub(from)));
+    let mode_reason =
+        status.mode_reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let mut lines = vec![
+        format!("running for {}, process {}", between(status.started, now), status.pid),
+        format!("inbox   {}", status.inbox),
+        format!("outbox  {}", escape_path(outbox)),
+        format!("mode    {}{mode_reason}", status.mode),
+        format!(
+            "{} solved, {} failed, {} waiting",
+            status.solved, status.failed, status.waiting_count
+        ),
+    ];
+    let problems = status.problems.iter();
+    lines.extend(problems.map(|(name, counts)| {
+        format!("  {name}: {} solved, {} failed", counts.solved, counts.failed)
+    }));
+
+    let mut section = |heading: &str, total: usize, items: &mut dyn Iterator<Item = String>| {
+        let items: Vec<_> = items.take(LISTED).map(|item| format!("  {item}")).collect();
+        let more = total.saturating_sub(items.len());
+        lines.extend((total > 0).then(|| [String::new(), heading.into()]).into_iter().flatten());
+        lines.extend(
+            items
+                .into_iter()
+                .chain((more > 0).then(|| format!("  and {more} more; --json lists more of them"))),
+        );
+    };
+    section(
+        "faults of the surroundings (retried by themselves):",
+        status.faults.len(),
+        &mut status.faults.iter().cloned(),
+    );
+    let mut waiting = status.waiting.iter().map(|file| {
+        let left =
+            file.until.map(|until| format!(", {} to go", between(now, until))).unwrap_or_default();
+        format!("{} ({}{left}): {}", file.path, between(file.since, now), file.reason)
+    });
+    section("waiting, oldest first:", status.waiting_count, &mut waiting);
+    let mut ignored = status.ignored.iter().map(|file| format!("{}: {}", file.path, file.reason));
+    section("ignored:", status.ignored_count, &mut ignored);
+    let mut failures = status
+        .latest_failures
+        .iter()
+        .map(|failure| format!("{} ago: {}", between(failure.at, now), failure.message));
+    section("latest failures:", status.latest_failures.len(), &mut failures);
+    lines
+}

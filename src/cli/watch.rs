@@ -1,0 +1,21 @@
+//! `dropsolve watch`
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::settings::Settings;
+use super::{Exit, args, signals};
+use crate::error::Fatal;
+use crate::watch::{self, Stopped};
+
+pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, Fatal> {
+    let (sender, received) = crossbeam_channel::unbounded();
+    signals::listen(move |signal| _ = sender.send(signal), &[SIGHUP, SIGINT, SIGTERM])?;
+    let load = || settings.load(settings.source.as_deref(), arguments.settings.overrides());
+    let Stopped { signal, status } =
+        watch::run(load, |config| settings.logging.follow(config), &received, arguments.once)?;
+    Ok(if arguments.once {
+        Exit::of_run(signal, !status.faults.is_empty(), status.failed > 0)
+    } else {
+        Exit::Success
+    })
+}

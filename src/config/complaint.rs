@@ -1,0 +1,61 @@
+//! What is wrong with a config file, where, and the nearest valid choice.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::Path;
+
+use toml::Spanned;
+
+use crate::text::{escape, escape_path};
+
+pub(super) struct Complaint {
+    /// Empty for a value that is not from the file.
+    span: Range<usize>,
+    message: String,
+}
+
+impl Complaint {
+    pub fn about<T>(value: &Spanned<T>, message: impl Display) -> Self {
+        Self { span: value.span(), message: message.to_string() }
+    }
+
+    pub fn show(&self, file: Option<&Path>, text: &str) -> String {
+        let message = escape(self.message.as_bytes());
+        let (Some(file), Some(before)) =
+            (file, text.get(..self.span.start).filter(|_| self.span != (0..0)))
+        else {
+            return message;
+        };
+        let number = before.matches('\n').count() + 1;
+        let line = text.lines().nth(number - 1).unwrap_or_default();
+        format!("{}:{number}: {message}\n  {}", escape_path(file), escape(line.trim().as_bytes()))
+    }
+}
+
+impl From<toml::de::Error> for Complaint {
+    fn from(error: toml::de::Error) -> Self {
+        let mut message = error
+            .message()
+            .replace("unknown field", "unknown key")
+            .replace("unknown variant", "unknown value");
+        // serde lists the choices only in its text: "unknown field `x`, expected one of `a`, `b`".
+        let quoted: Vec<_> = error.message().split('`').skip(1).step_by(2).collect();
+        if message.starts_with("unknown")
+            && let [given, choices @ ..] = &quoted[..]
+            && let Some(choice) = nearest(given, choices)
+        {
+            message += &format!("; did you mean `{choice}`?");
+        }
+        // A syntax error at the very start has an empty span, but is from the file all the same.
+        Self { span: error.span().map_or(0..0, |span| span.start..span.end.max(1)), message }
+    }
+}
+
+pub(crate) fn nearest<'a>(given: &str, choices: &[&'a str]) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    let likeness = |choice: &str| {
+        strsim::jaro_winkler(&given, choice)
+            + strsim::normalized_damerau_levenshtein(&given, choice)
+    };
+    choices.iter().copied().max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+}

@@ -1,0 +1,111 @@
+//! The config file as it is written.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::unplaced;
+use super::values::{LogLevel, Size, Threads, duration, period};
+use crate::inbox::After;
+use crate::outbox::Style;
+
+/// In the file's order, which is the order in which `paths` are tried.
+pub(super) type ProblemTables = IndexMap<Spanned<String>, ProblemTable>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ConfigFile {
+    pub inbox: Spanned<PathBuf>,
+    pub outbox: Spanned<PathBuf>,
+    pub threads: Threads,
+    pub log: LogLevel,
+    pub input: InputSection,
+    pub output: Style,
+    pub watch: WatchSection,
+    pub problems: ProblemTables,
+}
+
+impl Default for ConfigFile {
+    fn default() -> Self {
+        Self {
+            inbox: unplaced("inbox".into()),
+            outbox: unplaced("outbox".into()),
+            threads: Threads(0),
+            log: LogLevel::Info,
+            input: InputSection::default(),
+            output: Style::default(),
+            watch: WatchSection::default(),
+            problems: ProblemTables::new(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(super) struct InputSection {
+    pub ignore: Spanned<Vec<String>>,
+    pub max_size: Size,
+    pub after: After,
+    pub archive: Option<Spanned<PathBuf>>,
+    pub failed: Option<Spanned<PathBuf>>,
+}
+
+impl Default for InputSection {
+    fn default() -> Self {
+        Self {
+            ignore: unplaced(Vec::new()),
+            max_size: Size(4 << 30),
+            after: After::Keep,
+            archive: None,
+            failed: None,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct WatchSection {
+    pub eager: bool,
+    #[serde(with = "duration")]
+    pub settle: Duration,
+    #[serde(with = "duration")]
+    pub linger: Duration,
+    #[serde(with = "period")]
+    pub rescan: Duration,
+    pub events: bool,
+    pub metrics: Option<PathBuf>,
+}
+
+impl Default for WatchSection {
+    fn default() -> Self {
+        Self {
+            eager: true,
+            settle: Duration::from_secs(1),
+            linger: Duration::from_secs(10),
+            rescan: Duration::from_secs(10),
+            events: true,
+            metrics: None,
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(super) struct ProblemTable {
+    pub solver: Option<Spanned<String>>,
+    pub keys: Option<Spanned<Vec<String>>>,
+    pub shapes: Option<Spanned<Vec<String>>>,
+    pub separator: Option<Spanned<String>>,
+    pub command: Option<Spanned<Vec<String>>>,
+    pub timeout: Option<Spanned<Timeout>>,
+    pub max_output: Option<Spanned<Size>>,
+    pub extensions: Option<Spanned<Vec<String>>>,
+    pub paths: Option<Spanned<Vec<String>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Timeout(#[serde(with = "period")] pub Duration);

@@ -1,0 +1,253 @@
+//! From the `[problems]` tables and the presets to the problems in force.
+
+use std::collections::HashMap;
+
+use toml::Spanned;
+
+use super::file::{ProblemTable, ProblemTables, Timeout};
+use super::values::Size;
+use super::{Complaint, Origin, nearest, unplaced};
+use crate::problems::{Globs, Method, Problem, Program, is_filler, presets};
+use crate::solvers::{Keys, Shapes, Solver};
+
+/// Also rewrites `tables` to describe every problem in full.
+pub(super) fn resolve(
+    tables: &mut ProblemTables,
+    origin: &Origin,
+) -> Result<Vec<Problem>, Complaint> {
+    let mut untouched = presets();
+    let mut problems = Vec::<Problem>::new();
+    for (name, table) in tables.iter() {
+        check_name(name, &problems)?;
+        let preset =
+            untouched.iter().position(|preset| preset.name.eq_ignore_ascii_case(name.get_ref()));
+        problems.push(problem(name, table, preset.map(|index| untouched.remove(index)), origin)?);
+    }
+    problems.extend(untouched);
+    check_extensions(&problems, tables)?;
+
+    let mut paths = std::mem::take(tables).into_values().map(|table| table.paths);
+    tables.extend(problems.iter().map(|problem| {
+        (unplaced(problem.name.clone()), describe(problem, paths.next().flatten()))
+    }));
+    Ok(problems)
+}
+
+fn check_name(name: &Spanned<String>, earlier: &[Problem]) -> Result<(), Complaint> {
+    let text = name.get_ref();
+    if !(1..=64).contains(&text.len())
+        || !text.chars().all(|char| char.is_alphanumeric() || "-_+".contains(char))
+    {
+        return Err(Complaint::about(
+            name,
+            "a problem's name is 1 to 64 letters, digits, `-`, `_` or `+`",
+        ));
+    }
+    if earlier.iter().any(|problem| problem.name.to_lowercase() == text.to_lowercase()) {
+        return Err(Complaint::about(
+            name,
+            format!("`{text}` is defined twice; letter case does not matter in names"),
+        ));
+    }
+    Ok(())
+}
+
+fn problem(
+    name: &Spanned<String>,
+    table: &ProblemTable,
+    preset: Option<Problem>,
+    origin: &Origin,
+) -> Result<Problem, Complaint> {
+    let method = match &table.command {
+        Some(command) => Method::Program(program(command, table, origin)?),
+        None => built_in(name, table, preset.as_ref())?,
+    };
+    let paths = match &table.paths {
+        Some(paths) => {
+            Globs::new(paths.get_ref()).map_err(|error| Complaint::about(paths, error))?
+        }
+        None => Globs::default(),
+    };
+    let (name, default_extensions) = match preset {
+        Some(preset) => (preset.name, preset.extensions),
+        None => {
+            let own_name = Some(name.get_ref().to_lowercase()).filter(|name| !is_filler(name));
+            (name.get_ref().clone(), Vec::from_iter(own_name))
+        }
+    };
+    let extensions = table.extensions.as_ref().map_or(Ok(default_extensions), extensions)?;
+    Ok(Problem { name, method, extensions, paths })
+}
+
+fn program(
+    command: &Spanned<Vec<String>>,
+    table: &ProblemTable,
+    origin: &Origin,
+) -> Result<Program, Complaint> {
+    refuse(&table.solver, "a problem has a `solver` or a `command`, not both")?;
+    refuse(&table.keys, "`keys` is an option of the fingers solver, not of a `command`")?;
+    refuse(&table.shapes, "`shapes` is an option of the tetris solver, not of a `command`")?;
+    refuse(
+        &table.separator,
+        "`separator` is an option of the built-in solvers, not of a `command`",
+    )?;
+    let arguments = command.get_ref();
+    if arguments.first().is_none_or(String::is_empty)
+        || arguments.iter().any(|argument| argument.contains('\0'))
+    {
+        return Err(Complaint::about(
+            command,
+            "expected a program and its arguments, such as [\"./solve\", \"-q\"]",
+        ));
+    }
+    let defaults = Program::new(arguments.iter().map(Into::into).collect(), origin.folder.clone());
+    Ok(Program {
+        timeout: table.timeout.as_ref().map_or(defaults.timeout, |timeout| timeout.get_ref().0),
+        max_output: table.max_output.as_ref().map_or(defaults.max_output, |size| size.get_ref().0),
+        configured: origin.changed,
+        ..defaults
+    })
+}
+
+fn built_in(
+    name: &Spanned<String>,
+    table: &ProblemTable,
+    preset: Option<&Problem>,
+) -> Result<Method, Complaint> {
+    refuse(&table.timeout, "`timeout` is an option of a `command`")?;
+    refuse(&table.max_output, "`max_output` is an option of a `command`")?;
+    let (inherited, mut separator) = match preset.map(|preset| &preset.method) {
+        Some(Method::BuiltIn { solver, separator }) => (Some(solver), separator.clone()),
+        _ => (None, " ".to_owned()),
+    };
+    let mut solver = match (&table.solver, inherited) {
+        (Some(named), Some(inherited)) if named.get_ref() == inherited.name() => inherited.clone(),
+        (Some(named), _) => solver_named(named)?,
+        (None, Some(inherited)) => inherited.clone(),
+        (None, None) => {
+            let presets = presets();
+            let names: Vec<_> = presets.iter().map(|preset| preset.name.as_str()).collect();
+            let guess = nearest(name.get_ref(), &names).unwrap_or_default();
+            let message = format!(
+                "a new problem needs a `solver` or a `command`; or did you mean `{guess}`?"
+            );
+            return Err(Complaint::about(name, message));
+        }
+    };
+    if let Some(keys) = &table.keys {
+        let Solver::Fingers(layout) = &mut solver else {
+            return Err(Complaint::about(keys, "`keys` is an option of the fingers solver"));
+        };
+        *layout = Keys::new(keys.get_ref()).map_err(|message| Complaint::about(keys, message))?;
+    }
+    if let Some(shapes) = &table.shapes {
+        let Solver::Tetris(counted) = &mut solver else {
+            return Err(Complaint::about(shapes, "`shapes` is an option of the tetris solver"));
+        };
+        *counted =
+            Shapes::new(shapes.get_ref()).map_err(|message| Complaint::about(shapes, message))?;
+    }
+    if let Some(given) = &table.separator {
+        separator.clone_from(given.get_ref());
+        if separator.is_empty() || separator.contains(|char: char| char.is_ascii_digit()) {
+            return Err(Complaint::about(
+                given,
+                "a separator must keep the counts apart, as \" \" or \"\\n\" does",
+            ));
+        }
+    }
+    Ok(Method::BuiltIn { solver, separator })
+}
+
+/// Each solver has a preset of its own name, with its default options.
+fn solver_named(name: &Spanned<String>) -> Result<Solver, Complaint> {
+    let presets = presets();
+    let solvers: Vec<_> = presets
+        .iter()
+        .filter_map(|preset| preset.solver().filter(|solver| solver.name() == preset.name))
+        .collect();
+    solvers
+        .iter()
+        .find(|solver| solver.name() == name.get_ref())
+        .map(|&solver| solver.clone())
+        .ok_or_else(|| {
+            let names: Vec<_> = solvers.iter().map(|solver| solver.name()).collect();
+            let guess = nearest(name.get_ref(), &names).unwrap_or_default();
+            let message = format!(
+                "unknown solver `{}`, expected one of {}; did you mean `{guess}`?",
+                name.get_ref(),
+                names.join(", ")
+            );
+            Complaint::about(name, message)
+        })
+}
+
+fn refuse<T>(key: &Option<Spanned<T>>, message: &str) -> Result<(), Complaint> {
+    key.as_ref().map_or(Ok(()), |key| Err(Complaint::about(key, message)))
+}
+
+fn extensions(given: &Spanned<Vec<String>>) -> Result<Vec<String>, Complaint> {
+    let check = |written: &String| {
+        let extension = written.strip_prefix('.').unwrap_or(written).to_lowercase();
+        if extension.is_empty() || extension.contains(['.', '/', '*']) || is_filler(&extension) {
+            let message = format!(
+                "no name is ever looked up by `{written}`; use a glob in `paths` for such files"
+            );
+            return Err(Complaint::about(given, message));
+        }
+        Ok(extension)
+    };
+    given.get_ref().iter().map(check).collect()
+}
+
+/// `problems` starts with those of `tables`, in the same order.
+fn check_extensions(problems: &[Problem], tables: &ProblemTables) -> Result<(), Complaint> {
+    // Backwards, so that of two claimants the one from the file is met second, and is blamed.
+    let mut owners = HashMap::new();
+    for (index, problem) in problems.iter().enumerate().rev() {
+        for extension in &problem.extensions {
+            if let Some(other) =
+                owners.insert(extension, &problem.name).filter(|other| **other != problem.name)
+                && let Some((name, table)) = tables.get_index(index)
+            {
+                let message = format!(
+                    "the problems `{}` and `{other}` both claim the extension `{extension}`",
+                    problem.name
+                );
+                return Err(match &table.extensions {
+                    Some(extensions) => Complaint::about(extensions, message),
+                    None => Complaint::about(name, message),
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn describe(problem: &Problem, paths: Option<Spanned<Vec<String>>>) -> ProblemTable {
+    let mut table = ProblemTable {
+        extensions: Some(unplaced(problem.extensions.clone())),
+        paths,
+        ..ProblemTable::default()
+    };
+    match &problem.method {
+        Method::BuiltIn { solver, separator } => {
+            table.solver = Some(unplaced(solver.name().to_owned()));
+            table.separator = Some(unplaced(separator.clone()));
+            if let Solver::Fingers(keys) = solver {
+                table.keys = Some(unplaced(keys.to_strings()));
+            }
+            if let Solver::Tetris(shapes) = solver {
+                table.shapes = Some(unplaced(shapes.to_strings()));
+            }
+        }
+        Method::Program(program) => {
+            let arguments =
+                program.arguments.iter().map(|argument| argument.to_string_lossy().into_owned());
+            table.command = Some(unplaced(arguments.collect()));
+            table.timeout = Some(unplaced(Timeout(program.timeout)));
+            table.max_output = Some(unplaced(Size(program.max_output)));
+        }
+    }
+    table
+}

@@ -1,0 +1,100 @@
+//! Sizes, durations and the like. Checked while parsing, so that an error has its line.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub(crate) const MAX_THREADS: usize = 1024;
+/// Far from where adding it to the clock would overflow.
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogLevel {
+    Off,
+    Error,
+    Warn,
+    Info,
+    Debug,
+    Trace,
+}
+
+impl From<LogLevel> for log::LevelFilter {
+    fn from(level: LogLevel) -> Self {
+        Self::iter().nth(level as usize).unwrap_or(Self::Trace)
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Threads(pub usize);
+
+impl<'de> Deserialize<'de> for Threads {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let number = toml::Value::deserialize(deserializer)?.as_integer();
+        let threads = number
+            .and_then(|number| number.try_into().ok())
+            .filter(|&threads| threads <= MAX_THREADS);
+        threads.map(Self).ok_or_else(|| {
+            D::Error::custom(format!("expected a number from 0 (one per core) to {MAX_THREADS}"))
+        })
+    }
+}
+
+/// A number of bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Size(pub u64);
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = match toml::Value::deserialize(deserializer)? {
+            toml::Value::Integer(number) => number.try_into().ok(),
+            toml::Value::String(text) => text.parse().ok().map(|ByteSize(bytes)| bytes),
+            _ => None,
+        };
+        let size = bytes.filter(|&bytes| bytes > 0).map(Self);
+        size.ok_or_else(|| {
+            D::Error::custom("expected a size above zero, such as \"64 MiB\" or \"4 GiB\"")
+        })
+    }
+}
+
+impl Serialize for Size {
+    /// In the largest unit that is exact, so that it reads back the same.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let power = (self.0.trailing_zeros() / 10).min(4);
+        let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+        serializer.collect_str(&format_args!("{} {unit}", self.0 >> (10 * power)))
+    }
+}
+
+pub(super) mod duration {
+    use super::*;
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        match value.as_str().and_then(|text| humantime::parse_duration(text).ok()) {
+            Some(duration) if duration <= LONGEST => Ok(duration),
+            Some(_) => Err(D::Error::custom("expected a duration of at most a year")),
+            None => Err(D::Error::custom(
+                "expected a duration with its unit, such as \"500ms\", \"10s\" or \"2m\"",
+            )),
+        }
+    }
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(*duration))
+    }
+}
+
+/// A duration above zero.
+pub(super) mod period {
+    pub use super::duration::serialize;
+    use super::*;
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        let period = Some(duration::deserialize(deserializer)?).filter(|period| !period.is_zero());
+        period.ok_or_else(|| D::Error::custom("expected a duration above zero, such as \"10s\""))
+    }
+}

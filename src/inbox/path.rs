@@ -1,0 +1,62 @@
+//! The name by which an input is known everywhere.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::text::escape_path;
+
+/// A path below the inbox or the tree given. Cheap to clone, ordered by its bytes, shown escaped.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct InputPath(Arc<OsStr>);
+
+impl InputPath {
+    pub fn new(relative: impl AsRef<Path>) -> Self {
+        Self(relative.as_ref().as_os_str().into())
+    }
+
+    pub fn as_path(&self) -> &Path {
+        Path::new(&self.0)
+    }
+
+    pub fn folder(&self) -> &Path {
+        Path::new(self.split().0)
+    }
+
+    pub fn name(&self) -> &OsStr {
+        self.split().1
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    pub fn sibling(&self, name: &OsStr) -> Self {
+        Self::new(self.folder().join(name))
+    }
+
+    /// The half-open range that holds every path below this one.
+    pub fn descendants(&self) -> std::ops::Range<Self> {
+        let followed_by =
+            |byte| Self::new(OsStr::from_bytes(&[self.0.as_bytes(), &[byte]].concat()));
+        followed_by(b'/')..followed_by(b'/' + 1)
+    }
+
+    fn split(&self) -> (&OsStr, &OsStr) {
+        let bytes = self.0.as_bytes();
+        match memchr::memrchr(b'/', bytes) {
+            Some(slash) => {
+                (OsStr::from_bytes(&bytes[..slash]), OsStr::from_bytes(&bytes[slash + 1..]))
+            }
+            None => (OsStr::new(""), &self.0),
+        }
+    }
+}
+
+impl fmt::Display for InputPath {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&escape_path(self.as_path()))
+    }
+}

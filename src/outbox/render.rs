@@ -1,0 +1,118 @@
+//! The bytes of a result, as text or JSON.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::outcome::{Answer, Counts, Failure, FailureKind, Outcome, Place};
+use crate::text::{escape, escape_path};
+
+const PREVIEW_BYTES: usize = 120;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) fn render<'a>(
+    format: Format,
+    input: &Path,
+    problem: Option<&str>,
+    outcome: &'a Outcome,
+) -> Cow<'a, [u8]> {
+    match (format, outcome) {
+        (Format::Text, Ok(answer)) => answer.as_bytes().into(),
+        (Format::Text, Err(failure)) => failure.in_full(escape_path(input)).into_bytes().into(),
+        (Format::Json, _) => json(input, problem, outcome).into(),
+    }
+}
+
+/// The start of an answer on one line, for logs and summaries.
+pub(crate) fn preview(answer: &[u8]) -> String {
+    let start = crate::sys::cut_name(answer, PREVIEW_BYTES);
+    let words: Vec<_> =
+        start.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+    escape(&words.join(&b' ')) + if start.len() < answer.len() { "…" } else { "" }
+}
+
+#[derive(Serialize)]
+struct JsonResult<'a> {
+    input: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<&'a str>,
+    #[serde(flatten)]
+    verdict: JsonVerdict<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum JsonVerdict<'a> {
+    Answer {
+        answer: String,
+        #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "in_answer_order")]
+        counts: &'a Counts,
+    },
+    Failure {
+        error: JsonError<'a>,
+    },
+}
+
+#[derive(Serialize)]
+struct JsonError<'a> {
+    kind: FailureKind,
+    message: &'a str,
+    #[serde(flatten)]
+    place: Option<Place>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'a str>,
+    /// What a program last wrote to standard error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr: Option<&'a str>,
+}
+
+fn json(input: &Path, problem: Option<&str>, outcome: &Outcome) -> Vec<u8> {
+    let verdict = match outcome {
+        Ok(Answer { bytes, counts }) => JsonVerdict::Answer {
+            answer: unicode(bytes.strip_suffix(b"\n").unwrap_or(bytes)),
+            counts,
+        },
+        Err(failure) => {
+            let Failure { kind, message, place, excerpt, hint } = &**failure;
+            let stderr = excerpt.as_deref().filter(|_| *kind == FailureKind::Command);
+            JsonVerdict::Failure {
+                error: JsonError {
+                    kind: *kind,
+                    message,
+                    place: *place,
+                    hint: hint.as_deref(),
+                    stderr,
+                },
+            }
+        }
+    };
+    let result =
+        JsonResult { input: unicode(input.as_os_str().as_encoded_bytes()), problem, verdict };
+    let mut line = serde_json::to_vec(&result).expect("every key is a string");
+    line.push(b'\n');
+    line
+}
+
+fn in_answer_order<S: Serializer>(counts: &Counts, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(counts.iter().copied())
+}
+
+/// JSON holds only Unicode, so other bytes are spelled `\xff`.
+pub(crate) fn unicode(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}

@@ -1,0 +1,131 @@
+//! From a reader to an outcome: recognise, then solve. Every command comes through here.
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::io::Read;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::cancel::Cancel;
+use crate::error::{Fault, Step};
+use crate::inbox::{Metered, check_size};
+use crate::outcome::{Failure, FailureKind, Outcome, SolveError};
+use crate::problems::{Catalogue, Problem};
+use crate::text::Text;
+
+const KEPT_ANSWER: usize = 1024;
+
+thread_local! {
+    static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+#[derive(Clone)]
+pub(crate) struct Solving {
+    pub catalogue: Catalogue,
+    pub max_size: u64,
+    pub cancel: Cancel,
+}
+
+pub(crate) struct Solved {
+    pub problem: Option<Arc<Problem>>,
+    pub outcome: Outcome,
+    /// The content itself shows that the input is not cut off.
+    pub is_whole: bool,
+}
+
+impl Solved {
+    pub fn failed(problem: Option<Arc<Problem>>, failure: Failure) -> Self {
+        Self { problem, outcome: Err(failure.into()), is_whole: false }
+    }
+
+    /// Cuts a long answer that has served its purpose, so that queues need not carry it.
+    pub fn shorten(&mut self) {
+        if let Ok(answer) = &mut self.outcome {
+            answer.bytes.truncate(KEPT_ANSWER);
+            answer.bytes.shrink_to(KEPT_ANSWER);
+        }
+    }
+
+    pub fn fails_as(&self, kind: FailureKind) -> bool {
+        self.outcome.as_ref().is_err_and(|failure| failure.kind == kind)
+    }
+
+    pub fn problem_name(&self) -> Option<&str> {
+        self.problem.as_ref().map(|problem| problem.name.as_str())
+    }
+}
+
+impl Solving {
+    pub fn meter<R: Read>(&self, reader: R) -> Metered<'_, R> {
+        Metered::new(reader, self.max_size, &self.cancel)
+    }
+
+    /// The same, but taking every input for this problem.
+    pub fn forcing(&self, problem: Arc<Problem>) -> Self {
+        Self { catalogue: self.catalogue.forcing(problem), ..self.clone() }
+    }
+
+    /// Solves a stream. `size` is its length where that is known.
+    pub fn solve(
+        &self,
+        reader: impl Read,
+        size: u64,
+        path: Option<&Path>,
+    ) -> Result<Solved, Fault> {
+        let Ok(solved) =
+            self.solve_unless(&mut self.meter(reader), size, path, |_| None::<Infallible>)?;
+        Ok(solved)
+    }
+
+    /// Solves, unless `detour` has another plan once the problem is known.
+    pub(super) fn solve_unless<D>(
+        &self,
+        reader: &mut Metered<impl Read>,
+        size: u64,
+        path: Option<&Path>,
+        detour: impl FnOnce(&Arc<Problem>) -> Option<D>,
+    ) -> Result<Result<Solved, D>, Fault> {
+        let mut problem = None;
+        let attempt = |buffer: &mut Vec<u8>| {
+            check_size(size, self.max_size)?;
+            #[cfg(debug_assertions)]
+            panic_on_request(path);
+            let recognised = self.catalogue.recognise(path, Text::open(reader, buffer)?)?;
+            match detour(problem.insert(Arc::clone(&recognised.problem))) {
+                Some(detour) => Ok(Err(detour)),
+                None => recognised.solve(&self.cancel).map(Ok),
+            }
+        };
+        let attempted = catch_unwind(AssertUnwindSafe(|| BUFFER.with_borrow_mut(attempt)));
+        let failure = match attempted {
+            Ok(Ok(Ok((answer, is_whole)))) => {
+                return Ok(Ok(Solved { problem, outcome: Ok(answer), is_whole }));
+            }
+            Ok(Ok(Err(detour))) => return Ok(Err(detour)),
+            Ok(Err(SolveError::Input(failure))) => *failure,
+            Ok(Err(SolveError::Surroundings(error))) => {
+                match check_size(reader.bytes_read(), self.max_size) {
+                    Err(too_large) => too_large,
+                    Ok(()) if problem.is_some_and(|problem| problem.program().is_some()) => {
+                        return Err(Step::RunProgram.failed(error));
+                    }
+                    Ok(()) => return Err(Step::Read.failed(error)),
+                }
+            }
+            Err(_) => Failure::new(FailureKind::Internal, "dropsolve panicked on this input")
+                .with_hint("this is a bug in dropsolve; its log has the details"),
+        };
+        Ok(Ok(Solved::failed(problem, failure)))
+    }
+}
+
+/// No input is known to cause a panic, so the tests of what follows one ask for it.
+#[cfg(debug_assertions)]
+fn panic_on_request(path: Option<&Path>) {
+    let requested = std::env::var_os("DROPSOLVE_TEST_PANIC_ON");
+    assert!(
+        path.is_none() || path != requested.as_deref().map(Path::new),
+        "a test asked for this panic"
+    );
+}

@@ -1,0 +1,79 @@
+//! One input's line in the record of a `batch` or a `check`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::inbox::InputPath;
+use crate::outbox::preview;
+use crate::outcome::Failure;
+use crate::pipeline::Solved;
+use crate::problems::Problem;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    Failed,
+    Differed,
+    /// It has no expected answer.
+    Missing,
+    /// The surroundings kept it from a verdict.
+    Blocked,
+    /// A link or a special file.
+    Skipped,
+    Written,
+    Unchanged,
+    Matched,
+}
+
+/// All its text is escaped for terminals, but not for HTML.
+pub(crate) struct Row {
+    pub path: InputPath,
+    pub status: Status,
+    /// `None` if it was blocked or skipped.
+    pub solved: Option<Solved>,
+    /// How it differs, or why it was blocked or skipped.
+    pub note: String,
+    /// The earlier verdict that this one replaced.
+    pub was: Option<String>,
+    /// A problem under whose rules it would have matched.
+    pub twin: Option<Arc<Problem>>,
+    pub took: Duration,
+}
+
+impl Row {
+    pub fn new(path: InputPath, status: Status, mut solved: Solved, took: Duration) -> Self {
+        solved.shorten();
+        Self { solved: Some(solved), took, ..Self::unsolved(path, status, "") }
+    }
+
+    pub fn unsolved(path: InputPath, status: Status, why: impl ToString) -> Self {
+        Self {
+            path,
+            status,
+            solved: None,
+            note: why.to_string(),
+            was: None,
+            twin: None,
+            took: Duration::ZERO,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.solved.as_ref()?.outcome.as_ref().err().map(|failure| &**failure)
+    }
+
+    /// The start of the answer, on one line.
+    pub fn answer(&self) -> Option<String> {
+        self.solved.as_ref()?.outcome.as_ref().ok().map(|answer| preview(answer.as_bytes()))
+    }
+
+    /// The path and what there is to say of it.
+    pub fn line(&self) -> String {
+        match self.failure() {
+            Some(failure) => failure.headline(&self.path),
+            None if self.note.is_empty() => {
+                format!("{}: {}", self.path, self.answer().unwrap_or_default())
+            }
+            None => format!("{}: {}", self.path, self.note),
+        }
+    }
+}

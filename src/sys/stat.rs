@@ -1,0 +1,88 @@
+//! What `stat` tells of a file, and the version made of it.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::FileType;
+
+/// A digest of device, inode, size, mtime and ctime: eight bytes, as the daemon keeps one per file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Version(pub u64);
+
+/// The field types of `stat` differ between platforms; `i128` holds them all.
+#[derive(Clone, Copy)]
+pub(crate) struct Stat(pub(super) rustix::fs::Stat);
+
+impl Stat {
+    pub fn of(file: impl AsFd) -> io::Result<Self> {
+        Ok(Self(rustix::fs::fstat(file)?))
+    }
+
+    /// Follows links.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        Ok(Self(rustix::fs::stat(path)?))
+    }
+
+    pub fn is_file(&self) -> bool {
+        FileType::from_raw_mode(self.0.st_mode).is_file()
+    }
+
+    pub fn is_folder(&self) -> bool {
+        FileType::from_raw_mode(self.0.st_mode).is_dir()
+    }
+
+    pub fn is_link(&self) -> bool {
+        FileType::from_raw_mode(self.0.st_mode).is_symlink()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.0.st_size.try_into().unwrap_or(0)
+    }
+
+    pub fn device(&self) -> i128 {
+        self.0.st_dev.into()
+    }
+
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        (self.0.st_dev, self.0.st_ino) == (other.0.st_dev, other.0.st_ino)
+    }
+
+    /// Whether size and mtime agree, as they do after a rename or a faithful copy.
+    pub fn is_file_like(&self, other: &Self) -> bool {
+        self.is_file() && (self.size(), self.modified()) == (other.size(), other.modified())
+    }
+
+    pub fn modified(&self) -> SystemTime {
+        time(self.0.st_mtime.into(), self.0.st_mtime_nsec.into())
+    }
+
+    pub fn changed(&self) -> SystemTime {
+        time(self.0.st_ctime.into(), self.0.st_ctime_nsec.into())
+    }
+
+    /// An old mtime can be restored, and a new one set ahead, so both times count.
+    pub fn last_touched(&self) -> SystemTime {
+        self.modified().max(self.changed())
+    }
+
+    pub fn version(&self) -> Version {
+        let stat = &self.0;
+        let fields: [i128; 7] = [
+            stat.st_dev.into(),
+            stat.st_ino.into(),
+            stat.st_size.into(),
+            stat.st_mtime.into(),
+            stat.st_mtime_nsec.into(),
+            stat.st_ctime.into(),
+            stat.st_ctime_nsec.into(),
+        ];
+        Version(xxhash_rust::xxh3::xxh3_64(fields.map(i128::to_le_bytes).as_flattened()))
+    }
+}
+
+fn time(seconds: i128, nanoseconds: i128) -> SystemTime {
+    let since_epoch = u64::try_from(seconds * 1_000_000_000 + nanoseconds).unwrap_or(0);
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(since_epoch)
+}

@@ -1,0 +1,131 @@
+//! The status file: written by the daemon, read by `dropsolve status`.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Fatal;
+use crate::outbox::{STATE_FOLDER, daemon_of};
+use crate::outcome::FailureKind;
+use crate::sys::{Stat, Tree, replace_file};
+
+const FILE_NAME: &str = "status.json";
+/// The file is padded to this size, so that it can still tell of a full disk.
+const RESERVED_BYTES: usize = 16 << 10;
+
+/// Times are Unix seconds, so the file need not change while nothing happens. Every field has a
+/// default, so each release reads the file of any other.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    pub running: bool,
+    pub pid: u32,
+    pub started: u64,
+    pub inbox: String,
+    /// `events` or `scanning`.
+    pub mode: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode_reason: Option<String>,
+    pub solved: u64,
+    pub failed: u64,
+    pub problems: BTreeMap<String, ProblemCounts>,
+    pub latest_failures: Vec<LatestFailure>,
+    pub faults: Vec<String>,
+    pub waiting_count: usize,
+    /// Oldest first.
+    pub waiting: Vec<Waiting>,
+    pub ignored_count: usize,
+    pub ignored: Vec<Ignored>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ProblemCounts {
+    pub solved: u64,
+    pub failed: u64,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LatestFailure {
+    pub path: String,
+    pub kind: FailureKind,
+    pub message: String,
+    pub at: u64,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Waiting {
+    pub path: String,
+    pub reason: String,
+    pub since: u64,
+    /// When the wait ends if the file stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<u64>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ignored {
+    pub path: String,
+    pub reason: String,
+}
+
+pub(crate) fn unix_seconds(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_secs())
+}
+
+impl Status {
+    /// The lock tells whether a daemon runs; the file of a killed one still says so.
+    pub fn read(outbox: &Path) -> Result<Self, Fatal> {
+        let path = outbox.join(STATE_FOLDER).join(FILE_NAME);
+        // The file may be about to appear, still be the last daemon's, or be half overwritten.
+        let mut tries_left = 20;
+        loop {
+            let Some(pid) = daemon_of(outbox).map_err(Fatal::at("read the lock in", outbox))?
+            else {
+                return Ok(Self::default());
+            };
+            let status =
+                std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice::<Self>(&bytes)?));
+            let is_current =
+                status.as_ref().is_ok_and(|status| pid == 0 || status.pid == pid.unsigned_abs());
+            if is_current || tries_left == 0 {
+                return status.map_err(Fatal::at("read the running daemon's status", &path));
+            }
+            tries_left -= 1;
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    pub(super) fn is_written(outbox: &Tree) -> bool {
+        outbox.stat(&Path::new(STATE_FOLDER).join(FILE_NAME)).is_ok_and(|stat| stat.is_some())
+    }
+
+    pub(super) fn write(&self, outbox: &Tree) -> io::Result<()> {
+        let folder = outbox.folder(STATE_FOLDER.as_ref())?;
+        replace_file(&folder, FILE_NAME.as_ref(), &self.padded_to(RESERVED_BYTES)?).or_else(
+            |error| {
+                // Overwriting the old file needs no new space.
+                let file = folder.open_or_create(FILE_NAME.as_ref())?;
+                let room = Stat::of(&file)?.size() as usize;
+                let mut shortened = self.clone();
+                while shortened.padded_to(room)?.len() > room {
+                    if shortened.waiting.is_empty() && shortened.ignored.is_empty() {
+                        return Err(error);
+                    }
+                    shortened.waiting.truncate(shortened.waiting.len() / 2);
+                    shortened.ignored.truncate(shortened.ignored.len() / 2);
+                }
+                file.write_all_at(&shortened.padded_to(room)?, 0)
+            },
+        )
+    }
+
+    fn padded_to(&self, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = serde_json::to_vec(self)?;
+        bytes.resize(bytes.len().max(length), b' ');
+        Ok(bytes)
+    }
+}
