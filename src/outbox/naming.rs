@@ -75,6 +75,6 @@ mod tests {
     fn a_long_name_is_cut_between_characters_and_keeps_its_hash() {
         let input = OsString::from(format!("a{}.in", "é".repeat(125)));
         let name = Style::default().answer_name(&input).into_string().unwrap();
-        assert_eq!(name, format!("a{}~HASH.out", "é".repeat(116)));
+        assert_eq!(name, format!("a{}~0563120d260919c7.out", "é".repeat(116)));
     }
 }

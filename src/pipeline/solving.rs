@@ -116,6 +116,8 @@ impl Solving {
             Err(_) => Failure::new(FailureKind::Internal, "dropsolve panicked on this input")
                 .with_hint("this is a bug in dropsolve; its log has the details"),
         };
+        // A guess from the first line can turn out wrong further down.
+        let problem = problem.filter(|_| failure.kind != FailureKind::Unrecognised);
         Ok(Ok(Solved::failed(problem, failure)))
     }
 }

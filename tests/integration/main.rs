@@ -2,3 +2,18 @@
 //! with the reason, and `.ci/run` runs them.
 
 mod harness;
+
+mod arrivals;
+mod batch;
+mod check;
+mod command_line;
+mod config;
+mod daemon;
+mod early_reads;
+mod nothing_lost;
+mod programs;
+mod recognition;
+mod retiring;
+mod service;
+mod solve;
+mod surroundings;
