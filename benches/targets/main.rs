@@ -1,0 +1,90 @@
+//! Measures dropsolve against its baselines in one run, on inputs it makes, checking every answer.
+//!
+//! `cargo bench` runs the usual sections; `cargo bench -- NAME...` runs the named ones.
+
+mod daemon;
+mod inputs;
+mod large_files;
+mod small_files;
+mod table;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+type Section = fn(&Path);
+
+const USUAL: [(&str, Section); 8] = [
+    ("batch", small_files::batch),
+    ("programs", small_files::programs),
+    ("contest", small_files::contest_sizes),
+    ("scale", small_files::ten_times_the_files),
+    ("solve", large_files::solve),
+    ("behind", large_files::small_behind_huge),
+    ("latency", daemon::latency),
+    ("idle", daemon::many_kept_files),
+];
+/// It takes minutes and 8 GiB of disk.
+const ON_REQUEST: [(&str, Section); 1] = [("million", small_files::a_million_files)];
+
+fn main() {
+    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let find = |name: &String| {
+        *USUAL.iter().chain(&ON_REQUEST).find(|(known, _)| known == name).expect("no such section")
+    };
+    let sections = if named.is_empty() { USUAL.to_vec() } else { named.iter().map(find).collect() };
+    // Under `target`, since the system's temporary folder may be in memory. Nothing is deleted
+    // before the end: freeing files slows the making of others.
+    let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    table::heading();
+    for (name, section) in sections {
+        let folder = scratch.path().join(name);
+        std::fs::create_dir(&folder).unwrap();
+        section(&folder);
+    }
+}
+
+const DROPSOLVE: &str = env!("CARGO_BIN_EXE_dropsolve");
+
+fn cores() -> usize {
+    std::thread::available_parallelism().unwrap().get()
+}
+
+/// A command in `folder`, from words split at spaces; `dropsolve` stands for the program.
+fn command(folder: &Path, line: &str) -> Command {
+    let mut words = line.split(' ').map(|word| if word == "dropsolve" { DROPSOLVE } else { word });
+    let mut command = Command::new(words.next().unwrap());
+    // Cargo's library path makes every program start slower.
+    command.args(words).current_dir(folder).env_remove("LD_LIBRARY_PATH").stdin(Stdio::null());
+    command
+}
+
+/// How long a command takes, and what it prints.
+fn timed(command: &mut Command) -> (Duration, String) {
+    let started = Instant::now();
+    let output = command.output().unwrap();
+    let took = started.elapsed();
+    assert!(output.status.success(), "{command:?}: {output:?}");
+    (took, String::from_utf8(output.stdout).unwrap())
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// The median of each time over several rounds. Taking turns spreads the machine's noise evenly.
+fn medians<const N: usize>(
+    rounds: usize,
+    round: impl FnMut(usize) -> [Duration; N],
+) -> [Duration; N] {
+    let rounds: Vec<_> = (0..rounds).map(round).collect();
+    std::array::from_fn(|column| median(rounds.iter().map(|round| round[column]).collect()))
+}
+
+/// The most memory that a live process has held, in MiB.
+fn peak_memory(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim().strip_suffix(" kB")?.parse::<f64>().ok()? / 1024.0)
+}
