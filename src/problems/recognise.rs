@@ -24,11 +24,9 @@ impl Recognised<'_> {
             Method::Program(program) => Ok((program.run(self.text.into_raw()?, cancel)?, false)),
             Method::BuiltIn { solver, separator } => {
                 let answer = Answer::from_counts(solver.solve(&mut self.text)?, separator);
-                let is_whole = match solver {
-                    Solver::Fingers(_) => !self.guessed && self.text.ends_with_line_end(),
-                    // A grid says how long it is.
-                    _ => true,
-                };
+                // A grid says how long it is.
+                let is_whole = matches!(solver, Solver::Blinds | Solver::Tetris(_))
+                    || (!self.guessed && self.text.ends_with_line_end());
                 Ok((answer, is_whole))
             }
         }

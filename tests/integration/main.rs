@@ -10,6 +10,7 @@ mod command_line;
 mod config;
 mod daemon;
 mod early_reads;
+mod manual;
 mod nothing_lost;
 mod programs;
 mod recognition;
