@@ -12,6 +12,7 @@ use crate::error::Fatal;
 use crate::outbox::{STATE_FOLDER, daemon_of};
 use crate::outcome::FailureKind;
 use crate::sys::{Stat, Tree, replace_file};
+use crate::text::escape_path;
 
 const FILE_NAME: &str = "status.json";
 /// The file is padded to this size, so that it can still tell of a full disk.
@@ -76,6 +77,12 @@ pub(crate) fn unix_seconds(time: SystemTime) -> u64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_secs())
 }
 
+fn unreadable_lock(outbox: &Path, error: io::Error) -> Fatal {
+    let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
+    let remedy = if is_denied { "; ask as root, or as a member of the daemon's group" } else { "" };
+    Fatal::Refused(format!("cannot read the lock in {}: {error}{remedy}", escape_path(outbox)))
+}
+
 impl Status {
     /// The lock tells whether a daemon runs; the file of a killed one still says so.
     pub fn read(outbox: &Path) -> Result<Self, Fatal> {
@@ -83,7 +90,7 @@ impl Status {
         // The file may be about to appear, still be the last daemon's, or be half overwritten.
         let mut tries_left = 20;
         loop {
-            let Some(pid) = daemon_of(outbox).map_err(Fatal::at("read the lock in", outbox))?
+            let Some(pid) = daemon_of(outbox).map_err(|error| unreadable_lock(outbox, error))?
             else {
                 return Ok(Self::default());
             };
