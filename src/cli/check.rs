@@ -3,6 +3,7 @@
 use super::bulk::{self, Wording};
 use super::settings::Settings;
 use super::{Exit, args};
+use crate::batch::Selection;
 use crate::check;
 use crate::error::Fatal;
 use crate::report::Status;
@@ -32,8 +33,11 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
         wording,
     };
     let (exit, tally) = job.run(|pass, each| check::run(pass, answers, each))?;
-    // A check that checked nothing must not pass.
-    if exit == Exit::Success && tally.count(Status::Matched) == 0 {
+    // A check that checked nothing must not pass, unless the inputs fell to other shards.
+    let tree_has_files =
+        || Selection::new(&config, tree, &[]).is_ok_and(|all| all.walk().next().is_some());
+    let is_idle_shard = || arguments.bulk.shard.is_some() && tree_has_files();
+    if exit == Exit::Success && tally.count(Status::Matched) == 0 && !is_idle_shard() {
         log::error!("found no input to check in {}", escape_path(tree));
         return Ok(Exit::Failure);
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use toml::Spanned;
 
+use super::DEFAULT_TEXT;
 use crate::text::{escape, escape_path};
 
 pub(super) struct Complaint {
@@ -44,14 +45,32 @@ impl From<toml::de::Error> for Complaint {
             && let [given, choices @ ..] = &quoted[..]
             && let Some(choice) = nearest(given, choices)
         {
-            message += &format!("; did you mean `{choice}`?");
+            message += &match section_of(given).filter(|_| message.starts_with("unknown key")) {
+                Some(section) => format!("; `{given}` belongs {section}"),
+                None => format!("; did you mean `{choice}`?"),
+            };
         }
         // A syntax error at the very start has an empty span, but is from the file all the same.
         Self { span: error.span().map_or(0..0, |span| span.start..span.end.max(1)), message }
     }
 }
 
-pub(crate) fn nearest<'a>(given: &str, choices: &[&'a str]) -> Option<&'a str> {
+/// Where the default file has this key, commented out or not.
+fn section_of(key: &str) -> Option<String> {
+    let mut section = "at the top, above every section".to_owned();
+    for line in DEFAULT_TEXT.lines().map(|line| line.trim_start_matches("# ")) {
+        if line.starts_with("[problems.") {
+            section = "under [problems.NAME]".into();
+        } else if line.starts_with('[') {
+            section = format!("under {line}");
+        } else if line.split_once(" = ").is_some_and(|(name, _)| name == key) {
+            return Some(section);
+        }
+    }
+    None
+}
+
+pub(super) fn nearest<'a>(given: &str, choices: &[&'a str]) -> Option<&'a str> {
     let given = given.to_lowercase();
     let likeness = |choice: &str| {
         strsim::jaro_winkler(&given, choice)

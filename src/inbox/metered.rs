@@ -10,6 +10,12 @@ use crate::cancel::Cancel;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Digest(pub u64);
 
+impl Digest {
+    pub fn of(file: impl Read, cancel: &Cancel) -> io::Result<Option<Self>> {
+        Metered::new(file, u64::MAX, cancel).hashing().digest()
+    }
+}
+
 /// Counts and, if asked, hashes what it reads. Fails once cancelled or past its limit.
 pub(crate) struct Metered<'a, R> {
     reader: R,

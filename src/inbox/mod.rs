@@ -2,6 +2,7 @@
 
 mod claim;
 mod metered;
+mod numbering;
 mod path;
 mod retire;
 mod rules;

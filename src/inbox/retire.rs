@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claim::Claim;
 use super::shelf::Shelf;
-use super::{Digest, InputPath, Metered};
+use super::{Digest, InputPath};
 use crate::cancel::Cancel;
 use crate::sys::{Folder, Stat, Version, Writer, writer_of};
 
@@ -28,6 +28,18 @@ pub(crate) struct Receipt {
     /// `None` under `keep`, and for an input that failed without being read.
     pub digest: Option<Digest>,
     pub failed: bool,
+}
+
+impl Receipt {
+    /// Retiring one hard link moves the ctime of the others, so the digest decides where there is one.
+    fn may_be_for(&self, version: Version) -> bool {
+        self.version == version || (self.digest.is_some() && self.version.file == version.file)
+    }
+
+    /// Whether the two are for the same bytes of the same file, as far as is known.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        (self.version.file, self.digest) == (earlier.version.file, earlier.digest)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,55 +74,53 @@ impl Retirement {
         cancel: &Cancel,
     ) -> io::Result<Retired> {
         let claim = Claim::prepare(home, path.name())?;
-        if claim.exists()? {
-            self.release(&claim, path)?;
-        }
+        self.clear(&claim, path)?;
+        // A claim makes the file vanish for a moment, and giving it back makes a new version. So
+        // whatever can be checked without one comes first.
         let Some(before) = home.stat(path.name())? else { return Ok(Retired::Gone) };
-        // Looking first spares a file in use from vanishing for a moment.
-        if before.version() != receipt.version
+        if !receipt.may_be_for(before.version())
             || writer_of(&home.open_file(path.name())?.0) == Writer::Present
         {
             return Ok(Retired::Changed);
         }
+        let room = match (receipt.failed, self.after) {
+            (true, _) => Some(self.failed.make_room(path)?),
+            (false, After::Delete) => None,
+            (false, _) => Some(self.archive.make_room(path)?),
+        };
         if !claim.take()? {
             return Ok(Retired::Gone);
         }
-        let retired = self.dispose(&claim, path, before, receipt, cancel);
+        let retired =
+            is_what_was_answered(&claim, before, receipt, cancel).and_then(|is_it| match room {
+                _ if !is_it => Ok(Retired::Changed),
+                Some(room) => room.store(&claim, cancel).map(|()| Retired::Done),
+                None => claim.folder().remove(&claim.name).map(|()| Retired::Done),
+            });
         if !matches!(retired, Ok(Retired::Done)) && claim.exists()? {
             self.release(&claim, path)?;
         }
         retired
     }
 
-    /// Undoes a claim that a crash left, if there is one.
+    /// Deals with a claim that a crash left, if there is one.
     pub fn recover(&self, home: &Folder, path: &InputPath) -> io::Result<()> {
-        let claim = Claim::prepare(home, path.name())?;
-        if claim.exists()? { self.release(&claim, path) } else { Ok(()) }
+        self.clear(&Claim::prepare(home, path.name())?, path)
     }
 
-    fn dispose(
-        &self,
-        claim: &Claim,
-        path: &InputPath,
-        before: Stat,
-        receipt: Receipt,
-        cancel: &Cancel,
-    ) -> io::Result<Retired> {
-        if !is_what_was_answered(claim, before, receipt, cancel)? {
-            return Ok(Retired::Changed);
+    fn clear(&self, claim: &Claim, path: &InputPath) -> io::Result<()> {
+        // A shelf that cannot be read must not keep the claim from going back.
+        let is_finished_on = |shelf: &Shelf| shelf.finish_copy(claim, path).unwrap_or(false);
+        if !claim.exists()? || is_finished_on(&self.archive) || is_finished_on(&self.failed) {
+            return Ok(());
         }
-        match (receipt.failed, self.after) {
-            (true, _) => self.failed.store(claim, path, cancel)?,
-            (false, After::Delete) => claim.folder().remove(&claim.name)?,
-            (false, _) => self.archive.store(claim, path, cancel)?,
-        }
-        Ok(Retired::Done)
+        self.release(claim, path)
     }
 
     /// Moves a claim back, or to the failed folder if its name is taken. Never deletes it.
     fn release(&self, claim: &Claim, path: &InputPath) -> io::Result<()> {
         if !claim.give_back()? {
-            self.failed.store(claim, path, &Cancel::default())?;
+            self.failed.make_room(path)?.store(claim, &Cancel::default())?;
             log::warn!(
                 "{path}: a newer file took its name; the earlier one is in the failed folder"
             );
@@ -130,9 +140,7 @@ fn is_what_was_answered(
         return Ok(false);
     }
     let (file, claimed) = claim.folder().open_file(&claim.name)?;
-    if receipt.digest.is_some()
-        && Metered::new(&file, u64::MAX, cancel).hashing().digest()? != receipt.digest
-    {
+    if receipt.digest.is_some() && Digest::of(&file, cancel)? != receipt.digest {
         return Ok(false);
     }
     Ok(writer_of(&file) != Writer::Present && Stat::of(&file)?.version() == claimed.version())

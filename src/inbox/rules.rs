@@ -28,9 +28,7 @@ pub(crate) fn ignore_globs<'a>(
     patterns: impl IntoIterator<Item = &'a str>,
 ) -> Result<Globs, globset::Error> {
     Globs::new(patterns.into_iter().map(|pattern| match pattern.trim_end_matches('/') {
-        anchored if anchored.contains('/') => {
-            anchored.trim_start_matches("./").trim_start_matches('/').to_owned()
-        }
+        anchored if anchored.contains('/') => anchored.to_owned(),
         anywhere => format!("**/{anywhere}"),
     }))
 }

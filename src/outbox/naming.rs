@@ -60,10 +60,13 @@ impl Style {
     }
 }
 
-/// The name with its last `in` part replaced, if it has one after its first dot.
+/// The name with its last `in` part replaced, if it has one after its first dot. `IN` is replaced
+/// in capitals, so `x.in` and `x.IN` keep their answers apart.
 pub(crate) fn with_in_replaced(name: &OsStr, replacement: &str) -> Option<OsString> {
+    let capitals = replacement.to_uppercase();
     let mut parts: Vec<_> = name.as_encoded_bytes().split(|&byte| byte == b'.').collect();
-    *parts[1..].iter_mut().rfind(|part| **part == b"in")? = replacement.as_bytes();
+    let part = parts[1..].iter_mut().rfind(|part| matches!(**part, b"in" | b"IN"))?;
+    *part = if *part == b"IN" { capitals.as_bytes() } else { replacement.as_bytes() };
     Some(OsString::from_vec(parts.join(&b'.')))
 }
 

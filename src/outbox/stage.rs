@@ -53,13 +53,19 @@ pub(crate) struct Draft<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Stamp<'a> {
     pub problem: &'a str,
+    /// The input's portable version: an older file can take its place, with a folder or a tree.
+    pub input: u64,
     pub time: SystemTime,
 }
 
 impl Stamp<'_> {
+    fn label(self) -> String {
+        format!("{} {:016x}", self.problem, self.input)
+    }
+
     /// Without a stamp the program merely runs again, so errors do not matter.
     fn put_on(self, file: &File) {
-        write_label(file, self.problem);
+        write_label(file, &self.label());
         _ = file.set_modified(self.time);
     }
 }
@@ -123,7 +129,9 @@ impl Outbox {
         );
         let failed = failure.is_some();
         let ((file, stat), name) = answer.xor(failure)?;
-        if !stat.is_file() || stat.modified() <= stamp.time || !may_have_label(&file, stamp.problem)
+        if !stat.is_file()
+            || stat.modified() <= stamp.time
+            || !may_have_label(&file, &stamp.label())
         {
             return None;
         }
@@ -170,7 +178,7 @@ impl Outbox {
         };
         let name = escape(in_the_way.as_encoded_bytes());
         let message = format!(
-            "{verdict}, but {name} says otherwise and may be your own; `--force` replaces it"
+            "{verdict}, but {name} holds other bytes and may be your own; `--force` replaces it"
         );
         Some(Failure::new(FailureKind::Conflict, message))
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
@@ -86,21 +87,17 @@ impl Job<'_> {
             reader = reader.hashing();
         }
 
-        let (solved, standing) = match check_depth(self.path).err().or(conflict) {
-            Some(failure) => (Solved::failed(None, failure), None),
+        let detour = |problem: &Arc<Problem>| self.detour(problem, stat, terms);
+        let flow = match check_depth(self.path).err().or(conflict) {
+            Some(failure) => Continue(Solved::failed(None, failure)),
             None => {
-                let detour = |problem: &Arc<Problem>| self.detour(problem, stat, terms);
-                match solving.solve_unless(
-                    &mut reader,
-                    stat.size(),
-                    Some(self.path.as_path()),
-                    detour,
-                )? {
-                    Ok(solved) => (solved, None),
-                    Err(Detour::Standing(solved, staged)) => (solved, Some(staged)),
-                    Err(Detour::Next(next)) => return Err(next),
-                }
+                solving.solve_unless(&mut reader, stat.size(), Some(self.path.as_path()), detour)?
             }
+        };
+        let (solved, standing) = match flow {
+            Continue(solved) => (solved, None),
+            Break(Detour::Standing(solved, staged)) => (solved, Some(staged)),
+            Break(Detour::Next(next)) => return Err(next),
         };
         // A failed input is moved, never deleted, so one that is past a limit need not be read.
         let is_past_limit = solved.fails_as(FailureKind::Limit);
@@ -114,7 +111,7 @@ impl Job<'_> {
         match (&self.setup.outbox, standing) {
             (None, _) => Ok(Ending::Judged(verdict).into()),
             (Some(_), Some(staged)) => Ok(Next::Commit(verdict, staged)),
-            (Some(outbox), None) => self.stage(outbox, verdict, terms),
+            (Some(outbox), None) => self.stage(outbox, verdict, stat, terms),
         }
     }
 
@@ -170,7 +167,10 @@ impl Job<'_> {
         }
         let standing = self.setup.outbox.as_ref().filter(|_| terms.reuse).and_then(|outbox| {
             let time = program.last_change()?.max(stat.changed());
-            outbox.standing_verdict(self.path, Stamp { problem: &problem.name, time })
+            outbox.standing_verdict(
+                self.path,
+                Stamp { problem: &problem.name, input: stat.portable_version(), time },
+            )
         });
         Some(standing.map_or(Detour::Next(Next::Move(Lane::Programs)), |(outcome, staged)| {
             Detour::Standing(
@@ -211,36 +211,35 @@ impl Job<'_> {
         &self,
         outbox: &Outbox,
         mut verdict: Box<Verdict>,
+        stat: Stat,
         terms: Terms,
     ) -> Result<Next, Next> {
-        let Solved { problem, outcome, .. } = &verdict.solved;
-        let is_conflict = verdict.solved.fails_as(FailureKind::Conflict);
-        // Stamped with the start, so that whatever changed during the run counts as newer.
-        let by_program =
-            problem.as_ref().filter(|problem| problem.program().is_some() && !is_conflict);
-        let stamp =
-            by_program.map(|problem| Stamp { problem: &problem.name, time: self.start_time });
-        let problem = verdict.solved.problem_name();
-        let draft = Draft { input: self.path, problem, outcome, rewrite: terms.rewrite, stamp };
-        match outbox.stage(&draft).map_err(|error| Step::Write.failed(error))? {
-            Ok(staged) => {
-                verdict.solved.shorten();
-                verdict.change = staged.change.clone();
-                Ok(Next::Commit(verdict, staged))
-            }
+        let try_stage = |solved: &Solved| {
+            let by_program = solved.problem.as_ref().filter(|problem| {
+                problem.program().is_some() && !solved.fails_as(FailureKind::Conflict)
+            });
+            // Stamped with the start, so that whatever changed during the run counts as newer.
+            let (input, time) = (stat.portable_version(), self.start_time);
+            let stamp = by_program.map(|problem| Stamp { problem: &problem.name, input, time });
+            let (problem, outcome) = (solved.problem_name(), &solved.outcome);
+            let draft = Draft { input: self.path, problem, outcome, rewrite: terms.rewrite, stamp };
+            outbox.stage(&draft).map_err(|error| Step::Write.failed(error))
+        };
+        let staged = match try_stage(&verdict.solved)? {
+            Ok(staged) => staged,
             Err(conflict) => {
-                verdict.solved.outcome = Err(conflict.into());
-                verdict.receipt.failed = true;
-                match (outbox.spares_existing, is_conflict) {
-                    // A failure file beside the user's own answer would itself be in the way later.
-                    (true, _) => Ok(Ending::Judged(verdict).into()),
-                    (false, false) => self.stage(outbox, verdict, terms),
-                    (false, true) => {
-                        Err(Step::Write.failed(io::ErrorKind::IsADirectory.into()).into())
-                    }
+                (verdict.solved.outcome, verdict.receipt.failed) = (Err(conflict.into()), true);
+                // A failure file beside the user's own answer would itself be in the way later.
+                if outbox.spares_existing {
+                    return Ok(Ending::Judged(verdict).into());
                 }
+                let no_place_at_all = |_| Step::Write.failed(io::ErrorKind::IsADirectory.into());
+                try_stage(&verdict.solved)?.map_err(no_place_at_all)?
             }
-        }
+        };
+        verdict.solved.shorten();
+        verdict.change = staged.change.clone();
+        Ok(Next::Commit(verdict, staged))
     }
 
     fn retire(&self, receipt: Receipt) -> Result<Next, Next> {

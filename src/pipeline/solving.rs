@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::io::Read;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
@@ -73,7 +74,7 @@ impl Solving {
         size: u64,
         path: Option<&Path>,
     ) -> Result<Solved, Fault> {
-        let Ok(solved) =
+        let Continue(solved) =
             self.solve_unless(&mut self.meter(reader), size, path, |_| None::<Infallible>)?;
         Ok(solved)
     }
@@ -85,7 +86,7 @@ impl Solving {
         size: u64,
         path: Option<&Path>,
         detour: impl FnOnce(&Arc<Problem>) -> Option<D>,
-    ) -> Result<Result<Solved, D>, Fault> {
+    ) -> Result<ControlFlow<D, Solved>, Fault> {
         let mut problem = None;
         let attempt = |buffer: &mut Vec<u8>| {
             check_size(size, self.max_size)?;
@@ -93,33 +94,38 @@ impl Solving {
             panic_on_request(path);
             let recognised = self.catalogue.recognise(path, Text::open(reader, buffer)?)?;
             match detour(problem.insert(Arc::clone(&recognised.problem))) {
-                Some(detour) => Ok(Err(detour)),
-                None => recognised.solve(&self.cancel).map(Ok),
+                Some(detour) => Ok(Break(detour)),
+                None => recognised.solve(&self.cancel).map(Continue),
             }
         };
-        let attempted = catch_unwind(AssertUnwindSafe(|| BUFFER.with_borrow_mut(attempt)));
-        let failure = match attempted {
-            Ok(Ok(Ok((answer, is_whole)))) => {
-                return Ok(Ok(Solved { problem, outcome: Ok(answer), is_whole }));
+        let failure = match contain_panic(|| BUFFER.with_borrow_mut(attempt)) {
+            Ok(flow) => {
+                return Ok(flow.map_continue(|(answer, is_whole)| Solved {
+                    problem,
+                    outcome: Ok(answer),
+                    is_whole,
+                }));
             }
-            Ok(Ok(Err(detour))) => return Ok(Err(detour)),
-            Ok(Err(SolveError::Input(failure))) => *failure,
-            Ok(Err(SolveError::Surroundings(error))) => {
-                match check_size(reader.bytes_read(), self.max_size) {
-                    Err(too_large) => too_large,
-                    Ok(()) if problem.is_some_and(|problem| problem.program().is_some()) => {
-                        return Err(Step::RunProgram.failed(error));
-                    }
-                    Ok(()) => return Err(Step::Read.failed(error)),
-                }
+            Err(SolveError::Input(failure)) => *failure,
+            Err(SolveError::Surroundings(error)) => {
+                let is_program =
+                    problem.as_ref().is_some_and(|problem| problem.program().is_some());
+                let step = if is_program { Step::RunProgram } else { Step::Read };
+                // The reader also fails at the size limit, and that is the input's doing.
+                check_size(reader.bytes_read(), self.max_size).err().ok_or(step.failed(error))?
             }
-            Err(_) => Failure::new(FailureKind::Internal, "dropsolve panicked on this input")
-                .with_hint("this is a bug in dropsolve; its log has the details"),
         };
         // A guess from the first line can turn out wrong further down.
         let problem = problem.filter(|_| failure.kind != FailureKind::Unrecognised);
-        Ok(Ok(Solved::failed(problem, failure)))
+        Ok(Continue(Solved::failed(problem, failure)))
     }
+}
+
+fn contain_panic<T>(work: impl FnOnce() -> Result<T, SolveError>) -> Result<T, SolveError> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        let failure = Failure::new(FailureKind::Internal, "dropsolve panicked on this input");
+        Err(failure.with_hint("this is a bug in dropsolve; its log has the details").into())
+    })
 }
 
 /// No input is known to cause a panic, so the tests of what follows one ask for it.

@@ -50,7 +50,7 @@ impl Problem {
     }
 }
 
-/// Patterns for paths: letter case is ignored, and `*` stops at `/`.
+/// Patterns for relative paths: letter case is ignored, `*` stops at `/`, and `a/` is all below `a`.
 #[derive(Clone, Default)]
 pub(crate) struct Globs(GlobSet);
 
@@ -61,7 +61,11 @@ impl Globs {
         let mut set = GlobSet::builder();
         for pattern in patterns {
             // The glob library folds the case of ASCII letters only.
-            let pattern = pattern.as_ref().to_lowercase();
+            let mut pattern =
+                pattern.as_ref().trim_start_matches("./").trim_start_matches('/').to_lowercase();
+            if pattern.ends_with('/') {
+                pattern += "**";
+            }
             set.add(
                 GlobBuilder::new(&pattern)
                     .case_insensitive(true)

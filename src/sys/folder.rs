@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::fs::{self, Access, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::{Stat, if_found, platform};
@@ -75,6 +75,10 @@ impl Folder {
 
     pub fn device(&self) -> io::Result<i128> {
         Ok(Stat::of(&self.descriptor)?.device())
+    }
+
+    pub fn check_writable(&self) -> io::Result<()> {
+        Ok(fs::accessat(&self.descriptor, ".", Access::WRITE_OK, AtFlags::empty())?)
     }
 
     pub fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {

@@ -29,7 +29,7 @@ const FUSE: i128 = 0x6573_5546;
 /// From `asm-generic/fcntl.h`; the `libc` crate lacks it for glibc.
 const F_SETSIG: libc::c_int = 10;
 
-const LABEL: &str = "user.dropsolve.problem";
+const LABEL: &str = "user.dropsolve.source";
 
 fn file_system(file: impl AsFd) -> i128 {
     fs::fstatfs(file).map_or(0, |stats| i128::from(stats.f_type) & 0xffff_ffff)

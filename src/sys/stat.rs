@@ -7,9 +7,13 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::FileType;
 
-/// A digest of device, inode, size, mtime and ctime: eight bytes, as the daemon keeps one per file.
+/// Device, inode, size, mtime and ctime. Hashed, as the daemon keeps one for each file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Version(pub u64);
+pub(crate) struct Version {
+    /// All but the ctime, which also moves when any link to the file is made, renamed or removed.
+    pub file: u64,
+    pub ctime: u64,
+}
 
 /// The field types of `stat` differ between platforms; `i128` holds them all.
 #[derive(Clone, Copy)]
@@ -69,17 +73,33 @@ impl Stat {
 
     pub fn version(&self) -> Version {
         let stat = &self.0;
-        let fields: [i128; 7] = [
-            stat.st_dev.into(),
+        let file = [
+            self.device(),
             stat.st_ino.into(),
             stat.st_size.into(),
             stat.st_mtime.into(),
             stat.st_mtime_nsec.into(),
+        ];
+        Version {
+            file: hash(&file),
+            ctime: hash(&[stat.st_ctime.into(), stat.st_ctime_nsec.into()]),
+        }
+    }
+
+    /// Like the version, but the same on every machine that mounts the file.
+    pub fn portable_version(&self) -> u64 {
+        let stat = &self.0;
+        hash(&[
+            stat.st_ino.into(),
+            stat.st_size.into(),
             stat.st_ctime.into(),
             stat.st_ctime_nsec.into(),
-        ];
-        Version(xxhash_rust::xxh3::xxh3_64(fields.map(i128::to_le_bytes).as_flattened()))
+        ])
     }
+}
+
+fn hash<const N: usize>(fields: &[i128; N]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(fields.map(i128::to_le_bytes).as_flattened())
 }
 
 fn time(seconds: i128, nanoseconds: i128) -> SystemTime {

@@ -60,7 +60,7 @@ impl Text<'_> {
             }
             let numeric = matches!(line.bytes, [b'0'..=b'9' | b'-' | b'+', ..]);
             if let Some(size) = SizeLine::parse(line) {
-                if !self.size_line_follows(titles_left)? {
+                if !self.size_line_follows(titles_left, size.numbers[1])? {
                     return Ok(size);
                 }
                 continue;
@@ -79,11 +79,12 @@ impl Text<'_> {
     ///
     /// They were if another size line comes before anything like a row. Once a row has come, a
     /// later size line starts a second grid, and to answer for that one would be a guess.
-    fn size_line_follows(&mut self, within_lines: usize) -> Result<bool, SolveError> {
+    fn size_line_follows(&mut self, within_lines: usize, width: u64) -> Result<bool, SolveError> {
         let is_cell = |byte: &u8| byte.is_ascii_alphabetic() || b".#*".contains(byte);
         self.skip_blank_lines()?;
         let ahead = lines(self.peek(LOOKAHEAD)?).take(within_lines);
-        Ok(ahead.take_while(|line| !line.iter().all(is_cell)).any(is_size_line))
+        let is_like_a_row = |line: &[u8]| line.iter().all(is_cell) || line.len() as u64 == width;
+        Ok(ahead.take_while(|line| is_size_line(line) || !is_like_a_row(line)).any(is_size_line))
     }
 }
 

@@ -19,31 +19,35 @@ use crate::outbox::{Change, preview};
 use crate::pipeline::{Ending, Verdict};
 use crate::text::escape_path;
 
-pub(super) struct Desk<'a> {
-    config: Config,
+pub(super) struct Desk {
+    pub config: Config,
     pub tracker: Tracker,
     pub schedule: Schedule,
-    ledger: &'a mut Ledger,
+    pub ledger: Ledger,
     faults: Faults,
-    /// Held so that they stay current: those of the last full scan, and those met since it.
-    scan_faults: (Vec<Arc<Fault>>, Vec<Arc<Fault>>),
+    /// The faults that the last full scan met, held so that they stay current.
+    last_scan_faults: Vec<Arc<Fault>>,
+    new_scan_faults: Vec<Arc<Fault>>,
+    /// The cookie of a rename whose file awaits its close.
+    renamed_while_open: Option<usize>,
     /// This thread's share of the running scan.
     time_on_sightings: Duration,
     /// `None` once anything has happened. Making a status takes a pass over every file.
     status: Option<Status>,
 }
 
-impl<'a> Desk<'a> {
-    pub fn new(config: Config, ledger: &'a mut Ledger, once: bool) -> Self {
-        config.catalogue.names().into_iter().for_each(|problem| ledger.metrics.announce(problem));
+impl Desk {
+    pub fn new(config: Config, once: bool) -> Self {
         let linger = (config.after != After::Keep).then_some(config.watch.linger);
         Self {
             tracker: Tracker::new(Policy { settle: config.watch.settle, linger, persists: !once }),
             schedule: Schedule::new(&config.watch),
             config,
-            ledger,
+            ledger: Ledger::new(),
             faults: Faults::default(),
-            scan_faults: Default::default(),
+            last_scan_faults: Vec::new(),
+            new_scan_faults: Vec::new(),
+            renamed_while_open: None,
             time_on_sightings: Duration::ZERO,
             status: None,
         }
@@ -52,16 +56,39 @@ impl<'a> Desk<'a> {
     pub fn on_event(&mut self, event: Event) {
         let now = self.note_activity();
         match event {
-            Event::File(path, news) => {
-                // Retiring an input gives a removal even where nothing else gives events.
-                if news != News::Removed {
-                    self.schedule.explain(&path);
-                }
-                self.tracker.heard(&path, news, now);
-            }
+            Event::File { path, news, cookie } => self.on_file_event(&path, news, cookie, now),
             Event::NotInput(path, reason) => self.pass_over(&path, reason, now),
             Event::Folder(path) => self.schedule.folder_appeared(path),
             Event::WatchFailed(reason) => self.on_watch_set(Err(reason), now),
+        }
+    }
+
+    fn on_file_event(
+        &mut self,
+        path: &InputPath,
+        mut news: News,
+        cookie: Option<usize>,
+        now: Instant,
+    ) {
+        if news == News::Removed {
+            self.renamed_while_open = cookie.filter(|_| self.tracker.awaits_close(path));
+            if self.config.after == After::Keep {
+                self.reconsider_displaced(path, now);
+            }
+        } else {
+            // Not for removals: retiring an input gives one even where nothing else gives events.
+            self.schedule.explain(path);
+            if cookie.is_some() && cookie == self.renamed_while_open {
+                news = News::Written;
+            }
+        }
+        self.tracker.heard(path, news, now);
+    }
+
+    /// Whether `x` may have the answer name `x.out` depends on `x.in`.
+    fn reconsider_displaced(&mut self, path: &InputPath, now: Instant) {
+        if let Some(name) = self.config.output.displaced_by(path.name()) {
+            self.tracker.reconsider(&path.sibling(&name), now);
         }
     }
 
@@ -95,10 +122,7 @@ impl<'a> Desk<'a> {
             Err(failure) => log::warn!("{}{note}", failure.headline(path)),
         }
         self.ledger.record(path, verdict, waited);
-        // `x.in` has just taken the answer name that `x` may have had.
-        if let Some(name) = self.config.output.displaced_by(path.name()) {
-            self.tracker.reconsider(&path.sibling(&name), now);
-        }
+        self.reconsider_displaced(path, now);
     }
 
     pub fn on_progress(&mut self, progress: Progress) {
@@ -113,10 +137,9 @@ impl<'a> Desk<'a> {
             }
             Progress::Ended(took) => {
                 let took = took + std::mem::take(&mut self.time_on_sightings);
-                let (standing, met) = &mut self.scan_faults;
-                if self.schedule.scan_ended(took, !met.is_empty(), now) {
+                if self.schedule.scan_ended(took, !self.new_scan_faults.is_empty(), now) {
                     self.tracker.full_scan_ended();
-                    *standing = std::mem::take(met);
+                    self.last_scan_faults = std::mem::take(&mut self.new_scan_faults);
                 }
             }
         }
@@ -132,7 +155,7 @@ impl<'a> Desk<'a> {
             Sighting::Claim => self.tracker.found_claim(path, now),
             Sighting::Unreadable(fault) => {
                 let place = escape_path(&self.config.inbox.join(path.as_path()));
-                self.scan_faults.1.push(self.faults.met(place, fault.into()));
+                self.new_scan_faults.push(self.faults.met(place, fault.into()));
             }
         }
     }
@@ -192,8 +215,12 @@ impl<'a> Desk<'a> {
                     self.faults.review(),
                 )
             });
-        let metrics =
-            self.config.watch.metrics.as_ref().map(|_| self.ledger.metrics.to_text(&status));
+        let metrics = self
+            .config
+            .watch
+            .metrics
+            .as_ref()
+            .map(|_| self.ledger.metrics.to_text(&status, &self.config.catalogue.names()));
         Snapshot {
             status: self.status.insert(status).clone(),
             metrics: metrics.unwrap_or_default(),

@@ -14,10 +14,15 @@ use crate::inbox::{InputPath, NotInput, Rules};
 use crate::sys::REPORTS_CLOSE;
 use crate::text::escape;
 
-const QUEUE_LENGTH: usize = 16_384;
+pub(super) const QUEUE_LENGTH: usize = 16_384;
 
 pub(super) enum Event {
-    File(InputPath, News),
+    /// The two halves of a rename have the same cookie.
+    File {
+        path: InputPath,
+        news: News,
+        cookie: Option<usize>,
+    },
     NotInput(InputPath, NotInput),
     /// It may hold files already, and those give no event.
     Folder(InputPath),
@@ -108,12 +113,11 @@ struct Translator {
 impl notify::EventHandler for Translator {
     fn handle_event(&mut self, event: notify::Result<notify::Event>) {
         let translated = match event {
-            Ok(event) if event.need_rescan() || event.paths.contains(&self.inbox) => {
-                // An event on the inbox itself may mean that it was moved or deleted.
+            Ok(event) if event.need_rescan() || self.ends_the_watch(&event) => {
                 self.lost.store(true, Ordering::SeqCst);
                 None
             }
-            Ok(event) => event.paths.first().and_then(|path| self.translate(event.kind, path)),
+            Ok(event) => self.translate(&event),
             // The scan reports an unreadable folder, if it is one that matters.
             Err(notify::Error { kind: ErrorKind::Io(error), .. })
                 if error.kind() == io::ErrorKind::PermissionDenied =>
@@ -137,7 +141,15 @@ impl Translator {
         self.trouble.lock().ok()?.take()
     }
 
-    fn translate(&self, kind: EventKind, full_path: &Path) -> Option<Event> {
+    /// Whether the inbox itself was moved, deleted or unmounted.
+    fn ends_the_watch(&self, event: &notify::Event) -> bool {
+        matches!(event.kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)))
+            && event.paths.contains(&self.inbox)
+    }
+
+    fn translate(&self, event: &notify::Event) -> Option<Event> {
+        let (kind, cookie) = (event.kind, event.tracker());
+        let full_path = event.paths.first().filter(|path| **path != self.inbox)?;
         let path =
             full_path.strip_prefix(&self.inbox).ok().filter(|path| self.rules.reaches(path))?;
         let news = match kind {
@@ -159,13 +171,13 @@ impl Translator {
                 full_path.symlink_metadata().is_ok_and(|found| found.is_dir())
             }
             News::Written | News::Closed => false,
-            News::Removed => return Some(Event::File(InputPath::new(path), news)),
+            News::Removed => return Some(Event::File { path: InputPath::new(path), news, cookie }),
         };
         if is_folder {
             return self.rules.admits_folder(path).then(|| Event::Folder(InputPath::new(path)));
         }
         match self.rules.excludes_file(path) {
-            None => Some(Event::File(InputPath::new(path), news)),
+            None => Some(Event::File { path: InputPath::new(path), news, cookie }),
             Some(_) if matches!(news, News::Written | News::Closed) => None,
             Some(reason) => Some(Event::NotInput(InputPath::new(path), reason)),
         }

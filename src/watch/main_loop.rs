@@ -7,8 +7,8 @@ use crossbeam_channel::{Receiver, select};
 
 use super::desk::Desk;
 use super::events::{Events, Watch};
+use super::handover::Handover;
 use super::keeper::Keeper;
-use super::ledger::Ledger;
 use super::premises::Premises;
 use super::scanner::Scanner;
 use super::status::Status;
@@ -24,8 +24,8 @@ use crate::text::escape_path;
 /// How often the status is refreshed.
 const TICK: Duration = Duration::from_millis(500);
 
-pub(super) struct MainLoop<'a> {
-    desk: Desk<'a>,
+pub(super) struct MainLoop {
+    desk: Desk,
     once: bool,
     pipeline: Pipeline,
     endings: Receiver<(InputPath, Ending)>,
@@ -38,8 +38,8 @@ pub(super) struct MainLoop<'a> {
     next_tick: Instant,
 }
 
-impl<'a> MainLoop<'a> {
-    pub fn start(premises: Premises, ledger: &'a mut Ledger, once: bool) -> Result<Self, Fatal> {
+impl MainLoop {
+    pub fn start(premises: Premises, once: bool) -> Result<Self, Fatal> {
         let Premises { config, outbox, lock, run } = premises;
         log::info!("inbox {}, outbox {}", escape_path(&config.inbox), escape_path(&config.outbox));
         let cancel = Cancel::default();
@@ -70,7 +70,7 @@ impl<'a> MainLoop<'a> {
         let (sender, endings) = crossbeam_channel::unbounded();
         let pipeline = Pipeline::start(setup, move |path, ending| _ = sender.send((path, ending)))?;
         Ok(Self {
-            desk: Desk::new(config, ledger, once),
+            desk: Desk::new(config, once),
             once,
             pipeline,
             endings,
@@ -82,6 +82,10 @@ impl<'a> MainLoop<'a> {
             heartbeat: Heartbeat::new(),
             next_tick: Instant::now(),
         })
+    }
+
+    pub fn take_over(&mut self, handover: Handover) {
+        handover.pass_to(&mut self.desk);
     }
 
     /// Returns the signal that ended it; `None` when `--once` has done all it can, or the outbox
@@ -140,7 +144,7 @@ impl<'a> MainLoop<'a> {
     }
 
     /// Takes no new work, and finishes or abandons what is under way. Returns the last status.
-    pub fn stop(mut self, is_done: bool) -> Result<Status, Fatal> {
+    pub fn stop(mut self, is_done: bool) -> Result<(Status, Handover), Fatal> {
         if is_done {
             self.desk.name_what_is_left();
             _ = self.sweeper.join();
@@ -152,6 +156,7 @@ impl<'a> MainLoop<'a> {
         }
         let snapshot = self.desk.snapshot();
         let status = snapshot.status.clone();
-        self.keeper.finish(snapshot).map(|()| status)
+        self.keeper.finish(snapshot)?;
+        Ok((status, Handover { desk: self.desk, events: self.events, _scanner: self.scanner }))
     }
 }

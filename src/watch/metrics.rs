@@ -71,20 +71,18 @@ impl Metrics {
         metrics
     }
 
-    /// Starts a problem's series at zero, so that its first verdict shows as an increase.
-    pub fn announce(&self, problem: &str) {
-        for failed in [false, true] {
-            self.verdicts_of(problem, failed);
-        }
-    }
-
     pub fn record(&self, problem: &str, verdict: &Verdict, waited: Duration) {
         self.verdicts_of(problem, verdict.solved.outcome.is_err()).inc();
         self.read_bytes.inc_by(verdict.bytes_read);
         self.arrival_to_result.observe(waited.as_secs_f64());
     }
 
-    pub fn to_text(&self, status: &Status) -> String {
+    pub fn to_text(&self, status: &Status, problems: &[&str]) -> String {
+        // A series starts at zero, so that its first verdict shows as an increase.
+        for problem in problems {
+            self.verdicts_of(problem, false);
+            self.verdicts_of(problem, true);
+        }
         let age = status
             .waiting
             .first()

@@ -6,6 +6,7 @@
 mod desk;
 mod events;
 mod faults;
+mod handover;
 mod keeper;
 mod ledger;
 mod main_loop;
@@ -25,7 +26,6 @@ use signal_hook::consts::SIGHUP;
 
 pub(crate) use status::{Status, unix_seconds};
 
-use self::ledger::Ledger;
 use self::main_loop::MainLoop;
 use self::premises::Premises;
 use crate::config::Config;
@@ -44,18 +44,21 @@ pub(crate) fn run(
     signals: &Receiver<i32>,
     once: bool,
 ) -> Result<Stopped, Fatal> {
-    let mut ledger = Ledger::new();
     let mut premises = Premises::open(load()?, None)?;
+    let mut handover = None;
     loop {
         adopt(&premises.config);
         let lock = Arc::clone(&premises.lock);
-        let mut main_loop = MainLoop::start(premises, &mut ledger, once)?;
+        let mut main_loop = MainLoop::start(premises, once)?;
+        if let Some(handover) = handover.take() {
+            main_loop.take_over(handover);
+        }
         premises = loop {
             systemd::ready();
             let signal = main_loop.run(signals);
             if once || signal != Some(SIGHUP) {
                 systemd::stopping();
-                let status = main_loop.stop(once && signal.is_none())?;
+                let (status, _) = main_loop.stop(once && signal.is_none())?;
                 log::info!("stopped: {} solved, {} failed", status.solved, status.failed);
                 return Ok(Stopped { signal, status });
             }
@@ -65,7 +68,7 @@ pub(crate) fn run(
                 Err(error) => log::error!("not reloaded, the old settings stay: {error}"),
             }
         };
-        main_loop.stop(false)?;
+        handover = Some(main_loop.stop(false)?.1);
         log::info!("reloaded the settings");
     }
 }

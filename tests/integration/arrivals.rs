@@ -183,3 +183,16 @@ fn links_and_special_files_are_named_once_and_never_opened() {
     }
     assert_eq!((site.files("outbox").len(), site.files("outside").len()), (0, 2));
 }
+
+#[test]
+fn a_link_removed_elsewhere_is_no_sign_that_events_fail() {
+    let site = Site::with_config("[watch]\nrescan = '50ms'\nsettle = '200ms'");
+    let daemon = site.watch();
+    site.write("original", TETRIS);
+    fs::hard_link(site.path("original"), site.path("inbox/a.tetris")).unwrap();
+    daemon.settles();
+    fs::remove_file(site.path("original")).unwrap();
+    (0..5).for_each(|_| daemon.settles());
+    let log = daemon.stop();
+    assert!(!log.contains("events do not arrive") && log.contains("stopped: 1 solved"), "{log}");
+}

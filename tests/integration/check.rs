@@ -11,6 +11,7 @@ fn every_layout_is_paired_beside_the_inputs_or_under_answers() {
         ("icpc/secret/1.in", "icpc/secret/1.ans"),
         ("usaco/1.in", "usaco/1.out"),
         ("coci/tetris.in.1a", "coci/tetris.out.1a"),
+        ("DOS.IN", "DOS.OUT"),
         ("polygon/01", "polygon/01.a"),
         ("input01.txt", "output01.txt"),
         ("a.tetris", "a.tetris.out"),
@@ -28,7 +29,7 @@ fn every_layout_is_paired_beside_the_inputs_or_under_answers() {
         let before = site.files("");
         assert_eq!(
             site.run(&format!("check tests --json {flags}")).exits(0).counts(COUNTS),
-            [8, 8, 0, 0, 0, 0]
+            [9, 9, 0, 0, 0, 0]
         );
         assert_eq!(site.files(""), before);
     }
@@ -78,6 +79,11 @@ fn a_missing_answer_or_no_input_at_all_exits_1() {
     assert_has(&site.run("check inbox").exits(1).stderr, "no input");
     site.write("inbox/a.tetris", TETRIS);
     site.run("check inbox").exits(1);
+    site.write("inbox/a.tetris.out", TETRIS_ANSWER);
+    let totals = [1, 2].map(|index| {
+        site.run(&format!("check inbox --json --shard {index}/2")).exits(0).counts(["total"])
+    });
+    assert!(totals.contains(&[0]), "a shard with nothing to do passes");
 }
 
 #[test]

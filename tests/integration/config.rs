@@ -47,6 +47,8 @@ fn a_bad_setting_is_refused_with_its_line_and_a_way_out() {
         ("inbx = 'a'", 1, "did you mean `inbox`?"),
         ("[watch]\nsetle = '1s'", 2, "did you mean `settle`?"),
         ("[input]\n\nafter = 'archve'", 3, "did you mean `archive`?"),
+        ("settle = '1s'", 1, "`settle` belongs under [watch]"),
+        ("[watch]\nthreads = 1", 2, "`threads` belongs at the top"),
         ("log = 'warning'", 1, "did you mean `warn`?"),
         ("[watch]\nsettle = 5", 2, "such as \"500ms\""),
         ("[watch]\nrescan = '0s'", 2, "above zero"),

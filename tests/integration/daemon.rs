@@ -74,7 +74,7 @@ fn a_removed_result_comes_back_on_a_touch_or_a_start() {
 }
 
 #[test]
-fn x_gives_way_when_x_in_arrives() {
+fn x_gives_way_while_x_in_is_there() {
     let site = Site::with_config("output.naming = 'out'\nwatch.settle = '100ms'");
     let daemon = site.watch();
     site.write("inbox/x", BLINDS);
@@ -82,6 +82,8 @@ fn x_gives_way_when_x_in_arrives() {
     site.write("inbox/x.in", TETRIS);
     daemon.makes("outbox/x.err");
     daemon.gives("x.out", TETRIS_ANSWER);
+    site.rename("inbox/x.in", "inbox/y.in");
+    daemon.gives("x.out", BLINDS_ANSWER);
 }
 
 #[test]

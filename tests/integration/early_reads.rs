@@ -46,6 +46,13 @@ fn without_a_lease_a_write_with_no_close_tells_of_a_writer() {
     let daemon = site.watch();
     let writer = stall(&site);
     daemon.holds("a.fingers", "no close followed");
+    // None of these may make the daemon forget the writer.
+    site.set_mode("inbox", 0o777);
+    site.rename("inbox/a.fingers", "inbox/b.fingers");
+    daemon.holds("b.fingers", "no close followed");
+    site.rename("inbox/b.fingers", "inbox/a.fingers");
+    daemon.signal(rustix::process::Signal::HUP);
+    daemon.logs("reloaded");
     assert_waited_for(&site, &daemon, writer);
 }
 

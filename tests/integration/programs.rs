@@ -185,7 +185,7 @@ fn a_verdict_newer_than_all_it_depends_on_stands() {
 
 #[test]
 #[ignore = "needs a file system with extended attributes"]
-fn another_problems_verdict_never_stands_in() {
+fn the_verdict_of_another_problem_or_file_never_stands_in() {
     let site = with_script("echo own", "[problems.other]\ncommand = ['echo', 'other']");
     site.write("inbox/a.tetris", TETRIS);
     for (flags, answer) in
@@ -193,5 +193,11 @@ fn another_problems_verdict_never_stands_in() {
     {
         site.run(&format!("batch {flags}")).exits(0);
         assert_eq!(site.read("outbox/a.tetris.out").unwrap(), answer);
+    }
+    site.write("own.sh", "cat");
+    ["one", "other"].iter().for_each(|owner| site.write(format!("{owner}/tests/a.own"), owner));
+    for owner in ["one", "other"] {
+        site.run(&format!("batch {owner}/tests")).exits(0);
+        assert_eq!(site.read("outbox/tests/a.own.out").unwrap(), owner);
     }
 }

@@ -76,3 +76,16 @@ fn a_second_line_far_down_is_not_typing_after_all() {
     assert_eq!(run.json()["error"]["kind"], "unrecognised");
     assert!(run.json().get("problem").is_none());
 }
+
+#[test]
+fn a_path_glob_may_be_written_as_a_shell_would_take_it() {
+    let site = Site::with_config("problems.blinds.paths = ['./b/**', '/c/*', 'd/', 'Č/*']");
+    for name in ["b/f", "c/f", "d/e/f", "č/f"] {
+        assert_eq!(problem_of(&site, "", name, FINGERS), "blinds", "{name}");
+    }
+}
+
+#[test]
+fn a_damaged_first_grid_is_not_taken_for_a_title() {
+    Site::new().pipe("solve --problem tetris", "2 2\na1\na1\n1 4\naaaa\n").exits(1);
+}

@@ -96,3 +96,35 @@ fn a_claim_that_a_crash_left_goes_back_or_to_the_failed_folder() {
     assert_eq!(site.read("outbox/taken.in.out").unwrap(), BLINDS_ANSWER);
     assert_eq!(site.read(format!("outbox/{}.out", "n".repeat(250))).unwrap(), TETRIS_ANSWER);
 }
+
+#[test]
+fn a_folder_gets_a_number_where_an_archived_file_has_its_name() {
+    let site = Site::with_config(&config("archive", "0s"));
+    for name in ["week", "week/a.tetris", "week/b.tetris"] {
+        site.write(format!("inbox/{name}"), TETRIS);
+        site.run("watch --once").exits(0);
+    }
+    assert_eq!(site.files("inbox/.done"), ["week", "week.1/a.tetris", "week.1/b.tetris"]);
+}
+
+#[test]
+fn hard_links_to_one_file_leave_together() {
+    let site = Site::with_config(&config("archive", "300ms"));
+    site.write("original", TETRIS);
+    (0..20).for_each(|number| {
+        std::fs::hard_link(site.path("original"), site.path(format!("inbox/{number}"))).unwrap()
+    });
+    let log = site.run("watch --once").exits(0).stderr;
+    assert_eq!(site.files("inbox/.done").len(), 20);
+    assert_has(&log, "stopped: 20 solved");
+}
+
+#[test]
+fn a_claim_whose_copy_reached_the_archive_is_not_archived_twice() {
+    let site = Site::with_config(&config("archive", "0s"));
+    site.write("inbox/.dropsolve-claim.copied.in", TETRIS);
+    site.write("inbox/.done/again.in", TETRIS);
+    tool(&mut site.shell("cd inbox; cp -p .dropsolve-claim.copied.in .done/copied.in; sleep 0.05; cp -p .done/again.in .dropsolve-claim.again.in"));
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("inbox"), [".done/again.1.in", ".done/again.in", ".done/copied.in"]);
+}

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 use rustix::process::Pid;
+use signal_hook::consts::SIGTERM;
 
 use self::exchange::{Exchange, Stop};
 use crate::cancel::Cancel;
@@ -44,6 +45,10 @@ impl Program {
         // The program itself may have left its group.
         _ = child.kill();
         let status = child.wait()?;
+        // Whoever stops a whole service may reach the program a moment before us.
+        if status.signal() == Some(SIGTERM) && !cancel.is_raised() {
+            std::thread::sleep(Duration::from_millis(200));
+        }
         if cancel.is_raised() {
             return Err(io::Error::other("the program was stopped").into());
         }

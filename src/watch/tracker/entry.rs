@@ -71,7 +71,7 @@ pub(in crate::watch) enum Wait<'a> {
 pub(super) struct Entry {
     state: State,
     running: Option<Running>,
-    /// When the next task is due. Set during a task, it means that the task is out of date.
+    /// When the next task is due. Set during a task, it means that news overtook the task.
     due: Option<Instant>,
     pub arrived: Instant,
     pub last_scan: u32,
@@ -134,7 +134,7 @@ impl Entry {
         Fate::Stays
     }
 
-    /// Returns whether this was news.
+    /// Returns whether an event should have told of this.
     pub fn sighted(&mut self, version: Version, is_from_before_start: bool, now: Instant) -> bool {
         if let Some(running) = &mut self.running {
             running.sighted = Some(version);
@@ -144,11 +144,13 @@ impl Entry {
             return false;
         }
         let is_first_sight = self.version.is_none() && self.state == State::Fresh;
+        // A link made or removed elsewhere moves the ctime, and gives no event here.
+        let needed_event = self.version.is_none_or(|known| known.file != version.file);
         self.distrust_sign();
         self.start_over(Some(version), now, Duration::ZERO);
         // What arrives later may be an old file in a folder moved in, older than a verdict of its name.
         self.reuse = is_from_before_start && is_first_sight;
-        true
+        needed_event
     }
 
     pub fn passed_over(&mut self, reason: NotInput, is_new: bool, now: Instant) -> Fate {
@@ -204,72 +206,94 @@ impl Entry {
 
     /// How long the input waited, if this ending is a verdict and not a repeat of the last one.
     pub fn wait_ended_by(&self, ending: &Ending, now: Instant) -> Option<Duration> {
-        let Ending::Judged(verdict) = ending else { return None };
-        let is_same_input =
-            self.cannot_retire() || self.receipt.is_some_and(|last| last == verdict.receipt);
-        (!is_same_input || verdict.change != Change::Unchanged).then(|| now - self.arrived)
+        let is_news = matches!(ending, Ending::Judged(verdict) if !self.repeats(verdict.receipt) || verdict.change != Change::Unchanged);
+        is_news.then(|| now - self.arrived)
     }
 
     pub fn ended(&mut self, ending: &Ending, policy: Policy, now: Instant) -> Fate {
         let Some(running) = self.running.take() else { return Fate::Stays };
-        let observed = self.take_note(ending, running);
-        let scan_disagrees = running.sighted.is_some_and(|sighted| Some(sighted) != observed);
-        if self.due.is_none() && scan_disagrees && !matches!(ending, Ending::Blocked(_)) {
-            self.distrust_sign();
-            self.start_over(None, now, Duration::ZERO);
-        }
-        if self.due.is_some() {
+        let was_overtaken = self.due.is_some();
+        let scan_disagrees = self.scan_disagrees(running, ending);
+        let linger = self.linger_after(ending, policy);
+        self.remember(ending, running);
+        if was_overtaken {
             return Fate::Stays;
         }
         let delay = match *ending {
+            _ if scan_disagrees => Some(self.changed_unannounced(now)),
+            Ending::Changed => Some(self.changed_unannounced(now)),
             Ending::Retired | Ending::Gone | Ending::Cancelled => return Fate::Forgotten,
             Ending::NotInput(reason) => {
                 (self.state, self.version) = (State::Ignored(reason), None);
                 None
             }
-            Ending::Judged(_) => {
-                (self.state, self.version, self.sign) = (State::Judged, observed, Sign::None);
-                let backoff =
-                    if self.cannot_retire() { RETRIES.after(self.retries) } else { Duration::ZERO };
-                policy.linger.map(|linger| linger.max(backoff))
+            Ending::Judged(ref verdict) => {
+                (self.state, self.version, self.sign) =
+                    (State::Judged, Some(verdict.receipt.version), Sign::None);
+                linger
             }
             Ending::Held(hold, version) => self.hold(hold, version, policy, now),
-            Ending::Changed => {
-                self.distrust_sign();
-                let delay = POLLS.next(&mut self.polls);
-                self.start_over(None, now, delay);
-                Some(delay)
-            }
             Ending::Blocked(_) => policy.persists.then(|| RETRIES.after(self.retries)),
         };
         self.due = delay.map(|delay| now + delay);
         Fate::Stays
     }
 
-    /// Keeps what holds even if the task is out of date. Returns the version that the task saw.
-    fn take_note(&mut self, ending: &Ending, running: Running) -> Option<Version> {
-        if let Ending::Blocked(fault) = ending {
-            self.rewrite |= fault.step == Step::Flush;
-            self.recover |= running.recovers;
-            self.retries = self.retries.saturating_add(1);
-            self.fault = Some(Arc::clone(fault));
-            return None;
+    /// Whether a scan during the task saw something else than the task did.
+    fn scan_disagrees(&self, running: Running, ending: &Ending) -> bool {
+        let seen_by_task = match ending {
+            // It is tried again anyway.
+            Ending::Blocked(_) => return false,
+            Ending::Judged(verdict) => Some(verdict.receipt.version),
+            Ending::Held(_, version) => Some(*version),
+            Ending::Retired => self.version,
+            _ => None,
+        };
+        running.sighted.is_some() && running.sighted != seen_by_task
+    }
+
+    /// A failed retirement gives its claim back, which looks like a change. The same bytes have
+    /// lingered already, and wait only for their retry.
+    fn linger_after(&self, ending: &Ending, policy: Policy) -> Option<Duration> {
+        let is_retry = self.cannot_retire()
+            && matches!(ending, Ending::Judged(verdict) if self.repeats(verdict.receipt));
+        policy.linger.map(|linger| if is_retry { RETRIES.after(self.retries) } else { linger })
+    }
+
+    /// Keeps what holds even if the task was overtaken: a verdict, a fault, or a fault's end.
+    fn remember(&mut self, ending: &Ending, running: Running) {
+        match ending {
+            Ending::Blocked(fault) => {
+                self.rewrite |= fault.step == Step::Flush;
+                self.recover |= running.recovers;
+                (self.fault, self.retries) =
+                    (Some(Arc::clone(fault)), self.retries.saturating_add(1));
+                return;
+            }
+            Ending::Judged(verdict) => {
+                (self.receipt, self.rewrite) = (Some(verdict.receipt), false)
+            }
+            Ending::Retired | Ending::Gone | Ending::NotInput(_) => {
+                (self.receipt, self.fault) = (None, None)
+            }
+            Ending::Held(..) | Ending::Changed | Ending::Cancelled => {}
         }
-        // Only a retirement that works shows that retiring works again.
-        if !self.cannot_retire()
-            || matches!(ending, Ending::Retired | Ending::Gone | Ending::NotInput(_))
-        {
+        // Solving again does not show that retiring works again.
+        if !self.cannot_retire() {
             (self.fault, self.retries) = (None, 0);
         }
-        match ending {
-            Ending::Judged(verdict) => {
-                (self.receipt, self.rewrite) = (Some(verdict.receipt), false);
-                Some(verdict.receipt.version)
-            }
-            Ending::Held(_, version) => Some(*version),
-            Ending::Retired => self.receipt.take().map(|receipt| receipt.version),
-            _ => None,
-        }
+    }
+
+    /// Returns how soon to look again.
+    fn changed_unannounced(&mut self, now: Instant) -> Duration {
+        let delay = POLLS.next(&mut self.polls);
+        self.distrust_sign();
+        self.start_over(None, now, delay);
+        delay
+    }
+
+    fn repeats(&self, receipt: Receipt) -> bool {
+        self.receipt.is_some_and(|last| receipt.repeats(&last))
     }
 
     /// Returns how soon to look again. Without a time, an event or a scan will tell.

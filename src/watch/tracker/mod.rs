@@ -113,10 +113,22 @@ impl Tracker {
         }
     }
 
+    /// The files that were written to with no close since. Without leases nothing else tells of them.
+    pub fn awaiting_close(&self) -> Vec<InputPath> {
+        self.entries
+            .iter()
+            .filter(|(_, entry)| entry.awaits_close())
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
+    pub fn awaits_close(&self, path: &InputPath) -> bool {
+        self.entries.get(path).is_some_and(Entry::awaits_close)
+    }
+
     /// A close may be among the lost events, so nothing may go on waiting for one.
     pub fn events_lost(&mut self, now: Instant) {
-        let awaiting_close = self.entries.iter().filter(|(_, entry)| entry.awaits_close());
-        for path in awaiting_close.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+        for path in self.awaiting_close() {
             self.update(&path, now, |entry, _| entry.stop_awaiting_close(now));
         }
     }

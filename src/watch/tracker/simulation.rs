@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::tests::{SETTLE, judged};
+use super::tests::{SETTLE, judged, numbered};
 use super::{News, Policy, Tracker};
 use crate::error::Step;
 use crate::inbox::{Digest, InputPath, Receipt};
 use crate::pipeline::{Ending, Patience, Sign, Task, Terms};
-use crate::sys::{Version, Writer};
+use crate::sys::Writer;
 
 const FILES: usize = 2;
 
@@ -151,7 +151,7 @@ impl World {
             return;
         };
         for (index, version) in seen {
-            self.tracker.sighted(&path(index), Version(version), self.now);
+            self.tracker.sighted(&path(index), numbered(version), self.now);
         }
         self.tracker.full_scan_ended();
     }
@@ -178,7 +178,7 @@ impl World {
                 assert!(slot.result <= Some(read.version), "an older result replaced a newer one");
                 slot.result = Some(read.version);
                 let receipt = Receipt {
-                    version: Version(read.version),
+                    version: numbered(read.version),
                     digest: Some(Digest(read.version)),
                     failed: false,
                 };
@@ -188,7 +188,7 @@ impl World {
     }
 
     fn read(&self, index: usize, file: File, terms: Terms) -> Work {
-        let (gate, version) = (terms.gate.unwrap(), Version(file.version));
+        let (gate, version) = (terms.gate.unwrap(), numbered(file.version));
         let writer = match (self.has_leases, file.is_open) {
             (false, _) => Writer::Unknown,
             (true, true) => Writer::Present,
@@ -215,7 +215,7 @@ impl World {
     }
 
     fn retire(&mut self, index: usize, file: File, receipt: Receipt) -> Ending {
-        if receipt.version != Version(file.version) || (self.has_leases && file.is_open) {
+        if receipt.version != numbered(file.version) || (self.has_leases && file.is_open) {
             return Ending::Changed;
         }
         assert_eq!(self.slots[index].result, Some(file.version), "retired without its result");

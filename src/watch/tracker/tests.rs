@@ -10,7 +10,11 @@ use crate::outcome::Answer;
 use crate::pipeline::{Hold, Sign, Solved, Terms, Verdict};
 
 pub(super) const SETTLE: Duration = Duration::from_secs(1);
-const RECEIPT: Receipt = Receipt { version: Version(1), digest: None, failed: false };
+const RECEIPT: Receipt = Receipt { version: numbered(1), digest: None, failed: false };
+
+pub(super) const fn numbered(file: u64) -> Version {
+    Version { file, ctime: 0 }
+}
 
 pub(super) fn judged(receipt: Receipt) -> Ending {
     let solved =
@@ -123,7 +127,7 @@ fn lost_events_end_the_wait_for_a_close() {
     let mut bench = Bench::new(None);
     bench.hear(News::Written);
     assert_eq!(bench.next_terms().gate.unwrap().sign, Sign::Writing);
-    bench.end(Ending::Held(Hold::NeverClosed, Version(1)));
+    bench.end(Ending::Held(Hold::NeverClosed, numbered(1)));
     assert!(bench.tracker.is_idle());
     bench.tracker.events_lost(bench.now);
     assert_eq!(bench.next_terms().gate.unwrap().sign, Sign::None);
@@ -134,8 +138,8 @@ fn a_change_with_no_event_voids_an_earlier_rename() {
     let mut bench = Bench::new(None);
     bench.hear(News::RenamedHere);
     bench.next();
-    bench.end(Ending::Held(Hold::Empty, Version(1)));
-    bench.tracker.sighted(&bench.path, Version(2), bench.now);
+    bench.end(Ending::Held(Hold::Empty, numbered(1)));
+    bench.tracker.sighted(&bench.path, numbered(2), bench.now);
     assert_eq!(bench.next_terms().gate.unwrap().sign, Sign::None);
 }
 
