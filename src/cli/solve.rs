@@ -1,7 +1,8 @@
 //! `dropsolve solve`
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, Write};
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -13,6 +14,7 @@ use crate::config::{Config, Overrides};
 use crate::error::{Fatal, Fault, Step};
 use crate::outbox::{Format, render};
 use crate::pipeline::{Solved, Solving, build_pool};
+use crate::report::{Picture, Spool, terminal};
 use crate::sys::{Stat, real_path};
 use crate::text::escape_path;
 
@@ -22,7 +24,8 @@ const AHEAD_PER_THREAD: usize = 8;
 pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, Fatal> {
     let overrides = Overrides {
         problem: arguments.problem.clone(),
-        format: arguments.format,
+        // A picture is for people, whatever format the config asks for.
+        format: if arguments.explain { Some(Format::Text) } else { arguments.format },
         ..Overrides::default()
     };
     let config = settings.adopt(overrides)?;
@@ -30,7 +33,11 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
     if config.catalogue.has_programs() {
         signals::exit_on_interrupt(cancel.clone())?;
     }
-    let solver = Solver { solving: config.solving(&cancel), inbox: real_path(&config.inbox) };
+    let solver = Solver {
+        solving: config.solving(&cancel),
+        inbox: real_path(&config.inbox),
+        explains: arguments.explain,
+    };
     let mut inputs: Vec<_> = arguments.files.iter().map(|file| Input::named(file)).collect();
     match inputs.iter().filter(|input| matches!(input, Input::Stdin)).count() {
         0 if inputs.is_empty() => inputs.push(Input::Stdin),
@@ -38,17 +45,21 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
         _ => return Err(Fatal::Refused("standard input (`-`) can be read only once".into())),
     }
 
-    let mut printer =
-        Printer { config: &config, names_inputs: inputs.len() > 1, exit: Exit::Success };
+    let mut printer = Printer {
+        config: &config,
+        names_inputs: inputs.len() > 1,
+        has_drawn: false,
+        exit: Exit::Success,
+    };
     if let [input] = &inputs[..] {
         return printer.print(input, solver.solve(input)).map(|_| printer.exit);
     }
     let pool = build_pool("solver", config.threads)?;
     for some in inputs.chunks(pool.current_num_threads() * AHEAD_PER_THREAD) {
-        let solved: Vec<_> =
+        let replies: Vec<_> =
             pool.install(|| some.par_iter().map(|input| solver.solve(input)).collect());
-        for (input, solved) in some.iter().zip(solved) {
-            if !printer.print(input, solved)? {
+        for (input, reply) in some.iter().zip(replies) {
+            if !printer.print(input, reply)? {
                 return Ok(printer.exit);
             }
         }
@@ -77,17 +88,57 @@ impl<'a> Input<'a> {
 struct Solver {
     solving: Solving,
     inbox: PathBuf,
+    explains: bool,
+}
+
+/// What there is to print for one input.
+struct Reply {
+    solved: Solved,
+    drawing: Option<String>,
 }
 
 impl Solver {
-    fn solve(&self, input: &Input) -> Result<Solved, Fault> {
+    fn solve(&self, input: &Input) -> Result<Reply, Fault> {
         let Input::File(path) = input else {
-            return self.solving.solve(io::stdin().lock(), 0, None);
+            return self.solve_stream(io::stdin().lock(), 0, None);
         };
         let unreadable = |error| Step::Read.failed(error);
         let file = File::open(path).map_err(unreadable)?;
-        let size = Stat::of(&file).map_err(unreadable)?.size();
-        self.solving.solve(file, size, Some(&self.path_for_rules(path)))
+        let stat = Stat::of(&file).map_err(unreadable)?;
+        let path = self.path_for_rules(path);
+        if self.explains && stat.is_file() {
+            self.explain(file, stat.size(), Some(&path))
+        } else {
+            self.solve_stream(file, stat.size(), Some(&path))
+        }
+    }
+
+    /// For an input that may be read only once.
+    fn solve_stream(
+        &self,
+        stream: impl Read,
+        size: u64,
+        path: Option<&Path>,
+    ) -> Result<Reply, Fault> {
+        if !self.explains {
+            return Ok(Reply { solved: self.solving.solve(stream, size, path)?, drawing: None });
+        }
+        let spool = Spool::new(stream, self.solving.max_size);
+        self.explain(spool.map_err(|error| Step::Read.failed(error))?, size, path)
+    }
+
+    fn explain(
+        &self,
+        mut input: impl Read + Seek,
+        size: u64,
+        path: Option<&Path>,
+    ) -> Result<Reply, Fault> {
+        let solved = self.solving.solve(&mut input, size, path)?;
+        let drawing = match Picture::of(&solved, input, terminal::room()) {
+            Ok(picture) => terminal::draw(&picture),
+            Err(reason) => format!("{reason}\n"),
+        };
+        Ok(Reply { solved, drawing: Some(drawing) })
     }
 
     /// A file in the inbox is recognised as the daemon would; another by its path as given.
@@ -105,15 +156,16 @@ impl Solver {
 struct Printer<'a> {
     config: &'a Config,
     names_inputs: bool,
+    has_drawn: bool,
     exit: Exit,
 }
 
 impl Printer<'_> {
     /// Returns whether anyone is still reading.
-    fn print(&mut self, input: &Input, solved: Result<Solved, Fault>) -> Result<bool, Fatal> {
+    fn print(&mut self, input: &Input, reply: Result<Reply, Fault>) -> Result<bool, Fatal> {
         let name = escape_path(input.name());
-        let solved = match solved {
-            Ok(solved) => solved,
+        let Reply { solved, drawing } = match reply {
+            Ok(reply) => reply,
             Err(fault) => {
                 self.exit = Exit::Trouble;
                 logging::last_words(&Fatal::Refused(format!("{name}: {fault}")));
@@ -122,6 +174,14 @@ impl Printer<'_> {
         };
         if solved.outcome.is_err() {
             self.exit = self.exit.max(Exit::Failure);
+        }
+        if let Some(drawing) = drawing {
+            let gap = if mem::replace(&mut self.has_drawn, true) { "\n" } else { "" };
+            let heading = terminal::heading(&name, solved.problem_name());
+            // The failure still goes to standard error if the pipe has closed.
+            if !stdout::write(format!("{gap}{heading}\n\n{drawing}\n"))? && solved.outcome.is_ok() {
+                return Ok(false);
+            }
         }
         let format = self.config.output.format;
         let bytes = render(format, input.name(), solved.problem_name(), &solved.outcome);

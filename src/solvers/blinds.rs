@@ -8,12 +8,12 @@ use crate::text::Text;
 
 const LABELS: [&str; 5] = ["open", "quarter", "half", "three_quarters", "closed"];
 /// A window and the frame on one side of it, across or down.
-const PITCH: usize = 5;
+pub(crate) const PITCH: usize = 5;
 /// About how much of the building is looked at in one go: it should stay in the nearest cache.
 /// Tests use tiny bands, so that small buildings cross many of their edges.
 const BAND_BYTES: usize = if cfg!(test) { 1 << 8 } else { 16 << 10 };
 
-static LAYOUT: Layout = Layout {
+pub(crate) static LAYOUT: Layout = Layout {
     units: ["floors", "windows"],
     cells_for: |windows| windows.checked_mul(PITCH as u64)?.checked_add(1),
     check_cell,

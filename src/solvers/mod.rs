@@ -13,9 +13,11 @@ mod tetris;
 
 use fearless_simd::Level;
 
+pub(crate) use self::blinds::{LAYOUT as BUILDING, PITCH};
 pub(crate) use self::fingers::Keys;
+pub(crate) use self::grid::Layout;
 pub(crate) use self::sniff::{Content, sniff};
-pub(crate) use self::tetris::Shapes;
+pub(crate) use self::tetris::{LAYOUT as BOARD, Shape, Shapes, flood};
 use crate::outcome::{Counts, SolveError};
 use crate::text::Text;
 

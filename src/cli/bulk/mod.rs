@@ -1,5 +1,6 @@
 //! What `batch` and `check` share: the run with its progress, its listing and its summary.
 
+mod page_file;
 mod progress;
 mod summary;
 
@@ -7,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use self::page_file::PageFile;
 use self::summary::Summary;
 use super::settings::Settings;
 use super::{Exit, args, signals, stdout};
@@ -16,8 +18,8 @@ use crate::config::Config;
 use crate::error::Fatal;
 use crate::pipeline::Solving;
 use crate::problems::Problem;
-use crate::report::{Row, Status};
-use crate::sys::Links;
+use crate::report::{Page, Row, Status};
+use crate::sys::{Links, Tree};
 
 /// How many changed or differing inputs the JSON summary names.
 const LISTED_IN_JSON: usize = 1000;
@@ -56,6 +58,9 @@ impl Job<'_> {
         let selection = self.selection()?;
         let pass =
             Pass { config: self.config, solving: self.solving(&cancel)?, selection: &selection };
+        let page_file = self.arguments.report.as_deref().map(PageFile::prepare).transpose()?;
+        let mut report =
+            page_file.map(|file| (file, Page::new(Tree::new(self.tree, selection.links))));
         let bar = progress::start(&self.settings.logging.progress, &selection)?;
 
         let (mut tally, mut listed, mut printed) = (Tally::default(), Vec::new(), Ok(true));
@@ -63,6 +68,9 @@ impl Job<'_> {
             bar.inc(1);
             log::debug!("{}", row.line());
             tally.add(&row);
+            if let Some((_, page)) = &mut report {
+                page.add(&row);
+            }
             let Some(line) = listing(&row) else { return };
             if self.arguments.json {
                 log::info!("{line}");
@@ -81,12 +89,16 @@ impl Job<'_> {
             took: started.elapsed(),
             is_interrupted: signal.is_some(),
         };
+        // The page is saved even if the summary cannot be printed, and the other way round.
+        let saved =
+            report.map_or(Ok(()), |(file, page)| file.save(&page.render(&summary.overview())));
         if self.arguments.json {
             summary.details().lines().for_each(|line| log::warn!("{line}"));
             stdout::write_json(&summary.to_json(listed))?;
         } else {
             stdout::write(summary.details() + &summary.last_line() + "\n")?;
         }
+        saved?;
         let has_failures = [Status::Failed, Status::Differed, Status::Missing]
             .into_iter()
             .any(|status| tally.count(status) > 0);

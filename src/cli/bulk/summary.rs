@@ -9,7 +9,7 @@ use super::Wording;
 use crate::batch::{Sample, Tally};
 use crate::inbox::InputPath;
 use crate::outbox::unicode;
-use crate::report::Status;
+use crate::report::{Overview, Status};
 
 pub(super) struct Summary<'a> {
     pub tally: &'a Tally,
@@ -50,7 +50,7 @@ impl Summary<'_> {
         lines.into_iter().map(|line| line + "\n").collect()
     }
 
-    pub fn hints(&self) -> impl Iterator<Item = String> {
+    fn hints(&self) -> impl Iterator<Item = String> {
         self.tally.twins.iter().map(|(twin, count)| {
             format!("{count} of these would match with --problem {twin}: the same task circulates under both sets of rules")
         })
@@ -68,6 +68,17 @@ impl Summary<'_> {
             counts.join(", "),
             self.wording.closing
         )
+    }
+
+    pub fn overview(&self) -> Overview<'_> {
+        Overview {
+            title: &self.wording.title,
+            last_line: self.last_line(),
+            total: self.tally.total(),
+            counts: self.counts().collect(),
+            hints: self.hints().collect(),
+            is_interrupted: self.is_interrupted,
+        }
     }
 
     pub fn to_json(&self, mut listed: Vec<InputPath>) -> Value {

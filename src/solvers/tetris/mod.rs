@@ -22,7 +22,7 @@ const BAND_BYTES: usize = if cfg!(test) { 1 << 7 } else { 192 << 10 };
 /// Each row costs its place as well as its cells.
 const MOST_BAND_ROWS: usize = 2048;
 
-static LAYOUT: Layout = Layout {
+pub(crate) static LAYOUT: Layout = Layout {
     units: ["rows", "columns"],
     cells_for: Some,
     check_cell: |_, _, cell| if is_cell(cell) { Ok(()) } else { Err("a letter or `.`") },
@@ -69,7 +69,7 @@ fn bad_figure(band: &Band, judged: Range<usize>, shapes: &Shapes) -> Option<Fail
     let mut figure = Vec::new();
     (stride..judged.end * stride).filter(|&at| band.cells()[at] != EMPTY).find_map(|at| {
         let (row, column) = (at / stride, at % stride);
-        flood(band, (row, column), &mut figure);
+        flood(|(row, column)| band.cells()[row * stride + column], (row, column), &mut figure);
         // The band may show only part of such a figure, but it has been judged whole before.
         let reaches_top = figure.iter().any(|&(row, _)| row == 0);
         let is_good = reaches_top || Shape::of(&figure).is_some_and(|shape| shapes.contains(shape));
@@ -78,8 +78,11 @@ fn bad_figure(band: &Band, judged: Range<usize>, shapes: &Shapes) -> Option<Fail
 }
 
 /// Gathers the figure at `start`, but stops once it is known to be too large.
-fn flood(band: &Band, start: (usize, usize), figure: &mut Vec<(usize, usize)>) {
-    let colour = |(row, column)| band.cells()[row * band.stride() + column];
+pub(crate) fn flood(
+    colour: impl Fn((usize, usize)) -> u8,
+    start: (usize, usize),
+    figure: &mut Vec<(usize, usize)>,
+) {
     figure.clear();
     figure.push(start);
     for next in 0..4 {

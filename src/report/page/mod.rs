@@ -1,0 +1,207 @@
+//! The page of a run: one HTML file that fetches nothing.
+//!
+//! It stays under 5 MB because each part has a bound. A run has at most five statuses, so the
+//! table takes 2.25 MB; the cards repeat at most 1.1 MB of text; their 34 pictures take 1.4 MB.
+
+mod entry;
+mod shortlist;
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, context};
+use serde::Serialize;
+
+use self::entry::{Entry, label};
+use self::shortlist::Shortlist;
+use super::picture::{NoPicture, Picture};
+use super::svg::{self, Figure};
+use super::{Row, Status};
+use crate::inbox::InputPath;
+use crate::sys::Tree;
+
+/// Each status has its own share of the table, so that no flood of one hides another.
+const ROWS_PER_STATUS: usize = 2000;
+const BYTES_PER_STATUS: usize = 450_000;
+/// For failures, and again for differences.
+const CARDS_PER_STATUS: usize = 12;
+const EXAMPLES_PER_PROBLEM: usize = 2;
+const EXAMPLE_BYTES_PER_PROBLEM: usize = 20_000;
+const MOST_EXAMPLES: usize = 10;
+
+/// Only a name that ends in `.html` has its values escaped.
+const TEMPLATES: [(&str, &str); 4] = [
+    ("page.html", include_str!("page.html")),
+    ("card.html", include_str!("card.html")),
+    ("style.css", include_str!("style.css")),
+    ("filter.js", include_str!("filter.js")),
+];
+
+/// What the command has to say of the whole run.
+#[derive(Serialize)]
+pub(crate) struct Overview<'a> {
+    pub title: &'a str,
+    pub last_line: String,
+    pub total: u64,
+    pub counts: Vec<(&'static str, u64)>,
+    pub hints: Vec<String>,
+    pub is_interrupted: bool,
+}
+
+/// Gathers a bounded choice of rows, the same whatever order they come in.
+pub(crate) struct Page {
+    inputs: Tree,
+    started: SystemTime,
+    groups: BTreeMap<Status, Group>,
+    /// Inputs of no problem are under the empty name.
+    problems: BTreeMap<String, ProblemRecord>,
+    changed: u64,
+}
+
+struct Group {
+    count: u64,
+    entries: Shortlist<(Rank, InputPath), Entry>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// A changed result, or a fault of the surroundings.
+    Notable,
+    Ordinary,
+}
+
+struct ProblemRecord {
+    counts: BTreeMap<Status, u64>,
+    examples: Shortlist<InputPath, Entry>,
+}
+
+#[derive(Serialize)]
+struct Card<'a> {
+    entry: &'a Entry,
+    figure: Option<Figure>,
+    no_picture: Option<String>,
+}
+
+#[derive(Serialize)]
+struct TablePart<'a> {
+    status: &'static str,
+    count: u64,
+    entries: Vec<&'a Entry>,
+}
+
+#[derive(Serialize)]
+struct ChartBar<'a> {
+    problem: &'a str,
+    total: u64,
+    counts: Vec<(&'static str, u64)>,
+}
+
+impl Page {
+    /// Make it before the run. A few of the `inputs` are read again afterwards, to be drawn.
+    pub fn new(inputs: Tree) -> Self {
+        let (groups, problems) = Default::default();
+        Self { inputs, started: SystemTime::now(), groups, problems, changed: 0 }
+    }
+
+    pub fn add(&mut self, row: &Row) {
+        let is_blocked = row.status == Status::Blocked;
+        let status = if is_blocked { Status::Skipped } else { row.status };
+        let rank = if is_blocked || row.was.is_some() { Rank::Notable } else { Rank::Ordinary };
+        self.changed += u64::from(row.was.is_some());
+
+        let group = self.groups.entry(status).or_insert_with(|| Group {
+            count: 0,
+            entries: Shortlist::new(ROWS_PER_STATUS, BYTES_PER_STATUS),
+        });
+        group.count += 1;
+        group.entries.offer((rank, row.path.clone()), || Entry::weighed(row));
+
+        let problem = row.solved.as_ref().and_then(|solved| solved.problem.as_ref());
+        let name = problem.map(|problem| problem.name.clone()).unwrap_or_default();
+        let record = self.problems.entry(name).or_insert_with(|| ProblemRecord {
+            counts: BTreeMap::new(),
+            examples: Shortlist::new(EXAMPLES_PER_PROBLEM, EXAMPLE_BYTES_PER_PROBLEM),
+        });
+        *record.counts.entry(status).or_default() += 1;
+        let is_built_in = problem.is_some_and(|problem| problem.solver().is_some());
+        if is_built_in && !matches!(status, Status::Failed | Status::Differed) {
+            record.examples.offer(row.path.clone(), || Entry::weighed(row));
+        }
+    }
+
+    pub fn render(&self, overview: &Overview) -> String {
+        let troubled = [Status::Failed, Status::Differed].map(|status| self.groups.get(&status));
+        let troubled = troubled.iter().flatten();
+        let troubles =
+            troubled.clone().flat_map(|group| group.entries.iter().take(CARDS_PER_STATUS));
+        let examples = self.problems.values().flat_map(|record| record.examples.iter());
+        let values = context! {
+            run => Serde(overview),
+            changed => self.changed,
+            chart => Serde(self.chart()),
+            trouble_count => troubled.map(|group| group.count).sum::<u64>(),
+            troubles => Serde(self.cards(troubles)),
+            examples => Serde(self.cards(examples.take(MOST_EXAMPLES))),
+            table => Serde(self.table()),
+        };
+        templates()
+            .get_template("page.html")
+            .and_then(|page| page.render(values))
+            .expect("the templates fit their values")
+    }
+
+    fn chart(&self) -> Vec<ChartBar<'_>> {
+        let bars = self.problems.iter().map(|(problem, ProblemRecord { counts, .. })| ChartBar {
+            problem,
+            total: counts.values().sum(),
+            counts: counts.iter().map(|(&status, &count)| (label(status), count)).collect(),
+        });
+        bars.collect()
+    }
+
+    fn table(&self) -> Vec<TablePart<'_>> {
+        let parts = self.groups.iter().map(|(&status, group)| TablePart {
+            status: label(status),
+            count: group.count,
+            entries: group.entries.iter().collect(),
+        });
+        parts.collect()
+    }
+
+    fn cards<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Vec<Card<'a>> {
+        let card = |entry| match self.picture(entry) {
+            Ok(picture) => Card { entry, figure: Some(picture.into()), no_picture: None },
+            Err(reason) => Card { entry, figure: None, no_picture: Some(reason.to_string()) },
+        };
+        entries.map(card).collect()
+    }
+
+    fn picture(&self, Entry { path, solved, .. }: &Entry) -> Result<Picture, NoPicture> {
+        let solved = solved.as_ref().ok_or(NoPicture::NothingToDraw)?;
+        let (file, stat) = self.inputs.folder(path.folder())?.open_file(path.name())?;
+        // Newer content might not fit the counts or the fault.
+        if !stat.is_file() || stat.changed() > self.started {
+            return Err(NoPicture::Changed);
+        }
+        Picture::of(solved, file, svg::ROOM)
+    }
+}
+
+fn templates() -> Environment<'static> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.add_filter("grouped", grouped);
+    for (name, source) in TEMPLATES {
+        templates.add_template(name, source).expect("the templates are valid");
+    }
+    templates
+}
+
+/// `1,234,567`
+fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
