@@ -89,21 +89,16 @@ fn keyboard(rows: &[KeyRow]) -> Svg {
 
 fn grid(rows: &[GridRow]) -> Svg {
     let mut svg = Svg::default();
-    let cell_at = |row: Option<usize>, column: Option<usize>| rows.get(row?)?.cells.get(column?);
     for (row, GridRow { cells, .. }) in rows.iter().enumerate() {
         for (column, &cell) in cells.iter().enumerate() {
             let (x, y) = (column * UNIT, row * UNIT);
-            let above = cell_at(row.checked_sub(1), Some(column));
-            let left = cell_at(Some(row), column.checked_sub(1));
-            let below = cell_at(Some(row + 1), Some(column));
+            let below = rows.get(row + 1).and_then(|below| below.cells.get(column));
             svg.fill(cell.ink, (x, y), UNIT, outline(cell, below));
 
-            let is_corner = !above.is_some_and(|cell| cell.joins_down)
-                && !left.is_some_and(|cell| cell.joins_right);
             let (x, y) = (x + UNIT / 2, y + UNIT / 2);
             match cell.ink {
                 Ink::Fault => svg.fault = Some((x, y)),
-                Ink::Figure(shape) if is_corner => {
+                Ink::Figure(shape) if cell.starts_figure => {
                     svg.labels.push(Label { x, y, text: shape.letter().into(), is_faint: false });
                 }
                 _ => {}

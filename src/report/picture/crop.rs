@@ -112,11 +112,10 @@ fn open<'a>(
 /// so it takes a pass of its own to tell one from the other.
 fn locate(text: Text, fault: Place) -> Result<Position, SolveError> {
     let mut position = (0, 0);
-    read_lines(text, |row, Line { place, .. }| {
-        position = match place.line == fault.line {
-            true => (row, fault.column.saturating_sub(place.column) as usize),
-            false => (row + 1, 0),
-        };
+    read_lines(text, |row, Line { place, bytes, .. }| {
+        // The end of a file may lie past blanks that are no part of the row.
+        let column = bytes.len().min(fault.column.saturating_sub(place.column) as usize);
+        position = if place.line == fault.line { (row, column) } else { (row + 1, 0) };
         place.line < fault.line
     })?;
     Ok(position)

@@ -13,8 +13,8 @@ const MEANINGS: [(Ink, &str); 6] = [
     (Ink::Blind, "blind"),
     (Ink::Glass, "glass"),
     (Ink::Empty, "empty"),
-    (Ink::Misshapen, "a figure of no allowed shape"),
-    (Ink::Stray, "a character that does not belong"),
+    (Ink::Misshapen, "no allowed shape"),
+    (Ink::Stray, "stray character"),
 ];
 
 /// As long as the file has it, so the rows of a faulty grid may be ragged.
@@ -24,17 +24,19 @@ pub(crate) struct GridRow {
     pub cells: Vec<Cell>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Cell {
     pub ink: Ink,
     /// Whether its figure goes on that way. This tells apart neighbours of the same shape.
     pub joins_right: bool,
     pub joins_down: bool,
+    /// It is the first of its figure in reading order.
+    pub starts_figure: bool,
 }
 
 impl From<Ink> for Cell {
     fn from(ink: Ink) -> Self {
-        Self { ink, joins_right: false, joins_down: false }
+        Self { ink, joins_right: false, joins_down: false, starts_figure: false }
     }
 }
 
@@ -73,6 +75,7 @@ pub(super) fn board(
             ink: shape.map_or(Ink::Misshapen, Ink::Figure),
             joins_right: colour((row, column + 1)) == character,
             joins_down: colour((row + 1, column)) == character,
+            starts_figure: figure.iter().min() == Some(&(row, column)),
         }
     });
     Ok(picture(&crop, rows, bars(counts, shapes.iter().map(Ink::Figure)), fault))
@@ -103,7 +106,7 @@ fn picture(crop: &Crop, rows: Vec<GridRow>, bars: Vec<Bar>, fault: Option<Place>
     // Where there are bars, they name the shapes.
     let shapes = Shape::ALL.into_iter().filter(|_| bars.is_empty());
     let legend = fault
-        .map(|at| (Ink::Fault, format!("the fault, at line {}, column {}", at.line, at.column)))
+        .map(|at| (Ink::Fault, format!("fault at line {}, column {}", at.line, at.column)))
         .into_iter()
         .chain(shapes.map(|shape| (Ink::Figure(shape), format!("shape {}", shape.letter()))))
         .chain(MEANINGS.map(|(ink, meaning)| (ink, meaning.into())))

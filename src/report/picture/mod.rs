@@ -5,6 +5,8 @@
 mod crop;
 mod grid;
 mod keyboard;
+#[cfg(test)]
+mod tests;
 
 use std::io::{Read, Seek};
 
