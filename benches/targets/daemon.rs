@@ -82,6 +82,17 @@ impl Daemon {
         assert_eq!(fs::read_to_string(result).unwrap(), answer, "{name}");
     }
 
+    /// Waits for a burst of work, and for its end.
+    fn await_scan(&self) {
+        let is_busy = || {
+            let before = self.processor_time();
+            sleep(Duration::from_millis(250));
+            self.processor_time() - before > Duration::from_millis(20)
+        };
+        while !is_busy() {}
+        while is_busy() {}
+    }
+
     /// Over all its threads.
     fn processor_time(&self) -> Duration {
         let threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap();
@@ -145,10 +156,12 @@ pub fn many_kept_files(folder: &Path) {
     fs::rename(folder.join("staged"), folder.join("inbox/all")).unwrap();
     tree.0.iter().for_each(|(name, answer)| daemon.await_answer(&format!("all/{name}"), answer));
 
+    // From the end of one safety scan to the end of a later one, so that none is counted in part.
     sleep(Duration::from_secs(2));
-    let (before, period) = (daemon.processor_time(), Duration::from_secs(90));
-    sleep(period);
-    let share = (daemon.processor_time() - before).div_duration_f64(period);
+    daemon.await_scan();
+    let (started, before) = (Instant::now(), daemon.processor_time());
+    (0..2).for_each(|_| daemon.await_scan());
+    let share = (daemon.processor_time() - before).div_duration_f64(started.elapsed());
     table::amount(
         "peak memory, 100,000 files dropped under `keep`",
         peak_memory(daemon.id()).unwrap(),

@@ -16,7 +16,7 @@ fn time_solve(folder: &Path, input: &Input) -> [Duration; 2] {
     let name = input.name("inbox/large");
     input.save(&folder.join(&name));
     rustix::fs::sync();
-    medians(9, |_| {
+    medians(21, |_| {
         let (solve, answer) = timed(&mut command(folder, &format!("dropsolve solve {name}")));
         assert_eq!(answer, input.answer());
         [solve, timed(command(folder, &format!("cat {name}")).stdout(Stdio::null())).0]

@@ -5,6 +5,7 @@ mod selection;
 mod tally;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub(crate) use destination::Destination;
 pub(crate) use selection::{Selection, Shard};
@@ -20,6 +21,8 @@ use crate::sys::Tree;
 
 /// Tasks under way at once: enough for two full commit groups, and a bound on memory.
 const WINDOW: usize = 8192;
+/// More tasks than the workers finish in a millisecond.
+const BUSY: usize = 512;
 /// How often an input that changes while it is read is tried again.
 const RETRIES: u8 = 3;
 
@@ -85,6 +88,10 @@ impl Pass<'_> {
                         under_way += 1;
                     }
                 }
+            }
+            // Letting endings pile up spares the workers from waking this thread for each one.
+            if under_way > BUSY && messages.is_empty() {
+                std::thread::sleep(Duration::from_millis(1));
             }
             let Some(message) = (under_way > 0).then(|| messages.recv().ok()).flatten() else {
                 break;

@@ -36,7 +36,7 @@ fn commit(context: &Context, outbox: &Outbox, group: Vec<Pending>) {
         deliver(pending.path, ending);
     };
     // An input leaves the inbox only when its result is on disk, whatever `sync` says.
-    let is_durable = outbox.run.is_some() && (outbox.style.sync || setup.retires_inputs());
+    let is_durable = outbox.style.sync || setup.retires_inputs();
 
     if is_durable
         && let Err(error) =
@@ -63,7 +63,7 @@ fn commit(context: &Context, outbox: &Outbox, group: Vec<Pending>) {
 
 fn publish(setup: &Setup, outbox: &Outbox, pending: &Pending) -> Result<(), Ending> {
     let Pending { path, verdict, staged } = pending;
-    if outbox.run.is_none() || !staged.has_effect() {
+    if !staged.has_effect() {
         return Ok(());
     }
     let unreadable = |error| Ending::from(Step::Read.failed(error));

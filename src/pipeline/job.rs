@@ -110,7 +110,7 @@ impl Job<'_> {
         let verdict = self.verdict(solved, stat, digest.map_err(unreadable)?, reader.bytes_read());
         match (&self.setup.outbox, standing) {
             (None, _) => Ok(Ending::Judged(verdict).into()),
-            (Some(_), Some(staged)) => Ok(Next::Commit(verdict, staged)),
+            (Some(_), Some(staged)) => Ok(self.commit(verdict, staged)),
             (Some(outbox), None) => self.stage(outbox, verdict, stat, terms),
         }
     }
@@ -239,7 +239,16 @@ impl Job<'_> {
         };
         verdict.solved.shorten();
         verdict.change = staged.change.clone();
-        Ok(Next::Commit(verdict, staged))
+        Ok(self.commit(verdict, staged))
+    }
+
+    /// A result that is in place already needs its flush only before its input is retired.
+    fn commit(&self, verdict: Box<Verdict>, staged: Staged) -> Next {
+        let is_dry_run = self.setup.outbox.as_ref().is_some_and(|outbox| outbox.run.is_none());
+        if is_dry_run || !(staged.has_effect() || self.setup.retires_inputs()) {
+            return Ending::Judged(verdict).into();
+        }
+        Next::Commit(verdict, staged)
     }
 
     fn retire(&self, receipt: Receipt) -> Result<Next, Next> {

@@ -119,7 +119,7 @@ fn each_of_several_inputs_gets_a_picture_or_a_reason() {
         "a.tetris (tetris)\n\n  2 O─O",
         "b.echo (echo)\n\nno picture: a program of your own solves this problem\n\nb.echo: hello\n",
         "c.csv\n\nno picture: the input is not recognised",
-        "d.tetris (tetris)\n\nno picture: the failure leaves nothing to draw",
+        "d.tetris (tetris)\n\nno picture: there is nothing to draw",
         "/dev/stdin (tetris)\n\n> 2 !!x\n",
     ] {
         assert_has(&run.stdout, part);

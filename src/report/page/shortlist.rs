@@ -43,8 +43,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::text::testing::seeded;
 
     proptest! {
+        #![proptest_config(seeded(256))]
+
         #[test]
         fn any_order_of_arrival_gives_the_longest_run_that_fits(
             arrivals in Just(Vec::from_iter(0..30_usize)).prop_shuffle(),

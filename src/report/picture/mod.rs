@@ -62,7 +62,7 @@ pub(crate) enum NoPicture {
     Unrecognised,
     #[error("no picture: a program of your own solves this problem")]
     Program,
-    #[error("no picture: the failure leaves nothing to draw")]
+    #[error("no picture: there is nothing to draw")]
     NothingToDraw,
     #[error("no picture: the file has changed since the run began")]
     Changed,
@@ -92,10 +92,10 @@ impl Picture {
             Err(failure) => (&Counts::new(), Some(failure.place.ok_or(NoPicture::NothingToDraw)?)),
         };
         match solver {
-            Solver::Fingers(_) if fault.is_some() => Err(NoPicture::NothingToDraw),
-            Solver::Fingers(keys) => Ok(keyboard::picture(keys, counts)),
+            Solver::Fingers(keys) if fault.is_none() => Ok(keyboard::picture(keys, counts)),
             Solver::Blinds => grid::building(input, room, counts, fault),
             Solver::Tetris(shapes) => grid::board(input, room, shapes, counts, fault),
+            _ => Err(NoPicture::NothingToDraw),
         }
     }
 }

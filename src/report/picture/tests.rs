@@ -9,6 +9,7 @@ use super::{Cell, GridRow, Ink, Room, Scene, grid};
 use crate::outcome::{Counts, Place, SolveError};
 use crate::solvers::{Shapes, Solver};
 use crate::text::Text;
+use crate::text::testing::seeded;
 
 const BOARD: &str = include_str!("../../../inbox/one-of-each.tetris");
 const BUILDING: &str = include_str!("../../../inbox/two-floors.blinds");
@@ -65,6 +66,8 @@ fn assert_crop_is_true(solver: &Solver, bytes: &[u8], side: usize) {
 }
 
 proptest! {
+    #![proptest_config(seeded(256))]
+
     #[test]
     fn a_cropped_board_is_part_of_the_whole(bytes in damaged(BOARD), side in 0..8_usize) {
         assert_crop_is_true(&Solver::Tetris(Shapes::standard()), &bytes, side);

@@ -6,7 +6,6 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::tests::{SETTLE, judged, numbered};
 use super::{News, Policy, Tracker};
@@ -14,6 +13,7 @@ use crate::error::Step;
 use crate::inbox::{Digest, InputPath, Receipt};
 use crate::pipeline::{Ending, Patience, Sign, Task, Terms};
 use crate::sys::Writer;
+use crate::text::testing::seeded;
 
 const FILES: usize = 2;
 
@@ -266,12 +266,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 4000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(4000))]
 
     #[test]
     fn every_finished_file_gets_the_verdict_of_its_last_version(
