@@ -137,7 +137,7 @@ pub fn programs(folder: &Path) {
         "the same in `batch`, which also writes and flushes results",
         batch,
         ("`xargs -P`", xargs),
-        None,
+        Some(1.25),
     );
 }
 

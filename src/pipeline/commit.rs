@@ -1,7 +1,9 @@
-//! The group commit. It takes whatever is queued, with no timer: a lone result goes at once, and
-//! a burst shares its flushes.
+//! The group commit. It takes whatever is queued: in the daemon a lone result goes at once, and a
+//! burst shares its flushes.
 
 use std::io;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
@@ -13,6 +15,7 @@ use crate::outbox::{Outbox, Staged};
 use crate::outcome::FailureKind;
 
 pub(super) const LARGEST_GROUP: usize = 4096;
+const LONGEST_GATHERING: Duration = Duration::from_millis(100);
 
 pub(super) struct Pending {
     pub path: InputPath,
@@ -22,6 +25,11 @@ pub(super) struct Pending {
 
 pub(super) fn run(context: &Context, queue: &Receiver<Pending>) {
     for first in queue {
+        if context.setup.care.is_none()
+            && context.setup.outbox.as_ref().is_some_and(|outbox| outbox.style.sync)
+        {
+            let_a_group_gather(context, queue);
+        }
         let group = std::iter::once(first).chain(queue.try_iter()).take(LARGEST_GROUP).collect();
         if let Some(outbox) = &context.setup.outbox {
             commit(context, outbox, group);
@@ -29,8 +37,19 @@ pub(super) fn run(context: &Context, queue: &Receiver<Pending>) {
     }
 }
 
+/// In a batch nobody waits for any one result, so fewer and larger flushes pay.
+fn let_a_group_gather(context: &Context, queue: &Receiver<Pending>) {
+    let deadline = Instant::now() + LONGEST_GATHERING;
+    while context.tasks_in_lanes.load(Ordering::Relaxed) > 0
+        && queue.len() < LARGEST_GROUP / 4
+        && Instant::now() < deadline
+    {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 fn commit(context: &Context, outbox: &Outbox, group: Vec<Pending>) {
-    let Context { setup, deliver } = context;
+    let Context { setup, deliver, .. } = context;
     let abandon = |pending: Pending, ending| {
         outbox.discard(&pending.path, &pending.staged);
         deliver(pending.path, ending);

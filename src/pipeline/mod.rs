@@ -9,6 +9,7 @@ mod lanes;
 mod solving;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ pub(crate) use lanes::build_pool;
 pub(crate) use solving::{Solved, Solving};
 
 use self::commit::Pending;
+use self::job::Next;
 use self::lanes::{Lane, Lanes};
 use crate::error::{Fatal, Fault, spawn};
 use crate::inbox::{InputPath, NotInput, Receipt, Retirement};
@@ -96,6 +98,8 @@ pub(crate) struct Care {
 struct Context {
     setup: Setup,
     deliver: Box<dyn Fn(InputPath, Ending) + Send + Sync>,
+    /// Tasks that are queued for a worker or with one.
+    tasks_in_lanes: AtomicUsize,
 }
 
 /// Every task holds on to this, so the committer's queue closes when the last one is done.
@@ -117,7 +121,11 @@ impl Pipeline {
         deliver: impl Fn(InputPath, Ending) + Send + Sync + 'static,
     ) -> Result<Self, Fatal> {
         let lanes = Lanes::new(setup.threads)?;
-        let context = Arc::new(Context { setup, deliver: Box::new(deliver) });
+        let context = Arc::new(Context {
+            setup,
+            deliver: Box::new(deliver),
+            tasks_in_lanes: AtomicUsize::new(0),
+        });
         let (to_committer, queue) = crossbeam_channel::bounded(commit::LARGEST_GROUP);
         let committer = spawn("committer", {
             let context = Arc::clone(&context);
@@ -128,7 +136,7 @@ impl Pipeline {
 
     /// Never blocks. The caller gives a path at most one task at a time.
     pub fn submit(&self, path: InputPath, task: Task) {
-        Arc::clone(&self.workshop).enqueue(Lane::Quick, path, task);
+        self.workshop.enqueue(Lane::Quick, path, task);
     }
 
     /// Waits until every task has had its ending.
@@ -141,16 +149,20 @@ impl Pipeline {
 }
 
 impl Workshop {
-    fn enqueue(self: Arc<Self>, lane: Lane, path: InputPath, task: Task) {
-        let workshop = Arc::clone(&self);
-        self.lanes.pool(lane).spawn_fifo(move || {
-            match job::run(&workshop.context.setup, lane, &path, task) {
-                job::Next::End(ending) => (workshop.context.deliver)(path, ending),
-                job::Next::Move(lane) => workshop.enqueue(lane, path, task),
-                job::Next::Commit(verdict, staged) => {
-                    _ = workshop.to_committer.send(Pending { path, verdict, staged })
-                }
+    fn enqueue(self: &Arc<Self>, lane: Lane, path: InputPath, task: Task) {
+        self.context.tasks_in_lanes.fetch_add(1, Ordering::Relaxed);
+        let workshop = Arc::clone(self);
+        self.lanes.pool(lane).spawn_fifo(move || workshop.work(lane, path, task));
+    }
+
+    fn work(self: &Arc<Self>, lane: Lane, path: InputPath, task: Task) {
+        match job::run(&self.context.setup, lane, &path, task) {
+            Next::End(ending) => (self.context.deliver)(path, ending),
+            Next::Move(lane) => self.enqueue(lane, path, task),
+            Next::Commit(verdict, staged) => {
+                _ = self.to_committer.send(Pending { path, verdict, staged })
             }
-        });
+        }
+        self.context.tasks_in_lanes.fetch_sub(1, Ordering::Relaxed);
     }
 }
