@@ -44,6 +44,7 @@ impl Fault {
             }
             (PermissionDenied, _) => "let dropsolve's user write there",
             (ReadOnlyFilesystem, _) => "mount it writable; under systemd, see ReadWritePaths",
+            (WouldBlock, Step::Read) => "a file server holds a lease on it, and will soon let go",
             (NotFound, Step::Read) => "check the name",
             (IsADirectory, Step::Read) => "`dropsolve batch` solves a folder",
             (NotFound, _) => "make the folder again, or mount its share",

@@ -48,7 +48,9 @@ impl Destination {
                 make_last_part(&config.outbox)
                     .map_err(Fatal::at("make the outbox", &config.outbox))?;
             }
-            std::fs::create_dir_all(&self.root)
+            real.parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| make_last_part(&real))
                 .map_err(Fatal::at("make the folder", &self.root))?;
         }
         // In this order: another shard marks the folder before it writes its first result.

@@ -1,6 +1,6 @@
 //! Kills, races and power cuts.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::harness::*;
 
@@ -21,18 +21,25 @@ fn survives_kills(site: &Site) {
         "config.toml",
         "[input]\nafter = 'archive'\narchive = 'archive'\n[watch]\nlinger = '0s'",
     );
-    for (round, pause) in pauses(Duration::from_millis(25)).take(200).enumerate() {
+    for (round, pause) in pauses(Duration::from_millis(15)).take(200).enumerate() {
         for number in round * PER_ROUND..(round + 1) * PER_ROUND {
             site.deliver(format!("inbox/{}", name(number)), typed(number).0);
         }
         let daemon = Daemon::start(site, site.command("watch"));
-        // Counting from its first word puts the kills amid the work, however slow the machine.
-        while daemon.log().is_empty() {
-            std::thread::sleep(Duration::from_millis(1));
+        // Counting from a sign of life puts the kills amid the work, however slow the machine.
+        // Every other one is aimed at the brief time in which inputs are claimed.
+        let watched_input = format!("inbox/{}", name(round * PER_ROUND));
+        let (has_begun, pause): (&dyn Fn() -> bool, _) = match round % 2 {
+            0 => (&|| !daemon.log().is_empty(), pause),
+            _ => (&|| !site.exists(&watched_input), pause / 100),
+        };
+        let deadline = Instant::now() + DEADLINE;
+        while !has_begun() {
+            assert!(Instant::now() < deadline, "it never began: {}", daemon.log());
+            std::thread::sleep(Duration::from_micros(50));
         }
         std::thread::sleep(pause);
     }
-    assert!(!site.files("archive").is_empty(), "every kill came before any work");
     site.run("watch --once").exits(0);
 
     let count = 200 * PER_ROUND;

@@ -15,6 +15,8 @@ const GLANCE: Duration = Duration::from_millis(20);
 /// A lease can still be refused just after the close event, so the first poll comes soon.
 const POLLS: Backoff =
     Backoff { first: Duration::from_micros(250), longest: Duration::from_secs(1) };
+/// A quarter of a second in all, for a writer that is just closing.
+const POLLS_BEFORE_LEAVING: u8 = 10;
 const RETRIES: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(8) };
 
@@ -314,7 +316,8 @@ impl Entry {
         self.state = State::Held(hold);
         match hold {
             Hold::Empty | Hold::NeverClosed => None,
-            Hold::OpenForWriting => policy.persists.then(|| POLLS.next(&mut self.polls)),
+            Hold::OpenForWriting => (policy.persists || self.polls < POLLS_BEFORE_LEAVING)
+                .then(|| POLLS.next(&mut self.polls)),
             Hold::Settling(_) => {
                 Some((self.quiet_since + policy.settle).saturating_duration_since(now))
             }

@@ -24,7 +24,7 @@ pub const FINGERS: &str = "QAZ 1ws\n";
 pub const FINGERS_ANSWER: &str = "4 2 0 0 0 0 0 0\n";
 pub const BAD_TETRIS: &str = "2 2\naa\na.\n";
 
-const DEADLINE: Duration = Duration::from_secs(60);
+pub const DEADLINE: Duration = Duration::from_secs(60);
 const NOBODY: u32 = 65534;
 
 /// A typing text that is told from others by its answer, and that answer.
