@@ -1,4 +1,5 @@
-//! A hot-folder daemon. As a library it offers [`solve`] and [`batch()`], with the default settings.
+//! A hot-folder daemon. As a library it offers [`solve`] and [`batch()`], with the default
+//! settings.
 //!
 //! ```
 //! let answer = dropsolve::solve("fingers", "QAZ 1ws".as_bytes())?;

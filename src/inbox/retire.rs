@@ -31,7 +31,8 @@ pub(crate) struct Receipt {
 }
 
 impl Receipt {
-    /// Retiring one hard link moves the ctime of the others, so the digest decides where there is one.
+    /// Retiring one hard link moves the ctime of the others, so the digest decides where there is
+    /// one.
     fn may_be_for(&self, version: Version) -> bool {
         self.version == version || (self.digest.is_some() && self.version.file == version.file)
     }

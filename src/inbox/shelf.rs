@@ -21,7 +21,8 @@ pub(super) struct Shelf {
 
 impl Shelf {
     pub fn new(path: &Path, inbox: &Path) -> Self {
-        // Uploaders can plant links in the inbox, so a shelf in there is reached without following any.
+        // Uploaders can plant links in the inbox, so a shelf in there is reached without following
+        // any.
         let below_inbox =
             path.strip_prefix(inbox).ok().filter(|below| !below.iter().any(|part| part == ".."));
         let (root, prefix) = below_inbox.map_or((path, Path::new("")), |below| (inbox, below));

@@ -125,7 +125,8 @@ impl Job<'_> {
                     .recover(&self.folder, self.path)
                     .map_err(|error| Step::Retire.failed(error))?;
             }
-            // An event, unlike a walk, does not tell a device from a file, and opening one can act on it.
+            // An event, unlike a walk, does not tell a device from a file, and opening one can act
+            // on it.
             require_file(self.folder.stat(name).map_err(unreadable)?.ok_or(Ending::Gone)?)?;
         }
         let (file, stat) = self.folder.open_file(name).map_err(unreadable)?;

@@ -50,7 +50,8 @@ impl Problem {
     }
 }
 
-/// Patterns for relative paths: letter case is ignored, `*` stops at `/`, and `a/` is all below `a`.
+/// Patterns for relative paths: letter case is ignored, `*` stops at `/`, and `a/` is all below
+/// `a`.
 #[derive(Clone, Default)]
 pub(crate) struct Globs(GlobSet);
 

@@ -23,7 +23,8 @@ impl Handover {
         let last_events =
             std::iter::from_fn(|| self.events.queue.recv_deadline(now + OVERLAP).ok());
         last_events.take(QUEUE_LENGTH).for_each(|event| self.desk.on_event(event));
-        // Without leases only events tell of a writer, so forgetting would have a stalled upload answered.
+        // Without leases only events tell of a writer, so forgetting would have a stalled upload
+        // answered.
         let hears_the_close =
             successor.config.inbox == self.desk.config.inbox && successor.config.watch.events;
         if hears_the_close && !self.events.take_loss() {

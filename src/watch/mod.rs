@@ -37,7 +37,8 @@ pub(crate) struct Stopped {
     pub status: Status,
 }
 
-/// `load` reads the settings, at the start and at each reload; `adopt` is told which come into force.
+/// `load` reads the settings, at the start and at each reload; `adopt` is told which come into
+/// force.
 pub(crate) fn run(
     load: impl Fn() -> Result<Config, Fatal>,
     adopt: impl Fn(&Config),

@@ -150,7 +150,8 @@ impl Entry {
         let needed_event = self.version.is_none_or(|known| known.file != version.file);
         self.distrust_sign();
         self.start_over(Some(version), now, Duration::ZERO);
-        // What arrives later may be an old file in a folder moved in, older than a verdict of its name.
+        // What arrives later may be an old file in a folder moved in, older than a verdict of its
+        // name.
         self.reuse = is_from_before_start && is_first_sight;
         needed_event
     }

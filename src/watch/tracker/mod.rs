@@ -113,7 +113,8 @@ impl Tracker {
         }
     }
 
-    /// The files that were written to with no close since. Without leases nothing else tells of them.
+    /// The files that were written to with no close since. Without leases nothing else tells of
+    /// them.
     pub fn awaiting_close(&self) -> Vec<InputPath> {
         self.entries
             .iter()

@@ -205,7 +205,8 @@ impl World {
         assert!(file.content != Content::Empty, "a placeholder got a verdict");
         assert!(!(self.has_leases && file.is_open), "an open file got a verdict");
         assert!(file.content != Content::Failing || has_settled, "file {index} failed hastily");
-        // A rename vouches for the path, so it can also cover a write whose event is still under way.
+        // A rename vouches for the path, so it can also cover a write whose event is still under
+        // way.
         let is_vouched_for = file.was_renamed || gate.sign == Sign::Renamed;
         assert!(
             file.content != Content::Doubtful || has_settled || is_vouched_for,

@@ -91,7 +91,8 @@ impl Site {
     pub fn unprivileged(mut self) -> Self {
         if rustix::process::geteuid().is_root() {
             let copy = self.path(".program");
-            // Another process copies it: a descriptor of ours could leak into a child and make it busy.
+            // Another process copies it: a descriptor of ours could leak into a child and make it
+            // busy.
             tool(Command::new("cp").arg(&self.program).arg(&copy));
             (self.program, self.user) = (copy, Some(NOBODY));
             self.set_mode("", 0o777);
@@ -140,7 +141,8 @@ impl Site {
         fs::read(self.path(relative)).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Everything but folders below a folder, sorted, hidden files too, without the lock and status.
+    /// Everything but folders below a folder, sorted, hidden files too, without the lock and
+    /// status.
     pub fn files(&self, relative: &str) -> Vec<String> {
         let entries = walkdir::WalkDir::new(self.path(relative)).min_depth(1).into_iter().flatten();
         let files = entries.filter(|entry| !entry.file_type().is_dir());
