@@ -13,7 +13,7 @@ pub(crate) struct Selection {
     pub root: PathBuf,
     pub links: Links,
     pub shard: Option<Shard>,
-    rules: Rules,
+    pub rules: Rules,
 }
 
 impl Selection {

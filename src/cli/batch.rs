@@ -23,22 +23,14 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
     let out = escape_path(&destination.root);
     let wording = Wording {
         title: format!("batch {}", escape_path(tree)),
-        counts: &[
-            ("written", Status::Written),
-            ("unchanged", Status::Unchanged),
-            ("failed", Status::Failed),
-        ],
+        counts: &[Status::Written, Status::Unchanged, Status::Failed],
         listed_as: "changed",
         closing: if dry_run {
             format!("; a dry run, so nothing was written to {out}")
         } else {
             format!("; results in {out}")
         },
-        rest_of_failures: if dry_run {
-            "-v logs them all".into()
-        } else {
-            format!("-v logs them all; see also the *.err files in {out}")
-        },
+        failure_files: (!dry_run).then_some(out),
     };
     let job = bulk::Job {
         arguments: &arguments.bulk,

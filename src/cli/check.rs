@@ -6,6 +6,7 @@ use super::{Exit, args};
 use crate::batch::Selection;
 use crate::check;
 use crate::error::Fatal;
+use crate::inbox::Found;
 use crate::report::Status;
 use crate::text::escape_path;
 
@@ -14,15 +15,10 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
     let (tree, answers) = (&arguments.tree, arguments.answers.as_deref());
     let wording = Wording {
         title: format!("check {}", escape_path(tree)),
-        counts: &[
-            ("matched", Status::Matched),
-            ("differed", Status::Differed),
-            ("missing", Status::Missing),
-            ("failed", Status::Failed),
-        ],
+        counts: &[Status::Matched, Status::Differed, Status::Missing, Status::Failed],
         listed_as: "differences",
         closing: String::new(),
-        rest_of_failures: "-v logs them all".into(),
+        failure_files: None,
     };
     let job = bulk::Job {
         arguments: &arguments.bulk,
@@ -32,12 +28,14 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
         out: answers,
         wording,
     };
+    let whole_tree = Selection { shard: None, ..job.selection()? };
     let (exit, tally) = job.run(|pass, each| check::run(pass, answers, each))?;
     // A check that checked nothing must not pass, unless the inputs fell to other shards.
-    let tree_has_files =
-        || Selection::new(&config, tree, &[]).is_ok_and(|all| all.walk().next().is_some());
-    let is_idle_shard = || arguments.bulk.shard.is_some() && tree_has_files();
-    if exit == Exit::Success && tally.count(Status::Matched) == 0 && !is_idle_shard() {
+    let has_inputs = || {
+        tally.count(Status::Matched) > 0
+            || whole_tree.walk().any(|(_, found)| matches!(found, Found::Input))
+    };
+    if exit == Exit::Success && !has_inputs() {
         log::error!("found no input to check in {}", escape_path(tree));
         return Ok(Exit::Failure);
     }

@@ -41,7 +41,7 @@ pub(super) fn exit_on_interrupt(cancel: Cancel) -> Result<(), Fatal> {
 }
 
 /// A hang-up interrupts too, unless it is ignored, as under `nohup`.
-fn interrupts() -> Vec<i32> {
+pub(super) fn interrupts() -> Vec<i32> {
     let hang_up = (!ignores_hang_up()).then_some(SIGHUP);
     [SIGINT, SIGTERM].into_iter().chain(hang_up).collect()
 }

@@ -9,7 +9,8 @@ use crate::watch::{self, Stopped};
 
 pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, Fatal> {
     let (sender, received) = crossbeam_channel::unbounded();
-    signals::listen(move |signal| _ = sender.send(signal), &[SIGHUP, SIGINT, SIGTERM])?;
+    let heard = if arguments.once { signals::interrupts() } else { vec![SIGHUP, SIGINT, SIGTERM] };
+    signals::listen(move |signal| _ = sender.send(signal), &heard)?;
     let load = || settings.load(settings.source.as_deref(), arguments.settings.overrides());
     let Stopped { signal, status } =
         watch::run(load, |config| settings.logging.follow(config), &received, arguments.once)?;

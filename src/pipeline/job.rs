@@ -100,7 +100,7 @@ impl Job<'_> {
             Break(Detour::Next(next)) => return Err(next),
         };
         // A failed input is moved, never deleted, so one that is past a limit need not be read.
-        let is_past_limit = solved.fails_as(FailureKind::Limit);
+        let is_past_limit = solved.fails_as(FailureKind::Limit) || stat.size() > solving.max_size;
         let digest = if is_past_limit { Ok(None) } else { reader.digest() };
         if Stat::of(&file).map_err(unreadable)?.version() != stat.version() {
             return Err(Ending::Changed.into());
@@ -125,9 +125,17 @@ impl Job<'_> {
                     .recover(&self.folder, self.path)
                     .map_err(|error| Step::Retire.failed(error))?;
             }
+            // A claim, or a file open across a reload, may be from before the rules in force.
+            let path = self.path.as_path();
+            if !care.rules.reaches(path) {
+                return Err(Ending::Gone.into());
+            }
             // An event, unlike a walk, does not tell a device from a file, and opening one can act
             // on it.
-            require_file(self.folder.stat(name).map_err(unreadable)?.ok_or(Ending::Gone)?)?;
+            let stat = self.folder.stat(name).map_err(unreadable)?.ok_or(Ending::Gone)?;
+            care.rules
+                .excludes_file(path)
+                .map_or(require_file(stat), |reason| Err(Ending::NotInput(reason)))?;
         }
         let (file, stat) = self.folder.open_file(name).map_err(unreadable)?;
         require_file(stat)?;
@@ -155,7 +163,7 @@ impl Job<'_> {
         }))
     }
 
-    /// Programs are slow and may have effects, so one runs only if its verdict will be used.
+    /// Programs are slow and may have effects, so one runs only if its answer would be used.
     fn detour(&self, problem: &Arc<Problem>, stat: Stat, terms: Terms) -> Option<Detour> {
         let program = problem.program()?;
         if let Some(hold) =

@@ -23,7 +23,7 @@ use self::commit::Pending;
 use self::job::Next;
 use self::lanes::{Lane, Lanes};
 use crate::error::{Fatal, Fault, spawn};
-use crate::inbox::{InputPath, NotInput, Receipt, Retirement};
+use crate::inbox::{InputPath, NotInput, Receipt, Retirement, Rules};
 use crate::outbox::{Change, Outbox};
 use crate::sys::{Tree, Version};
 
@@ -90,6 +90,7 @@ impl Setup {
 
 /// How the daemon treats inputs before and after their verdict.
 pub(crate) struct Care {
+    pub rules: Rules,
     pub patience: Patience,
     pub retirement: Retirement,
 }

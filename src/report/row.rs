@@ -24,6 +24,21 @@ pub(crate) enum Status {
     Matched,
 }
 
+impl Status {
+    /// Its word on the page and in summaries, and so a key of the JSON one.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Differed => "differed",
+            Self::Missing => "missing",
+            Self::Blocked | Self::Skipped => "skipped",
+            Self::Written => "written",
+            Self::Unchanged => "unchanged",
+            Self::Matched => "matched",
+        }
+    }
+}
+
 /// All its text is escaped for terminals, but not for HTML.
 pub(crate) struct Row {
     pub path: InputPath,

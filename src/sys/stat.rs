@@ -29,6 +29,11 @@ impl Stat {
         Ok(Self(rustix::fs::stat(path)?))
     }
 
+    /// Does not follow a link.
+    pub fn of_entry(path: &Path) -> io::Result<Self> {
+        Ok(Self(rustix::fs::lstat(path)?))
+    }
+
     pub fn is_file(&self) -> bool {
         FileType::from_raw_mode(self.0.st_mode).is_file()
     }

@@ -106,7 +106,7 @@ impl Desk {
         let waited = self.tracker.ended(path, &ending, now);
         match (ending, waited) {
             (Ending::Judged(verdict), Some(waited)) => self.on_verdict(path, &verdict, waited, now),
-            (Ending::NotInput(reason), _) => log_ignored(path, reason),
+            (Ending::NotInput(_), _) => self.log_if_newly_ignored(path),
             (Ending::Gone, _) => self.schedule.explain(path),
             (Ending::Retired, _) => log::debug!("{path}: taken out of the inbox"),
             (Ending::Held(hold, _), _) => log::trace!("{path}: waits: {hold:?}"),
@@ -171,8 +171,14 @@ impl Desk {
     }
 
     fn pass_over(&mut self, path: &InputPath, reason: NotInput, now: Instant) {
-        if self.tracker.passed_over(path, reason, now) {
-            log_ignored(path, reason);
+        self.tracker.passed_over(path, reason, now);
+        self.log_if_newly_ignored(path);
+    }
+
+    fn log_if_newly_ignored(&mut self, path: &InputPath) {
+        if let Some(reason) = self.tracker.newly_ignored(path) {
+            let level = if reason.may_surprise() { log::Level::Info } else { log::Level::Debug };
+            log::log!(level, "{path}: ignored: {reason}");
         }
     }
 
@@ -231,9 +237,4 @@ impl Desk {
         self.status = None;
         Instant::now()
     }
-}
-
-fn log_ignored(path: &InputPath, reason: NotInput) {
-    let level = if reason.may_surprise() { log::Level::Info } else { log::Level::Debug };
-    log::log!(level, "{path}: ignored: {reason}");
 }

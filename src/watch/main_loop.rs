@@ -51,8 +51,11 @@ impl MainLoop {
 
         let rules = config.rules(&config.inbox, &[]);
         let (watch, events) = Watch::new(&config.inbox, rules.clone());
-        let scanner =
-            Scanner::start(&config.inbox, rules, (config.watch.events && !once).then_some(watch))?;
+        let scanner = Scanner::start(
+            &config.inbox,
+            rules.clone(),
+            (config.watch.events && !once).then_some(watch),
+        )?;
 
         let patience = Patience { eager: config.watch.eager, settle: config.watch.settle };
         let setup = Setup {
@@ -65,7 +68,7 @@ impl MainLoop {
                 run: Some(run),
                 spares_existing: false,
             }),
-            care: Some(Care { patience, retirement: config.retirement() }),
+            care: Some(Care { rules, patience, retirement: config.retirement() }),
         };
         let (sender, endings) = crossbeam_channel::unbounded();
         let pipeline = Pipeline::start(setup, move |path, ending| _ = sender.send((path, ending)))?;

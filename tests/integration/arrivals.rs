@@ -176,6 +176,8 @@ fn links_and_special_files_are_named_once_and_never_opened() {
     tool(&mut site.shell("mkfifo inbox/pipe.tetris"));
     site.write("outside/later.tetris", TETRIS);
     daemon.settles();
+    tool(&mut site.shell("touch -hc inbox/pipe.tetris inbox/file.tetris"));
+    daemon.settles();
     daemon.until("the status lists them", || daemon.status()["ignored_count"] == 4);
     let log = daemon.stop();
     for name in ["early.tetris", "file.tetris", "folder", "pipe.tetris"] {

@@ -77,6 +77,9 @@ fn a_difference_is_told_by_label() {
 fn a_missing_answer_or_no_input_at_all_exits_1() {
     let site = Site::new();
     assert_has(&site.run("check inbox").exits(1).stderr, "no input");
+    site.link("inbox/link", "nowhere");
+    site.run("check inbox --shard 1/1").exits(1);
+    std::fs::remove_file(site.path("inbox/link")).unwrap();
     site.write("inbox/a.tetris", TETRIS);
     site.run("check inbox").exits(1);
     site.write("inbox/a.tetris.out", TETRIS_ANSWER);

@@ -210,3 +210,14 @@ fn results_are_as_readable_as_the_umask_allows() {
     );
     assert_eq!(modes, "750\n640\n");
 }
+
+#[test]
+fn under_nohup_a_hang_up_does_not_stop_once() {
+    let site = Site::with_config("watch.settle = '2s'");
+    site.write("inbox/a.fingers", "QAZ");
+    let mut daemon = Daemon::start(&site, site.shell("trap '' HUP; exec $DROPSOLVE watch --once"));
+    daemon.logs("inbox ");
+    daemon.signal(Signal::HUP);
+    assert_eq!(daemon.ends(), Some(0));
+    assert!(site.exists("outbox/a.fingers.out"));
+}

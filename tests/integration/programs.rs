@@ -201,3 +201,16 @@ fn the_verdict_of_another_problem_or_file_never_stands_in() {
         assert_eq!(site.read("outbox/tests/a.own.out").unwrap(), owner);
     }
 }
+
+#[test]
+fn turning_a_link_to_an_older_program_is_a_change() {
+    let site = Site::with_config("problems.own.command = ['sh', 'current/own.sh']");
+    site.write("inbox/a.own", "x");
+    ["one", "two"]
+        .iter()
+        .for_each(|release| site.write(format!("{release}/own.sh"), format!("printf {release}")));
+    for release in ["one", "two"] {
+        tool(&mut site.shell(&format!("sleep 0.02; ln -sfn {release} current; $DROPSOLVE batch")));
+        assert_eq!(site.read("outbox/a.own.out").unwrap(), release);
+    }
+}

@@ -128,3 +128,29 @@ fn a_claim_whose_copy_reached_the_archive_is_not_archived_twice() {
     site.run("watch --once").exits(0);
     assert_eq!(site.files("inbox"), [".done/again.1.in", ".done/again.in", ".done/copied.in"]);
 }
+
+#[test]
+fn a_file_that_new_rules_ignore_is_left_alone() {
+    let site = Site::with_config("watch.rescan = '1h'");
+    let daemon = site.watch();
+    let mut writer = File::create(site.path("inbox/open.mine")).unwrap();
+    writer.write_all(TETRIS.as_bytes()).unwrap();
+    daemon.holds("open.mine", "open for writing");
+    site.write("config.toml", config("delete", "0s") + "ignore = ['*.mine']");
+    site.write("inbox/.dropsolve-claim.claimed.mine", TETRIS);
+    daemon.signal(rustix::process::Signal::HUP);
+    daemon.logs("reloaded");
+    drop(writer);
+    daemon.until("both are ignored", || daemon.status()["ignored_count"] == 2);
+    assert_eq!(site.files("inbox"), ["claimed.mine", "open.mine"]);
+    assert_eq!(site.files("outbox"), [""; 0]);
+}
+
+#[test]
+fn an_input_that_is_too_large_and_in_conflict_still_gets_its_verdict() {
+    let site =
+        Site::with_config(&(config("archive", "1h") + "max_size = 100\n[output]\nnaming = 'out'"));
+    site.write("inbox/x", "q".repeat(101));
+    site.write("inbox/x.in", TETRIS);
+    site.watch().makes("outbox/x.err");
+}

@@ -28,13 +28,13 @@ const LISTED_IN_JSON: usize = 1000;
 pub(super) struct Wording {
     pub title: String,
     /// The counts besides `total` and `skipped`.
-    pub counts: &'static [(&'static str, Status)],
+    pub counts: &'static [Status],
     /// The JSON key for the inputs that are listed as the run goes.
     pub listed_as: &'static str,
     /// The end of the last line.
     pub closing: String,
-    /// Where to find the failures that are not shown.
-    pub rest_of_failures: String,
+    /// The folder that failures are written to, if any.
+    pub failure_files: Option<String>,
 }
 
 pub(super) struct Job<'a> {
@@ -105,7 +105,7 @@ impl Job<'_> {
         Ok((Exit::of_run(signal, tally.count(Status::Blocked) > 0, has_failures), tally))
     }
 
-    fn selection(&self) -> Result<Selection, Fatal> {
+    pub fn selection(&self) -> Result<Selection, Fatal> {
         let written: Vec<_> =
             self.out.into_iter().chain(self.arguments.report.as_deref()).collect();
         let mut selection = Selection::new(self.config, self.tree, &written)?;

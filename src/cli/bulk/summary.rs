@@ -9,7 +9,10 @@ use super::Wording;
 use crate::batch::{Sample, Tally};
 use crate::inbox::InputPath;
 use crate::outbox::unicode;
+use crate::outcome::FailureKind;
 use crate::report::{Overview, Status};
+
+const LOGGED: &str = "-v logs them all";
 
 pub(super) struct Summary<'a> {
     pub tally: &'a Tally,
@@ -23,11 +26,13 @@ impl Summary<'_> {
     pub fn details(&self) -> String {
         let mut lines = Vec::new();
         for (kind, sample) in &self.tally.failures {
-            lines.extend(section(
-                &format!("failed, {kind}"),
-                sample,
-                &self.wording.rest_of_failures,
-            ));
+            // A conflict with a file of the user's own writes nothing.
+            let in_files =
+                self.wording.failure_files.as_ref().filter(|_| *kind != FailureKind::Conflict);
+            let rest = in_files.map_or(LOGGED.into(), |folder| {
+                format!("{LOGGED}; see also the *.err files in {folder}")
+            });
+            lines.extend(section(&format!("failed, {kind}"), sample, &rest));
         }
         for (status, sample) in &self.tally.others {
             let heading = match status {
@@ -35,7 +40,7 @@ impl Summary<'_> {
                 Status::Blocked => "skipped, for a fault of the surroundings",
                 _ => "skipped",
             };
-            lines.extend(section(heading, sample, "-v logs them all"));
+            lines.extend(section(heading, sample, LOGGED));
         }
         if !self.tally.slowest.is_empty() {
             lines.push("slowest:".into());
@@ -102,7 +107,7 @@ impl Summary<'_> {
 
     fn counts(&self) -> impl Iterator<Item = (&'static str, u64)> {
         let own =
-            self.wording.counts.iter().map(|&(name, status)| (name, self.tally.count(status)));
+            self.wording.counts.iter().map(|&status| (status.label(), self.tally.count(status)));
         own.chain([("skipped", self.tally.skipped())])
     }
 }

@@ -116,15 +116,16 @@ impl Program {
         let executable = self.executable();
         let on_path = std::env::split_paths(&search_path).map(|folder| folder.join(&executable));
         let named = self.arguments.iter().map(|argument| self.folder.join(argument));
-        let changed = |path: PathBuf| {
-            Stat::at(&path).ok().filter(Stat::is_file).map(|stat| stat.last_touched())
-        };
-        named
-            .filter_map(changed)
-            .chain(on_path.filter_map(changed).take(1))
-            .chain([configured])
-            .max()
+        let on_path = on_path.filter_map(|path| last_change_of(&path)).take(1);
+        named.filter_map(|path| last_change_of(&path)).chain(on_path).chain([configured]).max()
     }
+}
+
+/// `None` unless it is a file. A link on the way counts too: it may have been turned to an older one.
+fn last_change_of(path: &Path) -> Option<SystemTime> {
+    let file = Stat::at(path).ok().filter(Stat::is_file)?;
+    let links = path.ancestors().filter_map(|step| Stat::of_entry(step).ok()).filter(Stat::is_link);
+    links.chain([file]).map(|stat| stat.last_touched()).max()
 }
 
 /// The end of standard error, quoted.

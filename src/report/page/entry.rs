@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::inbox::InputPath;
 use crate::pipeline::Solved;
-use crate::report::{Row, Status};
+use crate::report::Row;
 
 /// More than the tags around one row of the table.
 const MARKUP_BYTES: usize = 160;
@@ -44,7 +44,7 @@ impl Entry {
         let hint = failure.and_then(|failure| failure.hint.clone());
         Self {
             name: row.path.to_string(),
-            status: label(row.status),
+            status: row.status.label(),
             problem: row.solved.as_ref().and_then(Solved::problem_name).map(Into::into),
             message: message(row),
             was: row.was.clone(),
@@ -57,19 +57,6 @@ impl Entry {
                 ..*solved
             }),
         }
-    }
-}
-
-/// The word that the summary of the run uses too.
-pub(super) fn label(status: Status) -> &'static str {
-    match status {
-        Status::Failed => "failed",
-        Status::Differed => "differed",
-        Status::Missing => "missing",
-        Status::Blocked | Status::Skipped => "skipped",
-        Status::Written => "written",
-        Status::Unchanged => "unchanged",
-        Status::Matched => "matched",
     }
 }
 

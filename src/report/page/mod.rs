@@ -13,7 +13,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use serde::Serialize;
 
-use self::entry::{Entry, label};
+use self::entry::Entry;
 use self::shortlist::Shortlist;
 use super::picture::{NoPicture, Picture};
 use super::svg::{self, Figure};
@@ -155,14 +155,14 @@ impl Page {
         let bars = self.problems.iter().map(|(problem, ProblemRecord { counts, .. })| ChartBar {
             problem,
             total: counts.values().sum(),
-            counts: counts.iter().map(|(&status, &count)| (label(status), count)).collect(),
+            counts: counts.iter().map(|(&status, &count)| (status.label(), count)).collect(),
         });
         bars.collect()
     }
 
     fn table(&self) -> Vec<TablePart<'_>> {
         let parts = self.groups.iter().map(|(&status, group)| TablePart {
-            status: label(status),
+            status: status.label(),
             count: group.count,
             entries: group.entries.iter().collect(),
         });

@@ -77,6 +77,8 @@ pub(super) struct Entry {
     due: Option<Instant>,
     pub arrived: Instant,
     pub last_scan: u32,
+    /// It has been reported as no input.
+    pub was_passed_over: bool,
     sign: Sign,
     /// `None` after an event: even with the same times, the bytes may differ.
     version: Option<Version>,
@@ -98,6 +100,7 @@ impl Entry {
             due: None,
             arrived: now,
             last_scan: 0,
+            was_passed_over: false,
             sign: Sign::None,
             version: None,
             quiet_since: now,
@@ -276,7 +279,7 @@ impl Entry {
             Ending::Judged(verdict) => {
                 (self.receipt, self.rewrite) = (Some(verdict.receipt), false)
             }
-            Ending::Retired | Ending::Gone | Ending::NotInput(_) => {
+            Ending::Retired | Ending::Gone | Ending::NotInput(_) | Ending::Held(Hold::Empty, _) => {
                 (self.receipt, self.fault) = (None, None)
             }
             Ending::Held(..) | Ending::Changed | Ending::Cancelled => {}

@@ -95,11 +95,15 @@ impl Tracker {
         is_news && !is_in_motion
     }
 
-    /// A file that is no input was seen. Returns whether for the first time.
-    pub fn passed_over(&mut self, path: &InputPath, reason: NotInput, now: Instant) -> bool {
+    pub fn passed_over(&mut self, path: &InputPath, reason: NotInput, now: Instant) {
         let is_new = !self.entries.contains_key(path);
         self.update(path, now, |entry, _| entry.passed_over(reason, is_new, now));
-        is_new
+    }
+
+    /// Why this file is no input, the first time that it is asked.
+    pub fn newly_ignored(&mut self, path: &InputPath) -> Option<NotInput> {
+        let entry = self.entries.get_mut(path)?;
+        entry.ignored_as().filter(|_| !std::mem::replace(&mut entry.was_passed_over, true))
     }
 
     pub fn found_claim(&mut self, path: &InputPath, now: Instant) {
