@@ -96,8 +96,7 @@ pub fn blinds(seed: usize, floors: usize, windows: usize, repeats: usize) -> Inp
     Input { extension: "blinds", head, body: body.into_bytes(), repeats, counts }
 }
 
-/// Drops random figures wherever they fit and touch none of their colour: about three cells in
-/// four.
+/// Drops random figures wherever they fit and touch none of their colour.
 pub fn tetris(seed: usize, rows: usize, columns: usize, repeats: usize) -> Input {
     const SHAPES: [[(usize, usize); 4]; 5] = [
         [(0, 0), (0, 1), (1, 0), (1, 1)],
