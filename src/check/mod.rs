@@ -17,7 +17,7 @@ use crate::pipeline::{Solved, Solving, Terms, Verdict};
 use crate::problems::Problem;
 use crate::report::{Row, Status};
 use crate::sys::{Links, Tree, if_found};
-use crate::text::escape;
+use crate::text::escape_path;
 
 /// `answers` mirrors the tree; without it, the expected answers lie beside the inputs.
 pub(crate) fn run(pass: Pass, answers: Option<&Path>, each: impl FnMut(Row)) -> Result<(), Fatal> {
@@ -53,7 +53,7 @@ impl Judge {
             Ok(Ok(Finding::Differs(how))) => (Status::Differed, how),
             Ok(Ok(Finding::NothingExpected)) => {
                 let names: Vec<_> = pairing::candidates(path.name())
-                    .map(|name| escape(name.as_encoded_bytes()))
+                    .map(|name| escape_path(name.as_ref()))
                     .collect();
                 (Status::Missing, format!("no expected answer; looked for {}", names.join(", ")))
             }

@@ -9,7 +9,7 @@ use super::{Format, Outbox, preview, render};
 use crate::inbox::InputPath;
 use crate::outcome::{Answer, Failure, FailureKind, Outcome};
 use crate::sys::{Folder, if_found, may_have_label, write_label};
-use crate::text::escape;
+use crate::text::escape_path;
 
 /// How much of a differing result is read, to say what it was.
 const GLANCE: usize = 256;
@@ -137,7 +137,7 @@ impl Outbox {
         }
         let outcome = if failed {
             let message =
-                format!("it failed in an earlier run: see {}", escape(name.as_encoded_bytes()));
+                format!("it failed in an earlier run: see {}", escape_path(name.as_ref()));
             Err(Failure::new(FailureKind::Command, message)
                 .with_hint("`batch --force` runs it again")
                 .into())
@@ -164,7 +164,7 @@ impl Outbox {
             Existing::Folder => {
                 let message = format!(
                     "a folder has its result's name, {}",
-                    escape(staged.name.as_encoded_bytes())
+                    escape_path(staged.name.as_ref())
                 );
                 return Some(Failure::new(FailureKind::Conflict, message));
             }
@@ -176,7 +176,7 @@ impl Outbox {
             Ok(answer) => format!("the answer is {}", preview(answer.as_bytes())),
             Err(failure) => format!("the input fails ({})", failure.message),
         };
-        let name = escape(in_the_way.as_encoded_bytes());
+        let name = escape_path(in_the_way.as_ref());
         let message = format!(
             "{verdict}, but {name} holds other bytes and may be your own; `--force` replaces it"
         );

@@ -24,16 +24,15 @@ pub(super) struct Pending {
 }
 
 pub(super) fn run(context: &Context, queue: &Receiver<Pending>) {
+    // Without an outbox nothing is queued, but the end of the queue still tells that work is done.
+    let Some(outbox) = &context.setup.outbox else { return queue.iter().for_each(drop) };
+    let gathers = context.setup.care.is_none() && outbox.style.sync;
     for first in queue {
-        if context.setup.care.is_none()
-            && context.setup.outbox.as_ref().is_some_and(|outbox| outbox.style.sync)
-        {
+        if gathers {
             let_a_group_gather(context, queue);
         }
         let group = std::iter::once(first).chain(queue.try_iter()).take(LARGEST_GROUP).collect();
-        if let Some(outbox) = &context.setup.outbox {
-            commit(context, outbox, group);
-        }
+        commit(context, outbox, group);
     }
 }
 

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::lanes::Lane;
-use super::{Ending, Hold, Setup, Solved, Task, Terms, Verdict};
+use super::{Care, Ending, Hold, Setup, Solved, Task, Terms, Verdict};
 use crate::error::{Fault, Step};
 use crate::inbox::{Digest, InputPath, NotInput, Receipt, Retired, check_depth};
 use crate::outbox::{Change, Draft, Outbox, Staged, Stamp};
 use crate::outcome::{Failure, FailureKind};
 use crate::problems::Problem;
 use crate::sys::{Folder, Stat, writer_of};
-use crate::text::escape;
+use crate::text::escape_path;
 
 pub(super) enum Next {
     End(Ending),
@@ -117,27 +117,11 @@ impl Job<'_> {
 
     /// Opens the input, if it is a regular file that may be read now, in this lane.
     fn open(&self, terms: Terms) -> Result<(File, Stat), Next> {
-        let name = self.path.name();
         let care = self.setup.care.as_ref();
         if let Some(care) = care {
-            if terms.recover {
-                care.retirement
-                    .recover(&self.folder, self.path)
-                    .map_err(|error| Step::Retire.failed(error))?;
-            }
-            // A claim, or a file open across a reload, may be from before the rules in force.
-            let path = self.path.as_path();
-            if !care.rules.reaches(path) {
-                return Err(Ending::Gone.into());
-            }
-            // An event, unlike a walk, does not tell a device from a file, and opening one can act
-            // on it.
-            let stat = self.folder.stat(name).map_err(unreadable)?.ok_or(Ending::Gone)?;
-            care.rules
-                .excludes_file(path)
-                .map_or(require_file(stat), |reason| Err(Ending::NotInput(reason)))?;
+            self.vet(care, terms)?;
         }
-        let (file, stat) = self.folder.open_file(name).map_err(unreadable)?;
+        let (file, stat) = self.folder.open_file(self.path.name()).map_err(unreadable)?;
         require_file(stat)?;
         if let Some((care, gate)) = care.zip(terms.gate)
             && let Some(hold) =
@@ -151,10 +135,27 @@ impl Job<'_> {
         Ok((file, stat))
     }
 
+    /// What a walk has seen to for a batch. The daemon's paths also come from events, claims and
+    /// the time before a reload, so they may be ignored by now, or a device that must not be opened.
+    fn vet(&self, care: &Care, terms: Terms) -> Result<(), Next> {
+        if terms.recover {
+            let recovered = care.retirement.recover(&self.folder, self.path);
+            recovered.map_err(|error| Step::Retire.failed(error))?;
+        }
+        if !care.rules.reaches(self.path.as_path()) {
+            return Err(Ending::Gone.into());
+        }
+        let stat = self.folder.stat(self.path.name()).map_err(unreadable)?.ok_or(Ending::Gone)?;
+        match care.rules.excludes_file(self.path.as_path()) {
+            Some(reason) => Err(Ending::NotInput(reason).into()),
+            None => Ok(require_file(stat)?),
+        }
+    }
+
     fn name_conflict(&self) -> Result<Option<Failure>, Next> {
         let rival = present_rival(self.setup, self.path).map_err(unreadable)?;
         Ok(rival.map(|rival| {
-            let rival = escape(rival.name().as_encoded_bytes());
+            let rival = escape_path(rival.name().as_ref());
             Failure::new(
                 FailureKind::Conflict,
                 format!("its answer would have the same name as that of {rival}"),
@@ -176,10 +177,7 @@ impl Job<'_> {
         }
         let standing = self.setup.outbox.as_ref().filter(|_| terms.reuse).and_then(|outbox| {
             let time = program.last_change()?.max(stat.changed());
-            outbox.standing_verdict(
-                self.path,
-                Stamp { problem: &problem.name, input: stat.portable_version(), time },
-            )
+            outbox.standing_verdict(self.path, stamp(problem, stat, time))
         });
         Some(standing.map_or(Detour::Next(Next::Move(Lane::Programs)), |(outcome, staged)| {
             Detour::Standing(
@@ -228,8 +226,7 @@ impl Job<'_> {
                 problem.program().is_some() && !solved.fails_as(FailureKind::Conflict)
             });
             // Stamped with the start, so that whatever changed during the run counts as newer.
-            let (input, time) = (stat.portable_version(), self.start_time);
-            let stamp = by_program.map(|problem| Stamp { problem: &problem.name, input, time });
+            let stamp = by_program.map(|problem| stamp(problem, stat, self.start_time));
             let (problem, outcome) = (solved.problem_name(), &solved.outcome);
             let draft = Draft { input: self.path, problem, outcome, rewrite: terms.rewrite, stamp };
             outbox.stage(&draft).map_err(|error| Step::Write.failed(error))
@@ -282,6 +279,10 @@ pub(super) fn present_rival(setup: &Setup, path: &InputPath) -> io::Result<Optio
     let rival = setup.outbox.as_ref().and_then(|outbox| outbox.style.rival_of(path.name()));
     let Some(rival) = rival.map(|name| path.sibling(&name)) else { return Ok(None) };
     Ok(setup.inputs.stat(rival.as_path())?.is_some_and(|stat| stat.is_file()).then_some(rival))
+}
+
+fn stamp(problem: &Problem, input: Stat, time: SystemTime) -> Stamp<'_> {
+    Stamp { problem: &problem.name, input: input.portable_version(), time }
 }
 
 fn require_file(stat: Stat) -> Result<(), Ending> {

@@ -51,7 +51,7 @@ impl Ledger {
         });
     }
 
-    pub fn total(&self) -> ProblemCounts {
+    fn total(&self) -> ProblemCounts {
         let sum = |count: fn(&ProblemCounts) -> u64| self.problems.values().map(count).sum();
         ProblemCounts { solved: sum(|counts| counts.solved), failed: sum(|counts| counts.failed) }
     }
@@ -65,7 +65,7 @@ impl Ledger {
     ) -> Status {
         let ProblemCounts { solved, failed } = self.total();
         let (waiting_count, waiting) = self.oldest_waiting(config, tracker);
-        let ignored = tracker.ignored().take(LISTED_IGNORED);
+        let (ignored_count, ignored) = first_ignored(tracker);
         Status {
             running: true,
             pid: std::process::id(),
@@ -80,13 +80,8 @@ impl Ledger {
             faults,
             waiting_count,
             waiting,
-            ignored_count: tracker.ignored().count(),
-            ignored: ignored
-                .map(|(path, reason)| Ignored {
-                    path: unicode(path.as_bytes()),
-                    reason: reason.to_string(),
-                })
-                .collect(),
+            ignored_count,
+            ignored,
         }
     }
 
@@ -111,4 +106,16 @@ impl Ledger {
         };
         (count, oldest.into_sorted_vec().into_iter().filter_map(describe).collect())
     }
+}
+
+fn first_ignored(tracker: &Tracker) -> (usize, Vec<Ignored>) {
+    let mut all = tracker.ignored();
+    let listed = all.by_ref().take(LISTED_IGNORED);
+    let listed: Vec<_> = listed
+        .map(|(path, reason)| Ignored {
+            path: unicode(path.as_bytes()),
+            reason: reason.to_string(),
+        })
+        .collect();
+    (listed.len() + all.count(), listed)
 }
