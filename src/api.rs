@@ -44,7 +44,7 @@ pub fn solve(problem: &str, input: impl Read) -> Result<Answer, Error> {
     let overrides = Overrides { problem: Some(problem.into()), ..Overrides::default() };
     let config = Config::load(None, &overrides).map_err(Error::blameless)?;
     let solved =
-        config.solving(&Cancel::default()).solve(input, 0, None).map_err(Error::blameless)?;
+        config.engine(&Cancel::default()).solve(input, 0, None).map_err(Error::blameless)?;
     solved
         .outcome
         .map_err(|failure| Error { message: failure.headline("input"), is_input_at_fault: true })
@@ -56,11 +56,8 @@ pub fn batch(tree: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Summary, E
     let selection =
         Selection::new(&config, tree.as_ref(), &[out.as_ref()]).map_err(Error::blameless)?;
     let destination = Destination { root: out.as_ref().to_owned(), dry_run: false, force: false };
-    let pass = Pass {
-        config: &config,
-        solving: config.solving(&Cancel::default()),
-        selection: &selection,
-    };
+    let pass =
+        Pass { config: &config, engine: config.engine(&Cancel::default()), selection: &selection };
     let mut tally = Tally::default();
     pass.write_results(&destination, |row| tally.add(&row)).map_err(Error::blameless)?;
     Ok(Summary {

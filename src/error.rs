@@ -1,4 +1,4 @@
-//! Errors that are no input's doing. A `Fault` holds some files up; a `Fatal` ends the process.
+//! Errors that are no input's doing. An `EnvError` holds some files up; a `Fatal` ends the process.
 
 use std::path::Path;
 use std::thread::{self, JoinHandle};
@@ -20,19 +20,19 @@ pub(crate) enum Step {
 }
 
 impl Step {
-    pub fn failed(self, error: io::Error) -> Fault {
-        Fault { step: self, error }
+    pub fn failed(self, error: io::Error) -> EnvError {
+        EnvError { step: self, error }
     }
 }
 
 /// A fault of the surroundings. Its text names no input, so one warning serves for many.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct EnvError {
     pub step: Step,
     error: io::Error,
 }
 
-impl Fault {
+impl EnvError {
     fn remedy(&self) -> &'static str {
         use io::ErrorKind::*;
         match (self.error.kind(), self.step) {
@@ -57,7 +57,7 @@ impl Fault {
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for EnvError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let action = match self.step {
             Step::List => "list the folder",

@@ -15,7 +15,7 @@ mod api;
 // Arguments, one file per command, logging and progress
 mod cli;
 // The daemon
-mod watch;
+mod daemon;
 // Comparing with expected answers
 mod check;
 // A tree through the pipeline
@@ -29,9 +29,9 @@ mod pipeline;
 // Result names and formats, temporary files, the lock
 mod outbox;
 // Walking, ignore rules, reading, retiring
-mod inbox;
+mod input;
 // The catalogue, recognition, a user's program
-mod problems;
+mod engine;
 // fingers, blinds, tetris
 mod solvers;
 // Errors that are no input's doing

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// A solver's counts with their labels, in answer order.
 pub(crate) type Counts = Vec<(&'static str, u64)>;
 
-pub(crate) type Outcome = Result<Answer, Box<Failure>>;
+pub(crate) type Outcome = Result<Answer, Box<InputError>>;
 
 /// The answer to one input.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Answer {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum FailureKind {
+pub(crate) enum InputErrorKind {
     Unrecognised,
     Malformed,
     /// The file ends inside its grid.
@@ -49,7 +49,7 @@ pub(crate) enum FailureKind {
     Internal,
 }
 
-impl fmt::Display for FailureKind {
+impl fmt::Display for InputErrorKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
     }
@@ -64,8 +64,8 @@ pub(crate) struct Place {
 
 /// Why an input has no answer. All its text is already escaped, so it is safe to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Failure {
-    pub kind: FailureKind,
+pub(crate) struct InputError {
+    pub kind: InputErrorKind,
     /// One line.
     pub message: String,
     pub place: Option<Place>,
@@ -74,8 +74,8 @@ pub(crate) struct Failure {
     pub hint: Option<String>,
 }
 
-impl Failure {
-    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+impl InputError {
+    pub fn new(kind: InputErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { kind, message, place: None, excerpt: None, hint: None }
     }
@@ -105,18 +105,18 @@ impl Failure {
 /// Why solving stopped, by who is to blame.
 #[derive(Debug)]
 pub(crate) enum SolveError {
-    Input(Box<Failure>),
-    Surroundings(io::Error),
+    Input(Box<InputError>),
+    Env(io::Error),
 }
 
-impl From<Failure> for SolveError {
-    fn from(failure: Failure) -> Self {
+impl From<InputError> for SolveError {
+    fn from(failure: InputError) -> Self {
         Self::Input(Box::new(failure))
     }
 }
 
 impl From<io::Error> for SolveError {
     fn from(error: io::Error) -> Self {
-        Self::Surroundings(error)
+        Self::Env(error)
     }
 }

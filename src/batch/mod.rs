@@ -13,9 +13,9 @@ pub(crate) use tally::{Sample, Tally};
 
 use crate::config::Config;
 use crate::error::Fatal;
-use crate::inbox::{Found, InputPath};
+use crate::input::{Found, InputPath};
 use crate::outbox::{Change, Outbox};
-use crate::pipeline::{Ending, Pipeline, Setup, Solving, Task, Terms, Verdict};
+use crate::pipeline::{Ending, Engine, Pipeline, Setup, Task, Terms, Verdict};
 use crate::report::{Row, Status};
 use crate::sys::Tree;
 
@@ -29,7 +29,7 @@ const RETRIES: u8 = 3;
 /// One pass over a tree.
 pub(crate) struct Pass<'a> {
     pub config: &'a Config,
-    pub solving: Solving,
+    pub engine: Engine,
     pub selection: &'a Selection,
 }
 
@@ -47,8 +47,7 @@ impl Pass<'_> {
         destination: &Destination,
         each: impl FnMut(Row),
     ) -> Result<(), Fatal> {
-        let (outbox, _lock) =
-            destination.open(self.config, self.selection, &self.solving.cancel)?;
+        let (outbox, _lock) = destination.open(self.config, self.selection, &self.engine.cancel)?;
         let terms = Terms { reuse: !destination.force, ..Terms::default() };
         self.run(Some(outbox), terms, result_row, each)
     }
@@ -61,10 +60,10 @@ impl Pass<'_> {
         judge: impl Fn(InputPath, Verdict) -> Row + Send + Sync + 'static,
         mut each: impl FnMut(Row),
     ) -> Result<(), Fatal> {
-        let Self { config, solving, selection } = self;
-        let cancel = solving.cancel.clone();
+        let Self { config, engine, selection } = self;
+        let cancel = engine.cancel.clone();
         let inputs = Tree::new(&selection.root, selection.links).remembering();
-        let setup = Setup { threads: config.threads, solving, inputs, outbox, care: None };
+        let setup = Setup { threads: config.threads, engine, inputs, outbox, care: None };
         let (sender, messages) = crossbeam_channel::unbounded();
         let pipeline = Pipeline::start(setup, move |path, ending| {
             _ = sender.send(message(path, ending, &judge))

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::config::Config;
 use crate::error::Fatal;
-use crate::inbox::{Found, InputPath, Rules, walk};
+use crate::input::{Found, InputPath, Rules, walk};
 use crate::sys::{Links, name_hash};
 
 #[derive(Clone)]

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::inbox::InputPath;
-use crate::outcome::FailureKind;
+use crate::input::InputPath;
+use crate::outcome::InputErrorKind;
 use crate::report::{Row, Status};
 
 const SLOWEST: usize = 5;
@@ -13,7 +13,7 @@ const SLOWEST: usize = 5;
 #[derive(Default)]
 pub(crate) struct Tally {
     counts: BTreeMap<Status, u64>,
-    pub failures: BTreeMap<FailureKind, Sample>,
+    pub failures: BTreeMap<InputErrorKind, Sample>,
     /// Rows that are missing their answer, blocked or skipped.
     pub others: BTreeMap<Status, Sample>,
     /// The slowest runs of a user's program.

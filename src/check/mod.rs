@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use self::compare::difference;
 use crate::batch::Pass;
+use crate::engine::Problem;
 use crate::error::{Fatal, Step};
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::outcome::Answer;
-use crate::pipeline::{Solved, Solving, Terms, Verdict};
-use crate::problems::Problem;
+use crate::pipeline::{Engine, Solved, Terms, Verdict};
 use crate::report::{Row, Status};
 use crate::sys::{Links, Tree, if_found};
 use crate::text::escape_path;
@@ -26,7 +26,7 @@ pub(crate) fn run(pass: Pass, answers: Option<&Path>, each: impl FnMut(Row)) -> 
     let judge = Judge {
         inputs: pass.selection.root.clone(),
         answers: Tree::new(answers, Links::Follow).remembering(),
-        solving: pass.solving.clone(),
+        engine: pass.engine.clone(),
     };
     pass.run(None, Terms::default(), move |path, verdict| judge.row(path, verdict), each)
 }
@@ -34,7 +34,7 @@ pub(crate) fn run(pass: Pass, answers: Option<&Path>, each: impl FnMut(Row)) -> 
 struct Judge {
     inputs: PathBuf,
     answers: Tree,
-    solving: Solving,
+    engine: Engine,
 }
 
 /// How an answer compares with the expected one.
@@ -92,10 +92,10 @@ impl Judge {
 
     /// The same task circulates under two sets of rules, and the tests may follow the other.
     fn matching_twin(&self, path: &InputPath, solved: &Solved) -> Option<Arc<Problem>> {
-        let twin = self.solving.catalogue.twin_of(solved.problem.as_ref()?)?;
+        let twin = self.engine.catalogue.twin_of(solved.problem.as_ref()?)?;
         let input = File::open(self.inputs.join(path.as_path())).ok()?;
         let answer =
-            self.solving.forcing(Arc::clone(twin)).solve(input, 0, None).ok()?.outcome.ok()?;
+            self.engine.forcing(Arc::clone(twin)).solve(input, 0, None).ok()?.outcome.ok()?;
         matches!(self.compare(path, &answer), Ok(Finding::Matches)).then(|| Arc::clone(twin))
     }
 }

@@ -9,7 +9,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 
 use crate::batch::Shard;
 use crate::config::{MAX_THREADS, Overrides};
-use crate::inbox::After;
+use crate::input::After;
 use crate::outbox::{Format, Naming};
 
 /// A hot folder: drop a file in the inbox, find its answer in the outbox

@@ -6,7 +6,7 @@ use super::{Exit, args};
 use crate::batch::Selection;
 use crate::check;
 use crate::error::Fatal;
-use crate::inbox::Found;
+use crate::input::Found;
 use crate::report::Status;
 use crate::text::escape_path;
 

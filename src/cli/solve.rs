@@ -11,9 +11,9 @@ use super::settings::Settings;
 use super::{Exit, args, logging, signals, stdout};
 use crate::cancel::Cancel;
 use crate::config::{Config, Overrides};
-use crate::error::{Fatal, Fault, Step};
+use crate::error::{EnvError, Fatal, Step};
 use crate::outbox::{Format, render};
-use crate::pipeline::{Solved, Solving, build_pool};
+use crate::pipeline::{Engine, Solved, build_pool};
 use crate::report::{Picture, Spool, terminal};
 use crate::sys::{Stat, real_path};
 use crate::text::escape_path;
@@ -34,7 +34,7 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
         signals::exit_on_interrupt(cancel.clone())?;
     }
     let solver = Solver {
-        solving: config.solving(&cancel),
+        engine: config.engine(&cancel),
         inbox: real_path(&config.inbox),
         explains: arguments.explain,
     };
@@ -86,7 +86,7 @@ impl<'a> Input<'a> {
 }
 
 struct Solver {
-    solving: Solving,
+    engine: Engine,
     inbox: PathBuf,
     explains: bool,
 }
@@ -98,7 +98,7 @@ struct Reply {
 }
 
 impl Solver {
-    fn solve(&self, input: &Input) -> Result<Reply, Fault> {
+    fn solve(&self, input: &Input) -> Result<Reply, EnvError> {
         let Input::File(path) = input else {
             return self.solve_stream(io::stdin().lock(), 0, None);
         };
@@ -119,11 +119,11 @@ impl Solver {
         stream: impl Read,
         size: u64,
         path: Option<&Path>,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, EnvError> {
         if !self.explains {
-            return Ok(Reply { solved: self.solving.solve(stream, size, path)?, drawing: None });
+            return Ok(Reply { solved: self.engine.solve(stream, size, path)?, drawing: None });
         }
-        let spool = Spool::new(stream, self.solving.max_size);
+        let spool = Spool::new(stream, self.engine.max_size);
         self.explain(spool.map_err(|error| Step::Read.failed(error))?, size, path)
     }
 
@@ -132,8 +132,8 @@ impl Solver {
         mut input: impl Read + Seek,
         size: u64,
         path: Option<&Path>,
-    ) -> Result<Reply, Fault> {
-        let solved = self.solving.solve(&mut input, size, path)?;
+    ) -> Result<Reply, EnvError> {
+        let solved = self.engine.solve(&mut input, size, path)?;
         let drawing = match Picture::of(&solved, input, terminal::room()) {
             Ok(picture) => terminal::draw(&picture),
             Err(reason) => format!("{reason}\n"),
@@ -162,7 +162,7 @@ struct Printer<'a> {
 
 impl Printer<'_> {
     /// Returns whether anyone is still reading.
-    fn print(&mut self, input: &Input, reply: Result<Reply, Fault>) -> Result<bool, Fatal> {
+    fn print(&mut self, input: &Input, reply: Result<Reply, EnvError>) -> Result<bool, Fatal> {
         let name = escape_path(input.name());
         let Reply { solved, drawing } = match reply {
             Ok(reply) => reply,

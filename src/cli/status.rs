@@ -9,9 +9,9 @@ use serde::Serialize;
 use super::settings::Settings;
 use super::{Exit, args, stdout};
 use crate::config::Overrides;
+use crate::daemon::{Status, unix_seconds};
 use crate::error::Fatal;
 use crate::text::{escape, escape_path};
-use crate::watch::{Status, unix_seconds};
 
 const SERVICE_CONFIG: &str = "/etc/dropsolve/config.toml";
 /// `--json` lists more.

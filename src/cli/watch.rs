@@ -4,8 +4,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::settings::Settings;
 use super::{Exit, args, signals};
+use crate::daemon::{self, Stopped};
 use crate::error::Fatal;
-use crate::watch::{self, Stopped};
 
 pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, Fatal> {
     let (sender, received) = crossbeam_channel::unbounded();
@@ -13,7 +13,7 @@ pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, 
     signals::listen(move |signal| _ = sender.send(signal), &heard)?;
     let load = || settings.load(settings.source.as_deref(), arguments.settings.overrides());
     let Stopped { signal, status } =
-        watch::run(load, |config| settings.logging.follow(config), &received, arguments.once)?;
+        daemon::run(load, |config| settings.logging.follow(config), &received, arguments.once)?;
     Ok(if arguments.once {
         Exit::of_run(signal, !status.faults.is_empty(), status.failed > 0)
     } else {

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::unplaced;
 use super::values::{LogLevel, Size, Threads, duration, period};
-use crate::inbox::After;
+use crate::input::After;
 use crate::outbox::Style;
 
 /// In the file's order, which is the order in which `paths` are tried.

@@ -1,6 +1,6 @@
 //! The settings: as written (`file`), and as resolved from the file and the flags (`Config`).
 
-mod complaint;
+mod error;
 mod file;
 mod problems;
 mod values;
@@ -15,14 +15,14 @@ use toml::Spanned;
 pub(crate) use file::WatchSection;
 pub(crate) use values::{LogLevel, MAX_THREADS};
 
-use self::complaint::{Complaint, nearest};
+use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
 use crate::cancel::Cancel;
+use crate::engine::Engine;
+use crate::engine::{Catalogue, Globs};
 use crate::error::Fatal;
-use crate::inbox::{After, Retirement, Rules, ignore_globs};
+use crate::input::{After, Retirement, Rules, ignore_globs};
 use crate::outbox::{Format, Naming, Style};
-use crate::pipeline::Solving;
-use crate::problems::{Catalogue, Globs};
 use crate::sys::{Stat, real_path};
 use crate::text::{escape, escape_path};
 
@@ -71,18 +71,17 @@ impl Config {
         };
         let mut file = toml::from_str(&origin.text).map_err(|error| origin.refuse(error.into()))?;
         apply(&mut file, overrides)?;
-        let mut config =
-            Self::resolve(file, &origin).map_err(|complaint| origin.refuse(complaint))?;
+        let mut config = Self::resolve(file, &origin).map_err(|error| origin.refuse(error))?;
         if let Some(name) = &overrides.problem {
             config.force_problem(name)?;
         }
         Ok(config)
     }
 
-    fn resolve(mut file: ConfigFile, origin: &Origin) -> Result<Self, Complaint> {
-        let anchor = |path: &mut Spanned<PathBuf>| -> Result<PathBuf, Complaint> {
+    fn resolve(mut file: ConfigFile, origin: &Origin) -> Result<Self, ConfigError> {
+        let anchor = |path: &mut Spanned<PathBuf>| -> Result<PathBuf, ConfigError> {
             if path.get_ref().as_os_str().is_empty() {
-                return Err(Complaint::about(path, "a path cannot be empty"));
+                return Err(ConfigError::about(path, "a path cannot be empty"));
             }
             *path.get_mut() = origin.folder.join(path.get_ref()).components().collect();
             Ok(path.get_ref().clone())
@@ -96,7 +95,7 @@ impl Config {
         check_folders(&file)?;
         let ignore = &file.input.ignore;
         let ignore = ignore_globs(ignore.get_ref().iter().map(String::as_str))
-            .map_err(|error| Complaint::about(ignore, error))?;
+            .map_err(|error| ConfigError::about(ignore, error))?;
         Ok(Self {
             source: origin.path.clone(),
             inbox,
@@ -132,8 +131,8 @@ impl Config {
             .map_err(|error| Fatal::Refused(format!("cannot show the settings as TOML: {error}")))
     }
 
-    pub fn solving(&self, cancel: &Cancel) -> Solving {
-        Solving {
+    pub fn engine(&self, cancel: &Cancel) -> Engine {
+        Engine {
             catalogue: self.catalogue.clone(),
             max_size: self.written.input.max_size.0,
             cancel: cancel.clone(),
@@ -176,8 +175,8 @@ impl Origin {
         read().map_err(Fatal::at("read the config file", path))
     }
 
-    fn refuse(&self, complaint: Complaint) -> Fatal {
-        Fatal::Refused(complaint.show(self.path.as_deref(), &self.text))
+    fn refuse(&self, error: ConfigError) -> Fatal {
+        Fatal::Refused(error.show(self.path.as_deref(), &self.text))
     }
 }
 
@@ -209,7 +208,7 @@ fn apply(file: &mut ConfigFile, overrides: &Overrides) -> Result<(), Fatal> {
 }
 
 /// What is written or moved must never land where it would be taken for a new input.
-fn check_folders(file: &ConfigFile) -> Result<(), Complaint> {
+fn check_folders(file: &ConfigFile) -> Result<(), ConfigError> {
     let inbox = real_path(file.inbox.get_ref());
     let folders = [
         ("outbox", Some(&file.outbox)),
@@ -223,7 +222,7 @@ fn check_folders(file: &ConfigFile) -> Result<(), Complaint> {
             let message = format!(
                 "the {role} {path} is the inbox or holds it; choose a folder beside the inbox"
             );
-            return Err(Complaint::about(
+            return Err(ConfigError::about(
                 if folder.span().is_empty() { &file.inbox } else { folder },
                 message,
             ));

@@ -6,15 +6,15 @@ use toml::Spanned;
 
 use super::file::{ProblemTable, ProblemTables, Timeout};
 use super::values::Size;
-use super::{Complaint, Origin, nearest, unplaced};
-use crate::problems::{Globs, Method, Problem, Program, is_filler, presets};
+use super::{ConfigError, Origin, nearest, unplaced};
+use crate::engine::{Globs, Method, Problem, Program, is_filler, presets};
 use crate::solvers::{Keys, Shapes, Solver};
 
 /// Also rewrites `tables` to describe every problem in full.
 pub(super) fn resolve(
     tables: &mut ProblemTables,
     origin: &Origin,
-) -> Result<Vec<Problem>, Complaint> {
+) -> Result<Vec<Problem>, ConfigError> {
     let mut untouched = presets();
     let mut problems = Vec::<Problem>::new();
     for (name, table) in tables.iter() {
@@ -33,18 +33,18 @@ pub(super) fn resolve(
     Ok(problems)
 }
 
-fn check_name(name: &Spanned<String>, earlier: &[Problem]) -> Result<(), Complaint> {
+fn check_name(name: &Spanned<String>, earlier: &[Problem]) -> Result<(), ConfigError> {
     let text = name.get_ref();
     if !(1..=64).contains(&text.len())
         || !text.chars().all(|char| char.is_alphanumeric() || "-_+".contains(char))
     {
-        return Err(Complaint::about(
+        return Err(ConfigError::about(
             name,
             "a problem's name is 1 to 64 letters, digits, `-`, `_` or `+`",
         ));
     }
     if earlier.iter().any(|problem| problem.name.to_lowercase() == text.to_lowercase()) {
-        return Err(Complaint::about(
+        return Err(ConfigError::about(
             name,
             format!("`{text}` is defined twice; letter case does not matter in names"),
         ));
@@ -57,14 +57,14 @@ fn problem(
     table: &ProblemTable,
     preset: Option<Problem>,
     origin: &Origin,
-) -> Result<Problem, Complaint> {
+) -> Result<Problem, ConfigError> {
     let method = match &table.command {
         Some(command) => Method::Program(program(command, table, origin)?),
         None => built_in(name, table, preset.as_ref())?,
     };
     let paths = match &table.paths {
         Some(paths) => {
-            Globs::new(paths.get_ref()).map_err(|error| Complaint::about(paths, error))?
+            Globs::new(paths.get_ref()).map_err(|error| ConfigError::about(paths, error))?
         }
         None => Globs::default(),
     };
@@ -83,7 +83,7 @@ fn program(
     command: &Spanned<Vec<String>>,
     table: &ProblemTable,
     origin: &Origin,
-) -> Result<Program, Complaint> {
+) -> Result<Program, ConfigError> {
     refuse(&table.solver, "a problem has a `solver` or a `command`, not both")?;
     refuse(&table.keys, "`keys` is an option of the fingers solver, not of a `command`")?;
     refuse(&table.shapes, "`shapes` is an option of the tetris solver, not of a `command`")?;
@@ -95,7 +95,7 @@ fn program(
     if arguments.first().is_none_or(String::is_empty)
         || arguments.iter().any(|argument| argument.contains('\0'))
     {
-        return Err(Complaint::about(
+        return Err(ConfigError::about(
             command,
             "expected a program and its arguments, such as [\"./solve\", \"-q\"]",
         ));
@@ -113,7 +113,7 @@ fn built_in(
     name: &Spanned<String>,
     table: &ProblemTable,
     preset: Option<&Problem>,
-) -> Result<Method, Complaint> {
+) -> Result<Method, ConfigError> {
     refuse(&table.timeout, "`timeout` is an option of a `command`")?;
     refuse(&table.max_output, "`max_output` is an option of a `command`")?;
     let (inherited, mut separator) = match preset.map(|preset| &preset.method) {
@@ -131,26 +131,26 @@ fn built_in(
             let message = format!(
                 "a new problem needs a `solver` or a `command`; or did you mean `{guess}`?"
             );
-            return Err(Complaint::about(name, message));
+            return Err(ConfigError::about(name, message));
         }
     };
     if let Some(keys) = &table.keys {
         let Solver::Fingers(layout) = &mut solver else {
-            return Err(Complaint::about(keys, "`keys` is an option of the fingers solver"));
+            return Err(ConfigError::about(keys, "`keys` is an option of the fingers solver"));
         };
-        *layout = Keys::new(keys.get_ref()).map_err(|message| Complaint::about(keys, message))?;
+        *layout = Keys::new(keys.get_ref()).map_err(|message| ConfigError::about(keys, message))?;
     }
     if let Some(shapes) = &table.shapes {
         let Solver::Tetris(counted) = &mut solver else {
-            return Err(Complaint::about(shapes, "`shapes` is an option of the tetris solver"));
+            return Err(ConfigError::about(shapes, "`shapes` is an option of the tetris solver"));
         };
         *counted =
-            Shapes::new(shapes.get_ref()).map_err(|message| Complaint::about(shapes, message))?;
+            Shapes::new(shapes.get_ref()).map_err(|message| ConfigError::about(shapes, message))?;
     }
     if let Some(given) = &table.separator {
         separator.clone_from(given.get_ref());
         if separator.is_empty() || separator.contains(|char: char| char.is_ascii_digit()) {
-            return Err(Complaint::about(
+            return Err(ConfigError::about(
                 given,
                 "a separator must keep the counts apart, as \" \" or \"\\n\" does",
             ));
@@ -160,7 +160,7 @@ fn built_in(
 }
 
 /// Each solver has a preset of its own name, with its default options.
-fn solver_named(name: &Spanned<String>) -> Result<Solver, Complaint> {
+fn solver_named(name: &Spanned<String>) -> Result<Solver, ConfigError> {
     let presets = presets();
     let solvers: Vec<_> = presets
         .iter()
@@ -178,22 +178,22 @@ fn solver_named(name: &Spanned<String>) -> Result<Solver, Complaint> {
                 name.get_ref(),
                 names.join(", ")
             );
-            Complaint::about(name, message)
+            ConfigError::about(name, message)
         })
 }
 
-fn refuse<T>(key: &Option<Spanned<T>>, message: &str) -> Result<(), Complaint> {
-    key.as_ref().map_or(Ok(()), |key| Err(Complaint::about(key, message)))
+fn refuse<T>(key: &Option<Spanned<T>>, message: &str) -> Result<(), ConfigError> {
+    key.as_ref().map_or(Ok(()), |key| Err(ConfigError::about(key, message)))
 }
 
-fn extensions(given: &Spanned<Vec<String>>) -> Result<Vec<String>, Complaint> {
+fn extensions(given: &Spanned<Vec<String>>) -> Result<Vec<String>, ConfigError> {
     let check = |written: &String| {
         let extension = written.strip_prefix('.').unwrap_or(written).to_lowercase();
         if extension.is_empty() || extension.contains(['.', '/', '*']) || is_filler(&extension) {
             let message = format!(
                 "no name is ever looked up by `{written}`; use a glob in `paths` for such files"
             );
-            return Err(Complaint::about(given, message));
+            return Err(ConfigError::about(given, message));
         }
         Ok(extension)
     };
@@ -201,7 +201,7 @@ fn extensions(given: &Spanned<Vec<String>>) -> Result<Vec<String>, Complaint> {
 }
 
 /// `problems` starts with those of `tables`, in the same order.
-fn check_extensions(problems: &[Problem], tables: &ProblemTables) -> Result<(), Complaint> {
+fn check_extensions(problems: &[Problem], tables: &ProblemTables) -> Result<(), ConfigError> {
     // Backwards, so that of two claimants the one from the file is met second, and is blamed.
     let mut owners = HashMap::new();
     for (index, problem) in problems.iter().enumerate().rev() {
@@ -215,8 +215,8 @@ fn check_extensions(problems: &[Problem], tables: &ProblemTables) -> Result<(), 
                     problem.name
                 );
                 return Err(match &table.extensions {
-                    Some(extensions) => Complaint::about(extensions, message),
-                    None => Complaint::about(name, message),
+                    Some(extensions) => ConfigError::about(extensions, message),
+                    None => ConfigError::about(name, message),
                 });
             }
         }

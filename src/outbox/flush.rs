@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::{Outbox, Staged};
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::sys::if_found;
 
 /// Up to here, flushing one by one beats flushing a whole file system with others' data in it.

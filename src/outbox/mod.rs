@@ -17,7 +17,7 @@ pub(crate) use render::{Format, preview, render, unicode};
 pub(crate) use stage::{Change, Draft, Staged, Stamp};
 pub(crate) use temporary::{Run, sweep};
 
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::sys::Tree;
 
 /// Holds the lock and the status, and marks a folder whose files dropsolve may replace.

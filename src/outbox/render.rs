@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::outcome::{Answer, Counts, Failure, FailureKind, Outcome, Place};
+use crate::outcome::{Answer, Counts, InputError, InputErrorKind, Outcome, Place};
 use crate::text::{escape, escape_path};
 
 const PREVIEW_BYTES: usize = 120;
@@ -63,7 +63,7 @@ enum JsonVerdict<'a> {
 
 #[derive(Serialize)]
 struct JsonError<'a> {
-    kind: FailureKind,
+    kind: InputErrorKind,
     message: &'a str,
     #[serde(flatten)]
     place: Option<Place>,
@@ -81,8 +81,8 @@ fn json(input: &Path, problem: Option<&str>, outcome: &Outcome) -> Vec<u8> {
             counts,
         },
         Err(failure) => {
-            let Failure { kind, message, place, excerpt, hint } = &**failure;
-            let stderr = excerpt.as_deref().filter(|_| *kind == FailureKind::Command);
+            let InputError { kind, message, place, excerpt, hint } = &**failure;
+            let stderr = excerpt.as_deref().filter(|_| *kind == InputErrorKind::Command);
             JsonVerdict::Failure {
                 error: JsonError {
                     kind: *kind,

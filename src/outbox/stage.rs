@@ -6,8 +6,8 @@ use std::io::{self, Read, Write};
 use std::time::SystemTime;
 
 use super::{Format, Outbox, preview, render};
-use crate::inbox::InputPath;
-use crate::outcome::{Answer, Failure, FailureKind, Outcome};
+use crate::input::InputPath;
+use crate::outcome::{Answer, InputError, InputErrorKind, Outcome};
 use crate::sys::{Folder, if_found, may_have_label, write_label};
 use crate::text::escape_path;
 
@@ -80,7 +80,7 @@ enum Existing {
 
 impl Outbox {
     /// The inner error is a conflict: the place of the result is not ours to take.
-    pub fn stage(&self, draft: &Draft) -> io::Result<Result<Staged, Failure>> {
+    pub fn stage(&self, draft: &Draft) -> io::Result<Result<Staged, InputError>> {
         let Draft { input, outcome, .. } = *draft;
         let (name, opposite) = self.names(input, outcome);
         let folder = match self.run {
@@ -138,7 +138,7 @@ impl Outbox {
         let outcome = if failed {
             let message =
                 format!("it failed in an earlier run: see {}", escape_path(name.as_ref()));
-            Err(Failure::new(FailureKind::Command, message)
+            Err(InputError::new(InputErrorKind::Command, message)
                 .with_hint("`batch --force` runs it again")
                 .into())
         } else {
@@ -154,19 +154,24 @@ impl Outbox {
         match outcome {
             Ok(_) => (answer, Some(failure)),
             // The answer's name belongs to something else.
-            Err(conflict) if conflict.kind == FailureKind::Conflict => (failure, None),
+            Err(conflict) if conflict.kind == InputErrorKind::Conflict => (failure, None),
             Err(_) => (failure, Some(answer)),
         }
     }
 
-    fn conflict(&self, staged: &Staged, existing: &Existing, outcome: &Outcome) -> Option<Failure> {
+    fn conflict(
+        &self,
+        staged: &Staged,
+        existing: &Existing,
+        outcome: &Outcome,
+    ) -> Option<InputError> {
         let in_the_way = match existing {
             Existing::Folder => {
                 let message = format!(
                     "a folder has its result's name, {}",
                     escape_path(staged.name.as_ref())
                 );
-                return Some(Failure::new(FailureKind::Conflict, message));
+                return Some(InputError::new(InputErrorKind::Conflict, message));
             }
             _ if !self.spares_existing => return None,
             Existing::Different(_) => &staged.name,
@@ -180,7 +185,7 @@ impl Outbox {
         let message = format!(
             "{verdict}, but {name} holds other bytes and may be your own; `--force` replaces it"
         );
-        Some(Failure::new(FailureKind::Conflict, message))
+        Some(InputError::new(InputErrorKind::Conflict, message))
     }
 
     fn change(&self, staged: &Staged, existing: &Existing, outcome: &Outcome) -> Change {

@@ -10,9 +10,9 @@ use crossbeam_channel::Receiver;
 use super::job::present_rival;
 use super::{Context, Ending, Setup, Verdict};
 use crate::error::Step;
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::outbox::{Outbox, Staged};
-use crate::outcome::FailureKind;
+use crate::outcome::InputErrorKind;
 
 pub(super) const LARGEST_GROUP: usize = 4096;
 const LONGEST_GATHERING: Duration = Duration::from_millis(100);
@@ -86,7 +86,7 @@ fn publish(setup: &Setup, outbox: &Outbox, pending: &Pending) -> Result<(), Endi
     }
     let unreadable = |error| Ending::from(Step::Read.failed(error));
     let stat = setup.inputs.stat(path.as_path()).map_err(unreadable)?.ok_or(Ending::Gone)?;
-    let lost_its_name = !verdict.solved.fails_as(FailureKind::Conflict)
+    let lost_its_name = !verdict.solved.fails_as(InputErrorKind::Conflict)
         && present_rival(setup, path).map_err(unreadable)?.is_some();
     if stat.version() != verdict.receipt.version || lost_its_name {
         return Err(Ending::Changed);

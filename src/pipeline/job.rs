@@ -8,11 +8,11 @@ use std::time::{Instant, SystemTime};
 
 use super::lanes::Lane;
 use super::{Care, Ending, Hold, Setup, Solved, Task, Terms, Verdict};
-use crate::error::{Fault, Step};
-use crate::inbox::{Digest, InputPath, NotInput, Receipt, Retired, check_depth};
+use crate::engine::Problem;
+use crate::error::{EnvError, Step};
+use crate::input::{Digest, InputPath, NotInput, Receipt, Retired, check_depth};
 use crate::outbox::{Change, Draft, Outbox, Staged, Stamp};
-use crate::outcome::{Failure, FailureKind};
-use crate::problems::Problem;
+use crate::outcome::{InputError, InputErrorKind};
 use crate::sys::{Folder, Stat, writer_of};
 use crate::text::escape_path;
 
@@ -28,14 +28,14 @@ impl From<Ending> for Next {
     }
 }
 
-impl From<Fault> for Next {
-    fn from(fault: Fault) -> Self {
+impl From<EnvError> for Next {
+    fn from(fault: EnvError) -> Self {
         Self::End(fault.into())
     }
 }
 
 pub(super) fn run(setup: &Setup, lane: Lane, path: &InputPath, task: Task) -> Next {
-    let cancel = &setup.solving.cancel;
+    let cancel = &setup.engine.cancel;
     if cancel.is_raised() {
         return Ending::Cancelled.into();
     }
@@ -81,8 +81,8 @@ impl Job<'_> {
     fn solve(&self, terms: Terms) -> Result<Next, Next> {
         let (file, stat) = self.open(terms)?;
         let conflict = self.name_conflict()?;
-        let solving = &self.setup.solving;
-        let mut reader = solving.meter(&file);
+        let engine = &self.setup.engine;
+        let mut reader = engine.meter(&file);
         if self.setup.retires_inputs() {
             reader = reader.hashing();
         }
@@ -91,7 +91,7 @@ impl Job<'_> {
         let flow = match check_depth(self.path).err().or(conflict) {
             Some(failure) => Continue(Solved::failed(None, failure)),
             None => {
-                solving.solve_unless(&mut reader, stat.size(), Some(self.path.as_path()), detour)?
+                engine.solve_unless(&mut reader, stat.size(), Some(self.path.as_path()), detour)?
             }
         };
         let (solved, standing) = match flow {
@@ -100,7 +100,7 @@ impl Job<'_> {
             Break(Detour::Next(next)) => return Err(next),
         };
         // A failed input is moved, never deleted, so one that is past a limit need not be read.
-        let is_past_limit = solved.fails_as(FailureKind::Limit) || stat.size() > solving.max_size;
+        let is_past_limit = solved.fails_as(InputErrorKind::Limit) || stat.size() > engine.max_size;
         let digest = if is_past_limit { Ok(None) } else { reader.digest() };
         if Stat::of(&file).map_err(unreadable)?.version() != stat.version() {
             return Err(Ending::Changed.into());
@@ -152,12 +152,12 @@ impl Job<'_> {
         }
     }
 
-    fn name_conflict(&self) -> Result<Option<Failure>, Next> {
+    fn name_conflict(&self) -> Result<Option<InputError>, Next> {
         let rival = present_rival(self.setup, self.path).map_err(unreadable)?;
         Ok(rival.map(|rival| {
             let rival = escape_path(rival.name().as_ref());
-            Failure::new(
-                FailureKind::Conflict,
+            InputError::new(
+                InputErrorKind::Conflict,
                 format!("its answer would have the same name as that of {rival}"),
             )
             .with_hint("rename one of the two, or set naming = \"append\"")
@@ -223,7 +223,7 @@ impl Job<'_> {
     ) -> Result<Next, Next> {
         let try_stage = |solved: &Solved| {
             let by_program = solved.problem.as_ref().filter(|problem| {
-                problem.program().is_some() && !solved.fails_as(FailureKind::Conflict)
+                problem.program().is_some() && !solved.fails_as(InputErrorKind::Conflict)
             });
             // Stamped with the start, so that whatever changed during the run counts as newer.
             let stamp = by_program.map(|problem| stamp(problem, stat, self.start_time));
@@ -265,7 +265,7 @@ impl Job<'_> {
             return Err(Next::Move(Lane::Large));
         }
         let retired =
-            care.retirement.retire(&self.folder, self.path, receipt, &self.setup.solving.cancel);
+            care.retirement.retire(&self.folder, self.path, receipt, &self.setup.engine.cancel);
         Ok(Next::End(match retired.map_err(|error| Step::Retire.failed(error))? {
             Retired::Done => Ending::Retired,
             Retired::Changed => Ending::Changed,

@@ -6,7 +6,6 @@ mod commit;
 mod gate;
 mod job;
 mod lanes;
-mod solving;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,15 +14,15 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
+pub(crate) use crate::engine::{Engine, Solved};
 pub(crate) use gate::{Doubt, Gate, Hold, Patience, Sign};
 pub(crate) use lanes::build_pool;
-pub(crate) use solving::{Solved, Solving};
 
 use self::commit::Pending;
 use self::job::Next;
 use self::lanes::{Lane, Lanes};
-use crate::error::{Fatal, Fault, spawn};
-use crate::inbox::{InputPath, NotInput, Receipt, Retirement, Rules};
+use crate::error::{EnvError, Fatal, spawn};
+use crate::input::{InputPath, NotInput, Receipt, Retirement, Rules};
 use crate::outbox::{Change, Outbox};
 use crate::sys::{Tree, Version};
 
@@ -53,12 +52,12 @@ pub(crate) enum Ending {
     Changed,
     Gone,
     NotInput(NotInput),
-    Blocked(Arc<Fault>),
+    Blocked(Arc<EnvError>),
     Cancelled,
 }
 
-impl From<Fault> for Ending {
-    fn from(fault: Fault) -> Self {
+impl From<EnvError> for Ending {
+    fn from(fault: EnvError) -> Self {
         Self::Blocked(fault.into())
     }
 }
@@ -74,7 +73,7 @@ pub(crate) struct Verdict {
 
 pub(crate) struct Setup {
     pub threads: usize,
-    pub solving: Solving,
+    pub engine: Engine,
     pub inputs: Tree,
     /// `None` writes no results.
     pub outbox: Option<Outbox>,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::inbox::InputPath;
+use crate::engine::Problem;
+use crate::input::InputPath;
 use crate::outbox::preview;
-use crate::outcome::Failure;
+use crate::outcome::InputError;
 use crate::pipeline::Solved;
-use crate::problems::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
@@ -72,7 +72,7 @@ impl Row {
         }
     }
 
-    pub fn failure(&self) -> Option<&Failure> {
+    pub fn failure(&self) -> Option<&InputError> {
         self.solved.as_ref()?.outcome.as_ref().err().map(|failure| &**failure)
     }
 

@@ -3,37 +3,42 @@
 use super::place::characters;
 use super::window::settled;
 use super::{Line, escape};
-use crate::outcome::{Failure, FailureKind};
+use crate::outcome::{InputError, InputErrorKind};
 
 /// How much of a line is shown on each side of a fault.
 pub(super) const CONTEXT_BYTES: usize = 36;
 
 impl Line<'_> {
     /// A failure at `self.bytes[offset]`, or just past the line, with an excerpt and a caret.
-    pub fn fault(&self, offset: usize, kind: FailureKind, message: impl Into<String>) -> Failure {
+    pub fn fault(
+        &self,
+        offset: usize,
+        kind: InputErrorKind,
+        message: impl Into<String>,
+    ) -> InputError {
         let (before, after) = self.bytes.split_at(offset);
         let lead = crop_start(before);
         let indent = " ".repeat(lead.chars().count());
-        Failure {
+        InputError {
             place: Some(self.place.right(characters(before))),
             excerpt: Some(format!("{lead}{}\n{indent}^", crop_end(after))),
-            ..Failure::new(kind, message)
+            ..InputError::new(kind, message)
         }
     }
 
     /// The failure for finding something other than `expected` at `self.bytes[offset]`.
-    pub fn unexpected(&self, offset: usize, expected: &str) -> Failure {
+    pub fn unexpected(&self, offset: usize, expected: &str) -> InputError {
         if self.bytes[offset] == 0 {
             return self.binary(offset);
         }
         let message = format!("expected {expected}, found {}", describe(&self.bytes[offset..]));
-        self.fault(offset, FailureKind::Malformed, message)
+        self.fault(offset, InputErrorKind::Malformed, message)
     }
 
     /// The failure for a NUL at `self.bytes[offset]`.
-    pub fn binary(&self, offset: usize) -> Failure {
+    pub fn binary(&self, offset: usize) -> InputError {
         let message = "expected text, found a NUL byte: binary data, or UTF-16 without a BOM";
-        self.fault(offset, FailureKind::Malformed, message)
+        self.fault(offset, InputErrorKind::Malformed, message)
             .with_hint("save the file as plain text in UTF-8; UTF-32 is not read either")
     }
 }

@@ -26,7 +26,7 @@ pub(crate) use self::lines::{Ending, LONGEST_ROW, Line, lines};
 pub(crate) use self::opening::Header;
 pub(crate) use self::size::{SizeLine, is_size_line};
 use self::{opening::Opening, window::Window};
-use crate::outcome::{Failure, FailureKind, Place, SolveError};
+use crate::outcome::{InputError, InputErrorKind, Place, SolveError};
 
 /// One input, positioned after [`Text::open`] at the first character that is not blank.
 pub(crate) struct Text<'a> {
@@ -37,17 +37,15 @@ pub(crate) struct Text<'a> {
     /// Stands in for a line that is too long for the window.
     long_line: Vec<u8>,
     size_line: Option<SizeLine>,
-    second_line_failure: Option<Failure>,
+    second_line_failure: Option<InputError>,
     /// Spaces passed over in search of a second line.
     trailing_spaces: u64,
 }
 
 impl<'a> Text<'a> {
     /// Finds the encoding and the header. Fails only if the reader does.
-    ///
-    /// `buffer` is scratch space: hand in the same one again and nothing is allocated.
-    pub fn open(reader: &'a mut dyn Read, buffer: &'a mut Vec<u8>) -> Result<Self, SolveError> {
-        let mut window = Window::new(reader, buffer);
+    pub fn open(reader: &'a mut dyn Read) -> Result<Self, SolveError> {
+        let mut window = Window::new(reader);
         let (opening, place) = Opening::read(&mut window)?;
         Ok(Self {
             window,
@@ -68,17 +66,22 @@ impl<'a> Text<'a> {
     pub fn into_raw(self) -> Result<impl Read + 'a, SolveError> {
         let [before, after] = self.opening.around_header()?;
         let (buffer, rest) = self.window.into_parts();
-        Ok(buffer[before].chain(&buffer[after]).chain(rest))
+        Ok(std::io::Cursor::new([&buffer[before], &buffer[after]].concat()).chain(rest))
     }
 
     /// Makes [`Text::next_chunk`] fail with `failure` at a second line that is not blank.
-    pub fn require_one_line(&mut self, failure: Failure) {
+    pub fn require_one_line(&mut self, failure: InputError) {
         self.second_line_failure = Some(failure);
     }
 
     /// Valid once everything has been read.
     pub fn ends_with_line_end(&self) -> bool {
         self.place.line > 1 && self.place.column == 1
+    }
+
+    #[cfg(test)]
+    pub fn buffer_size(&self) -> usize {
+        self.window.buffer.len()
     }
 
     pub fn place(&self) -> Place {
@@ -181,8 +184,8 @@ impl<'a> Text<'a> {
             return Ok(());
         }
         let message = "expected a UTF-16 character of two bytes, found one and the end of the file";
-        let failure = Failure::new(FailureKind::Malformed, message)
+        let failure = InputError::new(InputErrorKind::Malformed, message)
             .with_hint("the file was cut short, or added to in another encoding");
-        Err(Failure { place: Some(self.place), ..failure }.into())
+        Err(InputError { place: Some(self.place), ..failure }.into())
     }
 }

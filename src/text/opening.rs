@@ -11,7 +11,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use super::lines::trim;
 use super::place::characters;
 use super::window::{CTRL_Z, Window};
-use crate::outcome::{Failure, FailureKind, Place, SolveError};
+use crate::outcome::{InputError, InputErrorKind, Place, SolveError};
 
 /// How much of the opening is kept for a user's program.
 const KEPT_BYTES: usize = 1 << 20;
@@ -61,7 +61,7 @@ impl Opening {
 
     pub fn around_header(&self) -> Result<[Range<usize>; 2], SolveError> {
         let message = "expected the input to start within 1 MiB, found only blanks or a header";
-        self.kept.clone().ok_or_else(|| Failure::new(FailureKind::Limit, message).into())
+        self.kept.clone().ok_or_else(|| InputError::new(InputErrorKind::Limit, message).into())
     }
 }
 

@@ -6,7 +6,7 @@ use memchr::memchr;
 
 use super::lines::trim_start;
 use super::{Ending, Line, Text, lines, quote};
-use crate::outcome::{Failure, FailureKind, Place, SolveError};
+use crate::outcome::{InputError, InputErrorKind, Place, SolveError};
 
 const MOST_TITLES: usize = 10;
 /// How far past two numbers a later size line is looked for.
@@ -24,7 +24,7 @@ pub(crate) struct SizeLine {
 
 impl SizeLine {
     /// A failure that points at the first (0) or the second (1) number.
-    pub fn fault(&self, which: usize, kind: FailureKind, expected: &str) -> Failure {
+    pub fn fault(&self, which: usize, kind: InputErrorKind, expected: &str) -> InputError {
         let span = self.spans[which].clone();
         let message = format!("expected {expected}, found {}", quote(&self.bytes[span.clone()]));
         let line = Line { bytes: &self.bytes, place: self.place, ending: Ending::LineEnd };
@@ -52,7 +52,7 @@ impl Text<'_> {
 
     fn find_size_line(&mut self) -> Result<SizeLine, SolveError> {
         // Should no size line turn up: the first line with a number in front, else the first.
-        let mut suspect: Option<(bool, Failure)> = None;
+        let mut suspect: Option<(bool, InputError)> = None;
         for titles_left in (0..=MOST_TITLES).rev() {
             let Some(line) = self.next_line()? else { break };
             if let Some(offset) = memchr(0, line.bytes) {
@@ -103,14 +103,14 @@ fn number_spans(line: &[u8]) -> Option<[Range<usize>; 2]> {
     is_number.then(|| [0..first_end, line.len() - second.len()..line.len()])
 }
 
-fn not_a_size_line(line: Line) -> Failure {
+fn not_a_size_line(line: Line) -> InputError {
     let message = format!("expected a size line of two numbers, found {}", quote(line.bytes));
-    line.fault(0, FailureKind::Malformed, message).with_hint(format!(
+    line.fault(0, InputErrorKind::Malformed, message).with_hint(format!(
         "a grid starts with its size, such as `3 4`, below at most {MOST_TITLES} lines of title"
     ))
 }
 
-fn nothing_there(place: Place) -> Failure {
+fn nothing_there(place: Place) -> InputError {
     let message = "expected a size line of two numbers, found the end of the file";
-    Failure { place: Some(place), ..Failure::new(FailureKind::Truncated, message) }
+    InputError { place: Some(place), ..InputError::new(InputErrorKind::Truncated, message) }
 }

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::Text;
-use crate::outcome::{Failure, SolveError};
+use crate::outcome::{InputError, SolveError};
 
 /// The same cases on every run, and no files left behind.
 pub fn seeded(cases: u32) -> Config {
@@ -52,12 +52,10 @@ pub fn with_text<T>(
     bytes: &[u8],
     piece: usize,
     work: impl FnOnce(Text) -> Result<T, SolveError>,
-) -> Result<T, Box<Failure>> {
-    Text::open(&mut Pieces { bytes, piece }, &mut Vec::new()).and_then(work).map_err(|error| {
-        match error {
-            SolveError::Input(failure) => failure,
-            SolveError::Surroundings(error) => panic!("bytes in memory failed to read: {error}"),
-        }
+) -> Result<T, Box<InputError>> {
+    Text::open(&mut Pieces { bytes, piece }).and_then(work).map_err(|error| match error {
+        SolveError::Input(failure) => failure,
+        SolveError::Env(error) => panic!("bytes in memory failed to read: {error}"),
     })
 }
 

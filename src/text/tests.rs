@@ -14,7 +14,7 @@ fn drain(text: &mut Text) -> Result<Vec<u8>, SolveError> {
     Ok(all)
 }
 
-fn raw(bytes: &[u8], piece: usize) -> Result<Vec<u8>, Box<Failure>> {
+fn raw(bytes: &[u8], piece: usize) -> Result<Vec<u8>, Box<InputError>> {
     with_text(bytes, piece, |text| {
         let mut all = Vec::new();
         text.into_raw()?.read_to_end(&mut all)?;
@@ -27,7 +27,7 @@ fn header(bytes: &[u8]) -> Option<(String, u64, u64)> {
     Some((header.name, header.place.line, header.place.column))
 }
 
-fn failure(bytes: &[u8], piece: usize) -> Failure {
+fn failure(bytes: &[u8], piece: usize) -> InputError {
     *with_text(bytes, piece, |mut text| drain(&mut text)).unwrap_err()
 }
 
@@ -61,7 +61,7 @@ fn raw_bytes_lose_only_the_header_line() {
 #[test]
 fn endless_leading_blanks_are_not_kept() {
     let saved = [&vec![b' '; 1_100_000][..], b"\n# problem: p\nab"].concat();
-    assert_eq!(raw(&saved, WHOLE).unwrap_err().kind, FailureKind::Limit);
+    assert_eq!(raw(&saved, WHOLE).unwrap_err().kind, InputErrorKind::Limit);
     let read = with_text(&saved, WHOLE, |mut text| Ok((drain(&mut text)?, text.place())));
     assert_eq!(read.unwrap(), (b"ab".into(), Place { line: 3, column: 3 }));
 }
@@ -106,7 +106,7 @@ fn half_a_utf16_unit_is_refused() {
 
 #[test]
 fn a_second_line_can_be_forbidden() {
-    let refusal = Failure::new(FailureKind::Unrecognised, "two lines");
+    let refusal = InputError::new(InputErrorKind::Unrecognised, "two lines");
     for piece in [1, WHOLE] {
         let read = |saved: &str| {
             with_text(saved.as_bytes(), piece, |mut text| {
@@ -131,8 +131,7 @@ impl Read for Scripted {
 #[test]
 fn a_tiny_file_takes_two_reads_and_an_interruption_is_retried() {
     let mut reader = Scripted(vec![Err(io::ErrorKind::Interrupted.into()), Ok(b"text\n"), Ok(b"")]);
-    let mut buffer = Vec::new();
-    let mut text = Text::open(&mut reader, &mut buffer).unwrap();
+    let mut text = Text::open(&mut reader).unwrap();
     text.refuse_binary(1000).unwrap();
     assert_eq!(drain(&mut text).unwrap(), b"text\n");
 }
@@ -140,8 +139,8 @@ fn a_tiny_file_takes_two_reads_and_an_interruption_is_retried() {
 #[test]
 fn a_failing_reader_is_not_blamed_on_the_input() {
     let mut reader = Scripted(vec![Ok(b"text"), Err(io::Error::other("unplugged"))]);
-    let read = Text::open(&mut reader, &mut Vec::new()).and_then(|mut text| drain(&mut text));
-    assert!(matches!(read, Err(SolveError::Surroundings(_))));
+    let read = Text::open(&mut reader).and_then(|mut text| drain(&mut text));
+    assert!(matches!(read, Err(SolveError::Env(_))));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use encoding_rs::{Decoder, Encoding};
 
 pub(super) const CTRL_Z: u8 = 0x1a;
 
+const FIRST_READ_SIZE: usize = 4 << 10;
 /// Large enough to hide the cost of a call, small enough to stay in the second-level cache.
 const READ_SIZE: usize = 128 << 10;
 /// The kernel copies much faster to the start of a cache line.
@@ -16,7 +17,9 @@ const ALIGNMENT: usize = 64;
 /// what follows, so a CRLF or a character is never split and a final Ctrl-Z is never seen.
 pub(super) struct Window<'a> {
     reader: &'a mut dyn Read,
-    buffer: &'a mut Vec<u8>,
+    pub buffer: Vec<u8>,
+    /// Doubles with each full read, so that a small file needs only a small buffer.
+    read_size: usize,
     start: usize,
     end: usize,
     filled: usize,
@@ -25,12 +28,18 @@ pub(super) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(reader: &'a mut dyn Read, buffer: &'a mut Vec<u8>) -> Self {
-        if buffer.len() < 2 * READ_SIZE {
-            *buffer = vec![0; 2 * READ_SIZE];
+    pub fn new(reader: &'a mut dyn Read) -> Self {
+        let (buffer, read_size) = (Vec::new(), FIRST_READ_SIZE);
+        Self {
+            reader,
+            buffer,
+            read_size,
+            start: 0,
+            end: 0,
+            filled: 0,
+            exhausted: false,
+            utf16: None,
         }
-        let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Self { reader, buffer, start, end: start, filled: start, exhausted: false, utf16: None }
     }
 
     #[inline]
@@ -83,7 +92,7 @@ impl<'a> Window<'a> {
     }
 
     /// The buffer, and what has not been read into it.
-    pub fn into_parts(self) -> (&'a [u8], Take<&'a mut dyn Read>) {
+    pub fn into_parts(self) -> (Vec<u8>, Take<&'a mut dyn Read>) {
         let exhausted = self.utf16.map_or(self.exhausted, |utf16| utf16.exhausted);
         (self.buffer, self.reader.take(if exhausted { 0 } else { u64::MAX }))
     }
@@ -99,11 +108,14 @@ impl<'a> Window<'a> {
 
     fn read_more(&mut self) -> io::Result<()> {
         self.make_room();
-        let room = &mut self.buffer[self.filled..self.filled + READ_SIZE];
+        let room = &mut self.buffer[self.filled..self.filled + self.read_size];
         let length = match &mut self.utf16 {
             Some(utf16) => utf16.decode(self.reader, room)?,
             None => read(self.reader, room)?,
         };
+        if length == self.read_size {
+            self.read_size = READ_SIZE.min(2 * length);
+        }
         self.filled += length;
         self.exhausted = length == 0;
         Ok(())
@@ -117,8 +129,8 @@ impl<'a> Window<'a> {
             self.end = start + self.end.saturating_sub(self.start);
             (self.start, self.filled) = (start, start + held);
         }
-        if self.buffer.len() < self.filled + READ_SIZE {
-            self.buffer.resize(self.filled + READ_SIZE, 0);
+        if self.buffer.len() < self.filled + self.read_size {
+            self.buffer.resize(self.filled + self.read_size, 0);
         }
     }
 }

@@ -15,9 +15,9 @@ use super::{Exit, args, signals, stdout};
 use crate::batch::{Pass, Selection, Tally};
 use crate::cancel::Cancel;
 use crate::config::Config;
+use crate::engine::Problem;
 use crate::error::Fatal;
-use crate::pipeline::Solving;
-use crate::problems::Problem;
+use crate::pipeline::Engine;
 use crate::report::{Page, Row, Status};
 use crate::sys::{Links, Tree};
 
@@ -57,7 +57,7 @@ impl Job<'_> {
         let signal = signals::cancel_on_interrupt(cancel.clone())?;
         let selection = self.selection()?;
         let pass =
-            Pass { config: self.config, solving: self.solving(&cancel)?, selection: &selection };
+            Pass { config: self.config, engine: self.engine(&cancel)?, selection: &selection };
         let page_file = self.arguments.report.as_deref().map(PageFile::prepare).transpose()?;
         let mut report =
             page_file.map(|file| (file, Page::new(Tree::new(self.tree, selection.links))));
@@ -114,13 +114,13 @@ impl Job<'_> {
         Ok(selection)
     }
 
-    fn solving(&self, cancel: &Cancel) -> Result<Solving, Fatal> {
-        let solving = self.config.solving(cancel);
+    fn engine(&self, cancel: &Cancel) -> Result<Engine, Fatal> {
+        let engine = self.config.engine(cancel);
         if self.arguments.program.is_empty() {
-            return Ok(solving);
+            return Ok(engine);
         }
         let here = std::env::current_dir().map_err(Fatal::to("find the current folder"))?;
-        Ok(solving.forcing(Arc::new(Problem::ad_hoc(self.arguments.program.clone(), here))))
+        Ok(engine.forcing(Arc::new(Problem::ad_hoc(self.arguments.program.clone(), here))))
     }
 }
 

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::Wording;
 use crate::batch::{Sample, Tally};
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::outbox::unicode;
-use crate::outcome::FailureKind;
+use crate::outcome::InputErrorKind;
 use crate::report::{Overview, Status};
 
 const LOGGED: &str = "-v logs them all";
@@ -28,7 +28,7 @@ impl Summary<'_> {
         for (kind, sample) in &self.tally.failures {
             // A conflict with a file of the user's own writes nothing.
             let in_files =
-                self.wording.failure_files.as_ref().filter(|_| *kind != FailureKind::Conflict);
+                self.wording.failure_files.as_ref().filter(|_| *kind != InputErrorKind::Conflict);
             let rest = in_files.map_or(LOGGED.into(), |folder| {
                 format!("{LOGGED}; see also the *.err files in {folder}")
             });

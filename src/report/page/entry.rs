@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::pipeline::Solved;
 use crate::report::Row;
 

@@ -18,7 +18,7 @@ use self::shortlist::Shortlist;
 use super::picture::{NoPicture, Picture};
 use super::svg::{self, Figure};
 use super::{Row, Status};
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::sys::Tree;
 
 /// Each status has its own share of the table, so that no flood of one hides another.

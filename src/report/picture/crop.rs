@@ -52,12 +52,11 @@ impl Crop {
         room: Room,
         fault: Option<Place>,
     ) -> Result<Self, SolveError> {
-        let mut buffer = Vec::new();
         let fault = match fault {
-            Some(place) => Some(locate(open(&mut input, &mut buffer)?, place)?),
+            Some(place) => Some(locate(open(&mut input)?, place)?),
             None => None,
         };
-        let mut text = open(&mut input, &mut buffer)?;
+        let mut text = open(&mut input)?;
         let (height, width) = layout.measure(&text.size_line()?)?;
         let height = usize::try_from(height).unwrap_or(usize::MAX);
         let (row, column) = fault.unwrap_or_default();
@@ -100,12 +99,9 @@ impl Crop {
     }
 }
 
-fn open<'a>(
-    input: &'a mut (impl Read + Seek),
-    buffer: &'a mut Vec<u8>,
-) -> Result<Text<'a>, SolveError> {
+fn open(input: &mut (impl Read + Seek)) -> Result<Text<'_>, SolveError> {
     input.rewind()?;
-    Text::open(input, buffer)
+    Text::open(input)
 }
 
 /// Titles, blank lines and indents come between a place in the file and a position in the grid,

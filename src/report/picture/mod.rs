@@ -13,7 +13,7 @@ use std::io::{Read, Seek};
 pub(super) use self::crop::Room;
 pub(super) use self::grid::{Cell, GridRow};
 pub(super) use self::keyboard::KeyRow;
-use crate::outcome::{Counts, FailureKind, SolveError};
+use crate::outcome::{Counts, InputErrorKind, SolveError};
 use crate::pipeline::Solved;
 use crate::solvers::{Shape, Solver};
 
@@ -74,7 +74,7 @@ impl From<SolveError> for NoPicture {
     fn from(error: SolveError) -> Self {
         match error {
             SolveError::Input(_) => Self::NothingToDraw,
-            SolveError::Surroundings(error) => Self::Unreadable(error),
+            SolveError::Env(error) => Self::Unreadable(error),
         }
     }
 }
@@ -82,7 +82,7 @@ impl From<SolveError> for NoPicture {
 impl Picture {
     /// `input` is what was solved, at any position.
     pub fn of(solved: &Solved, input: impl Read + Seek, room: Room) -> Result<Self, NoPicture> {
-        if solved.fails_as(FailureKind::Unrecognised) {
+        if solved.fails_as(InputErrorKind::Unrecognised) {
             return Err(NoPicture::Unrecognised);
         }
         let problem = solved.problem.as_ref().ok_or(NoPicture::NothingToDraw)?;

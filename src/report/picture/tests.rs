@@ -29,7 +29,7 @@ fn damaged(sample: &'static str) -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn fault(solver: &Solver, mut bytes: &[u8]) -> Option<Place> {
-    match solver.solve(&mut Text::open(&mut bytes, &mut Vec::new()).unwrap()) {
+    match solver.solve(&mut Text::open(&mut bytes).unwrap()) {
         Err(SolveError::Input(failure)) => failure.place,
         _ => None,
     }

@@ -10,7 +10,7 @@ use memchr::memchr;
 
 pub(crate) use self::band::{Band, FILLER};
 pub(crate) use self::layout::Layout;
-use crate::outcome::{Failure, FailureKind, SolveError};
+use crate::outcome::{InputError, InputErrorKind, SolveError};
 use crate::text::{Text, is_size_line, quote};
 
 pub(crate) struct Grid<'t, 'a> {
@@ -75,7 +75,7 @@ impl<'t, 'a> Grid<'t, 'a> {
         };
         let (rows, found) = (counted(self.height, "row"), quote(line.bytes));
         let message = format!("expected the end of the file after {rows}, found {found}{likeness}");
-        Err(line.fault(0, FailureKind::Malformed, message).with_hint(hint).into())
+        Err(line.fault(0, InputErrorKind::Malformed, message).with_hint(hint).into())
     }
 
     /// The careful way to read a row, for any that [`Text::take_rows`] leaves.
@@ -99,12 +99,12 @@ impl<'t, 'a> Grid<'t, 'a> {
         }
     }
 
-    fn missing_row(&self) -> Failure {
+    fn missing_row(&self) -> InputError {
         let (rows, found) = (counted(self.height, "row"), self.rows_read);
         let message = format!("expected {rows}, found the end of the file after {found}");
-        let failure = Failure::new(FailureKind::Truncated, message)
+        let failure = InputError::new(InputErrorKind::Truncated, message)
             .with_hint("the file was cut short, or its size line is wrong");
-        Failure { place: Some(self.text.place()), ..failure }
+        InputError { place: Some(self.text.place()), ..failure }
     }
 
     /// Reads on after a first row of `length`, to see if the size line is just the wrong way round.
@@ -120,9 +120,9 @@ impl<'t, 'a> Grid<'t, 'a> {
         Ok(self.text.next_line()?.is_none_or(|line| line.bytes[0].is_ascii_digit()))
     }
 
-    fn swapped(&self, mut failure: Failure) -> SolveError {
+    fn swapped(&self, mut failure: InputError) -> SolveError {
         let ([first, second], [down, across]) = (self.numbers, self.layout.units);
-        failure.kind = FailureKind::Malformed;
+        failure.kind = InputErrorKind::Malformed;
         failure.message += "; the grid would fit with the two numbers of the size line swapped";
         failure.with_hint(format!("{down} come first, then {across}: `{second} {first}`")).into()
     }
@@ -135,5 +135,6 @@ pub(super) fn counted(count: u64, noun: &str) -> String {
 
 /// For a kernel that objects to a band in which plain code finds nothing wrong.
 pub(super) fn disagreement() -> SolveError {
-    Failure::new(FailureKind::Internal, "the grid was refused, but no fault in it was found").into()
+    InputError::new(InputErrorKind::Internal, "the grid was refused, but no fault in it was found")
+        .into()
 }

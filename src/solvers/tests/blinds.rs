@@ -63,7 +63,7 @@ fn no_single_cell_can_change_unnoticed() {
             let mut cells = sound.clone();
             cells[row][column] = byte;
             let failure = solve(&Solver::Blinds, text_of("1 13", &cells)).unwrap_err();
-            assert_eq!(failure.kind, FailureKind::Malformed);
+            assert_eq!(failure.kind, InputErrorKind::Malformed);
         }
     }
 }

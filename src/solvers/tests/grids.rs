@@ -1,7 +1,7 @@
 //! What all grids share: the size line, the rows and what follows them.
 
 use super::*;
-use crate::outcome::FailureKind::{Limit, Malformed, Truncated};
+use crate::outcome::InputErrorKind::{Limit, Malformed, Truncated};
 use crate::text::testing::Encoding;
 
 fn tetris(text: &str) -> Verdict {
@@ -88,13 +88,14 @@ fn a_line_of_any_length_is_read_in_bounded_memory() {
         ("1 4\n", b'.', "\n", Err(Limit)),
     ] {
         let bytes = [before.as_bytes(), &vec![filler; 1_500_000], after.as_bytes()].concat();
-        let (mut reader, mut buffer) = (&bytes[..], Vec::new());
-        let verdict = match solver.solve(&mut Text::open(&mut reader, &mut buffer).unwrap()) {
+        let mut reader = &bytes[..];
+        let mut text = Text::open(&mut reader).unwrap();
+        let verdict = match solver.solve(&mut text) {
             Err(SolveError::Input(failure)) => Err(failure.kind),
             counts => Ok(counts.unwrap()[1]),
         };
         assert_eq!(verdict, expected, "{before:?}, {after:?}");
-        assert!(buffer.len() < 1_300_000);
+        assert!(text.buffer_size() < 1_300_000);
     }
 }
 

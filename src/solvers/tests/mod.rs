@@ -10,10 +10,10 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::*;
-use crate::outcome::{Failure, FailureKind};
+use crate::outcome::{InputError, InputErrorKind};
 use crate::text::testing::{Form, WHOLE, awkward_bytes, levels, seeded, with_text};
 
-type Verdict = Result<Vec<u64>, Box<Failure>>;
+type Verdict = Result<Vec<u64>, Box<InputError>>;
 
 fn solve_in_pieces(solver: &Solver, level: Level, bytes: &[u8], piece: usize) -> Verdict {
     let counts = with_text(bytes, piece, |mut text| solver.solve_with(level, &mut text))?;
@@ -33,7 +33,7 @@ fn solve_every_way(solver: &Solver, bytes: &[u8], piece: usize) -> Verdict {
     verdict
 }
 
-fn place(failure: &Failure) -> (u64, u64) {
+fn place(failure: &InputError) -> (u64, u64) {
     failure.place.map(|place| (place.line, place.column)).expect("the failure has a place")
 }
 
@@ -80,7 +80,7 @@ fn assert_grid(
     }
 }
 
-fn content(bytes: impl AsRef<[u8]>) -> Result<Content, Box<Failure>> {
+fn content(bytes: impl AsRef<[u8]>) -> Result<Content, Box<InputError>> {
     with_text(bytes.as_ref(), 1, |mut text| sniff(&mut text))
 }
 
@@ -127,7 +127,7 @@ proptest! {
             [Solver::Fingers(Keys::standard()), Solver::Blinds, Solver::Tetris(Shapes::standard())];
         for solver in solvers {
             if let Err(failure) = solve_every_way(&solver, &bytes, piece) {
-                prop_assert!(failure.place.is_some() && failure.kind != FailureKind::Internal);
+                prop_assert!(failure.place.is_some() && failure.kind != InputErrorKind::Internal);
                 prop_assert!(!failure.message.contains(char::is_control));
             }
         }

@@ -10,7 +10,7 @@ use fearless_simd::Level;
 use self::kernel::Kernel;
 pub(crate) use self::shape::{Shape, Shapes};
 use super::grid::{Band, FILLER as EMPTY, Grid, Layout, counted, disagreement};
-use crate::outcome::{Counts, Failure, FailureKind, SolveError};
+use crate::outcome::{Counts, InputError, InputErrorKind, SolveError};
 use crate::text::{Line, Text};
 
 /// The rows kept above and below those being judged. A figure is at most four rows tall, so what
@@ -64,7 +64,7 @@ pub(super) fn solve(level: Level, text: &mut Text, shapes: &Shapes) -> Result<Co
 }
 
 /// The first figure in reading order that is none of `shapes`, found by plain flood fill.
-fn bad_figure(band: &Band, judged: Range<usize>, shapes: &Shapes) -> Option<Failure> {
+fn bad_figure(band: &Band, judged: Range<usize>, shapes: &Shapes) -> Option<InputError> {
     let stride = band.stride();
     let mut figure = Vec::new();
     (stride..judged.end * stride).filter(|&at| band.cells()[at] != EMPTY).find_map(|at| {
@@ -97,11 +97,11 @@ pub(crate) fn flood(
     }
 }
 
-fn explain(line: Line, column: usize, figure: &[(usize, usize)], shapes: &Shapes) -> Failure {
+fn explain(line: Line, column: usize, figure: &[(usize, usize)], shapes: &Shapes) -> InputError {
     let colour = char::from(line.bytes[column]);
     let fault = |found: String| {
         let message = format!("expected one of the shapes {shapes}, found {found}");
-        line.fault(column, FailureKind::Malformed, message)
+        line.fault(column, InputErrorKind::Malformed, message)
     };
     let Some(shape) = Shape::of(figure) else {
         let size = match figure.len() {

@@ -15,7 +15,7 @@ use super::status::Status;
 use super::systemd::Heartbeat;
 use crate::cancel::Cancel;
 use crate::error::{Fatal, spawn};
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::outbox::{Outbox, sweep};
 use crate::pipeline::{Care, Ending, Patience, Pipeline, Setup};
 use crate::sys::{Links, Tree};
@@ -60,7 +60,7 @@ impl MainLoop {
         let patience = Patience { eager: config.watch.eager, settle: config.watch.settle };
         let setup = Setup {
             threads: config.threads,
-            solving: config.solving(&cancel),
+            engine: config.engine(&cancel),
             inputs: Tree::new(&config.inbox, Links::Refuse),
             outbox: Some(Outbox {
                 tree: outbox,

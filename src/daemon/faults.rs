@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::error::Fault;
+use crate::error::EnvError;
 
 /// A fault is current for as long as anyone holds on to it.
 #[derive(Default)]
 pub(super) struct Faults {
     /// By the fault's text; with the place where it first showed.
-    current: BTreeMap<String, (Arc<Fault>, String)>,
+    current: BTreeMap<String, (Arc<EnvError>, String)>,
 }
 
 impl Faults {
     /// Warns if the fault is new. Returns the copy to hold on to.
-    pub fn met(&mut self, place: impl Display, fault: Arc<Fault>) -> Arc<Fault> {
+    pub fn met(&mut self, place: impl Display, fault: Arc<EnvError>) -> Arc<EnvError> {
         let (shared, _) = self.current.entry(fault.to_string()).or_insert_with(|| {
             log::warn!("{place}: {fault}");
             (fault, place.to_string())

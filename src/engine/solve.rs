@@ -1,6 +1,5 @@
 //! From a reader to an outcome: recognise, then solve. Every command comes through here.
 
-use std::cell::RefCell;
 use std::convert::Infallible;
 use std::io::Read;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -9,20 +8,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::cancel::Cancel;
-use crate::error::{Fault, Step};
-use crate::inbox::{Metered, check_size};
-use crate::outcome::{Failure, FailureKind, Outcome, SolveError};
-use crate::problems::{Catalogue, Problem};
-use crate::text::Text;
+use crate::engine::{Catalogue, Problem};
+use crate::error::{EnvError, Step};
+use crate::input::{Metered, check_size};
+use crate::outcome::{InputError, InputErrorKind, Outcome, SolveError};
 
 const KEPT_ANSWER: usize = 1024;
 
-thread_local! {
-    static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-}
-
 #[derive(Clone)]
-pub(crate) struct Solving {
+pub(crate) struct Engine {
     pub catalogue: Catalogue,
     pub max_size: u64,
     pub cancel: Cancel,
@@ -36,7 +30,7 @@ pub(crate) struct Solved {
 }
 
 impl Solved {
-    pub fn failed(problem: Option<Arc<Problem>>, failure: Failure) -> Self {
+    pub fn failed(problem: Option<Arc<Problem>>, failure: InputError) -> Self {
         Self { problem, outcome: Err(failure.into()), is_whole: false }
     }
 
@@ -48,7 +42,7 @@ impl Solved {
         }
     }
 
-    pub fn fails_as(&self, kind: FailureKind) -> bool {
+    pub fn fails_as(&self, kind: InputErrorKind) -> bool {
         self.outcome.as_ref().is_err_and(|failure| failure.kind == kind)
     }
 
@@ -57,7 +51,7 @@ impl Solved {
     }
 }
 
-impl Solving {
+impl Engine {
     pub fn meter<R: Read>(&self, reader: R) -> Metered<'_, R> {
         Metered::new(reader, self.max_size, &self.cancel)
     }
@@ -73,32 +67,32 @@ impl Solving {
         reader: impl Read,
         size: u64,
         path: Option<&Path>,
-    ) -> Result<Solved, Fault> {
+    ) -> Result<Solved, EnvError> {
         let Continue(solved) =
             self.solve_unless(&mut self.meter(reader), size, path, |_| None::<Infallible>)?;
         Ok(solved)
     }
 
     /// Solves, unless `detour` has another plan once the problem is known.
-    pub(super) fn solve_unless<D>(
+    pub fn solve_unless<D>(
         &self,
         reader: &mut Metered<impl Read>,
         size: u64,
         path: Option<&Path>,
         detour: impl FnOnce(&Arc<Problem>) -> Option<D>,
-    ) -> Result<ControlFlow<D, Solved>, Fault> {
+    ) -> Result<ControlFlow<D, Solved>, EnvError> {
         let mut problem = None;
-        let attempt = |buffer: &mut Vec<u8>| {
+        let attempt = || {
             check_size(size, self.max_size)?;
             #[cfg(debug_assertions)]
             panic_on_request(path);
-            let recognised = self.catalogue.recognise(path, Text::open(reader, buffer)?)?;
+            let recognised = self.catalogue.recognise(path, reader)?;
             match detour(problem.insert(Arc::clone(&recognised.problem))) {
                 Some(detour) => Ok(Break(detour)),
                 None => recognised.solve(&self.cancel).map(Continue),
             }
         };
-        let failure = match contain_panic(|| BUFFER.with_borrow_mut(attempt)) {
+        let failure = match contain_panic(attempt) {
             Ok(flow) => {
                 return Ok(flow.map_continue(|(answer, is_whole)| Solved {
                     problem,
@@ -107,7 +101,7 @@ impl Solving {
                 }));
             }
             Err(SolveError::Input(failure)) => *failure,
-            Err(SolveError::Surroundings(error)) => {
+            Err(SolveError::Env(error)) => {
                 let is_program =
                     problem.as_ref().is_some_and(|problem| problem.program().is_some());
                 let step = if is_program { Step::RunProgram } else { Step::Read };
@@ -116,14 +110,14 @@ impl Solving {
             }
         };
         // A guess from the first line can turn out wrong further down.
-        let problem = problem.filter(|_| failure.kind != FailureKind::Unrecognised);
+        let problem = problem.filter(|_| failure.kind != InputErrorKind::Unrecognised);
         Ok(Continue(Solved::failed(problem, failure)))
     }
 }
 
 fn contain_panic<T>(work: impl FnOnce() -> Result<T, SolveError>) -> Result<T, SolveError> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        let failure = Failure::new(FailureKind::Internal, "dropsolve panicked on this input");
+        let failure = InputError::new(InputErrorKind::Internal, "dropsolve panicked on this input");
         Err(failure.with_hint("this is a bug in dropsolve; its log has the details").into())
     })
 }

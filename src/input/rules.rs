@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::problems::Globs;
+use crate::engine::Globs;
 use crate::sys::real_path;
 
 static TEMPORARY: LazyLock<Globs> = LazyLock::new(|| {

@@ -15,7 +15,7 @@ use signal_hook::consts::SIGTERM;
 
 use self::exchange::{Exchange, Stop};
 use crate::cancel::Cancel;
-use crate::outcome::{Answer, Failure, FailureKind, SolveError};
+use crate::outcome::{Answer, InputError, InputErrorKind, SolveError};
 use crate::sys::Stat;
 use crate::text::{escape, escape_path};
 
@@ -56,7 +56,7 @@ impl Program {
         match self.complaint(stop, status) {
             None => Ok(Answer { bytes: exchange.output, counts: Vec::new() }),
             Some(failure) => {
-                Err(Failure { excerpt: last_lines(&exchange.errors), ..failure }.into())
+                Err(InputError { excerpt: last_lines(&exchange.errors), ..failure }.into())
             }
         }
     }
@@ -83,9 +83,9 @@ impl Program {
         if name.as_encoded_bytes().contains(&b'/') { self.folder.join(name) } else { name.into() }
     }
 
-    fn complaint(&self, stop: Stop, status: ExitStatus) -> Option<Failure> {
+    fn complaint(&self, stop: Stop, status: ExitStatus) -> Option<InputError> {
         let failure =
-            |what: String| Failure::new(FailureKind::Command, format!("the program {what}"));
+            |what: String| InputError::new(InputErrorKind::Command, format!("the program {what}"));
         let timeout = humantime::format_duration(self.timeout);
         Some(match (stop, status.code(), status.signal()) {
             (Stop::Exited, Some(0), _) => return None,

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub(super) use entry::Wait;
 
 use self::entry::{Entry, Fate};
-use crate::inbox::{InputPath, NotInput};
+use crate::input::{InputPath, NotInput};
 use crate::pipeline::{Ending, Task};
 use crate::sys::Version;
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Fatal;
 use crate::outbox::{STATE_FOLDER, daemon_of};
-use crate::outcome::FailureKind;
+use crate::outcome::InputErrorKind;
 use crate::sys::{Stat, Tree, replace_file};
 use crate::text::escape_path;
 
@@ -52,7 +52,7 @@ pub(crate) struct ProblemCounts {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LatestFailure {
     pub path: String,
-    pub kind: FailureKind,
+    pub kind: InputErrorKind,
     pub message: String,
     pub at: u64,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use crate::config::WatchSection;
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 
 /// Past this many new folders, one scan of everything is simpler.
 const MOST_FOLDERS: usize = 4096;

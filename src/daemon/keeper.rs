@@ -10,7 +10,7 @@ use crossbeam_channel::Sender;
 
 use super::faults::Faults;
 use super::status::Status;
-use crate::error::{Fatal, Fault, Step, spawn};
+use crate::error::{EnvError, Fatal, Step, spawn};
 use crate::outbox::{Lock, LockError};
 use crate::sys::{Folder, Links, Tree, replace_file};
 use crate::text::escape_path;
@@ -69,7 +69,7 @@ struct Files {
     lock: Arc<Mutex<Lock>>,
     metrics: Option<PathBuf>,
     faults: Faults,
-    current_faults: Vec<Arc<Fault>>,
+    current_faults: Vec<Arc<EnvError>>,
     last_status: Option<Status>,
     last_metrics: Option<String>,
 }

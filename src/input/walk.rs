@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::rules::is_hidden;
 use super::{InputPath, NotInput, Rules, claim};
-use crate::error::{Fault, Step};
+use crate::error::{EnvError, Step};
 use crate::sys::Links;
 
 /// Each level holds a descriptor. Well past the depth at which inputs fail, so those are told why.
@@ -19,7 +19,7 @@ pub(crate) enum Found {
     NotInput(NotInput),
     /// This input has been claimed for retirement, maybe by a daemon that then crashed.
     Claim,
-    Unreadable(Fault),
+    Unreadable(EnvError),
 }
 
 /// Walks `start`, a folder below `root` that the rules admit. Paths are relative to `root`.

@@ -13,8 +13,8 @@ use super::schedule::{Scan, Schedule};
 use super::status::Status;
 use super::tracker::{News, Policy, Tracker};
 use crate::config::Config;
-use crate::error::Fault;
-use crate::inbox::{After, InputPath, NotInput};
+use crate::error::EnvError;
+use crate::input::{After, InputPath, NotInput};
 use crate::outbox::{Change, preview};
 use crate::pipeline::{Ending, Verdict};
 use crate::text::escape_path;
@@ -26,8 +26,8 @@ pub(super) struct Desk {
     pub ledger: Ledger,
     faults: Faults,
     /// The faults that the last full scan met, held so that they stay current.
-    last_scan_faults: Vec<Arc<Fault>>,
-    new_scan_faults: Vec<Arc<Fault>>,
+    last_scan_faults: Vec<Arc<EnvError>>,
+    new_scan_faults: Vec<Arc<EnvError>>,
     /// The cookie of a rename whose file awaits its close.
     renamed_while_open: Option<usize>,
     /// This thread's share of the running scan.

@@ -8,8 +8,8 @@ use crossbeam_channel::{Receiver, SendError, Sender};
 
 use super::events::Watch;
 use super::schedule::Scan;
-use crate::error::{Fatal, Fault, Step, spawn};
-use crate::inbox::{Found, InputPath, NotInput, Rules, walk};
+use crate::error::{EnvError, Fatal, Step, spawn};
+use crate::input::{Found, InputPath, NotInput, Rules, walk};
 use crate::sys::{Links, Tree, Version};
 
 const SIGHTINGS_PER_MESSAGE: usize = 256;
@@ -18,7 +18,7 @@ pub(super) enum Sighting {
     Input(Version),
     NotInput(NotInput),
     Claim,
-    Unreadable(Fault),
+    Unreadable(EnvError),
 }
 
 pub(super) enum Progress {

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use super::tests::{SETTLE, judged, numbered};
 use super::{News, Policy, Tracker};
 use crate::error::Step;
-use crate::inbox::{Digest, InputPath, Receipt};
+use crate::input::{Digest, InputPath, Receipt};
 use crate::pipeline::{Ending, Patience, Sign, Task, Terms};
 use crate::sys::Writer;
 use crate::text::testing::seeded;

@@ -4,7 +4,7 @@ use std::io;
 
 use super::*;
 use crate::error::Step;
-use crate::inbox::Receipt;
+use crate::input::Receipt;
 use crate::outbox::Change;
 use crate::outcome::Answer;
 use crate::pipeline::{Hold, Sign, Solved, Terms, Verdict};

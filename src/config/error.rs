@@ -9,13 +9,13 @@ use toml::Spanned;
 use super::DEFAULT_TEXT;
 use crate::text::{escape, escape_path};
 
-pub(super) struct Complaint {
+pub(super) struct ConfigError {
     /// Empty for a value that is not from the file.
     span: Range<usize>,
     message: String,
 }
 
-impl Complaint {
+impl ConfigError {
     pub fn about<T>(value: &Spanned<T>, message: impl Display) -> Self {
         Self { span: value.span(), message: message.to_string() }
     }
@@ -33,7 +33,7 @@ impl Complaint {
     }
 }
 
-impl From<toml::de::Error> for Complaint {
+impl From<toml::de::Error> for ConfigError {
     fn from(error: toml::de::Error) -> Self {
         let mut message = error
             .message()

@@ -1,11 +1,12 @@
 //! Which problem an input poses: the five rules, in order.
 
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{Catalogue, Method, Problem};
 use crate::cancel::Cancel;
-use crate::outcome::{Answer, Failure, FailureKind, SolveError};
+use crate::outcome::{Answer, InputError, InputErrorKind, SolveError};
 use crate::solvers::{Content, Solver, sniff};
 use crate::text::{Text, escape};
 
@@ -38,8 +39,9 @@ impl Catalogue {
     pub fn recognise<'a>(
         &self,
         path: Option<&Path>,
-        mut text: Text<'a>,
+        reader: &'a mut dyn Read,
     ) -> Result<Recognised<'a>, SolveError> {
+        let mut text = Text::open(reader)?;
         let name =
             path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().to_lowercase();
         let parts = telling_parts(&name);
@@ -57,7 +59,7 @@ impl Catalogue {
         Ok(Recognised { problem: Arc::clone(problem), text, guessed: marked.is_none() })
     }
 
-    fn by_header(&self, text: &Text) -> Result<Option<&Arc<Problem>>, Failure> {
+    fn by_header(&self, text: &Text) -> Result<Option<&Arc<Problem>>, InputError> {
         let Some(header) = text.header() else { return Ok(None) };
         self.find(&header.name).map(Some).ok_or_else(|| {
             let message = format!(
@@ -65,9 +67,9 @@ impl Catalogue {
                 escape(header.name.as_bytes()),
                 self.names().join(", ")
             );
-            Failure {
+            InputError {
                 place: Some(header.place),
-                ..Failure::new(FailureKind::Unrecognised, message)
+                ..InputError::new(InputErrorKind::Unrecognised, message)
             }
         })
     }
@@ -101,12 +103,12 @@ impl Catalogue {
         Ok(self.find(name).filter(suits).ok_or_else(unknown)?)
     }
 
-    fn unrecognised(&self, reason: &str) -> Failure {
+    fn unrecognised(&self, reason: &str) -> InputError {
         let message = format!(
             "unrecognised input: {reason}; mark it with an extension such as `.tetris`, a first \
              line `# problem: NAME`, a `paths` glob in the config, or `--problem NAME`"
         );
-        Failure::new(FailureKind::Unrecognised, message)
+        InputError::new(InputErrorKind::Unrecognised, message)
             .with_hint(format!("the problems are {}", self.names().join(", ")))
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{News, Policy};
-use crate::error::{Fault, Step};
-use crate::inbox::{NotInput, Receipt};
+use crate::error::{EnvError, Step};
+use crate::input::{NotInput, Receipt};
 use crate::outbox::Change;
 use crate::pipeline::{Ending, Gate, Hold, Sign, Task, Terms};
 use crate::sys::Version;
@@ -63,10 +63,10 @@ struct Running {
 }
 
 /// What a file waits for.
-pub(in crate::watch) enum Wait<'a> {
+pub(in crate::daemon) enum Wait<'a> {
     Worker,
     Held { hold: Hold, until: Option<Instant> },
-    Fault(&'a Fault),
+    EnvError(&'a EnvError),
     Linger { failed: bool, until: Option<Instant> },
 }
 
@@ -84,7 +84,7 @@ pub(super) struct Entry {
     version: Option<Version>,
     quiet_since: Instant,
     receipt: Option<Receipt>,
-    fault: Option<Arc<Fault>>,
+    fault: Option<Arc<EnvError>>,
     polls: u8,
     retries: u8,
     rewrite: bool,
@@ -371,7 +371,7 @@ impl Entry {
         let until = self.scheduled();
         Some(match (self.state, &self.fault) {
             (State::Ignored(_), _) => return None,
-            (_, Some(fault)) => Wait::Fault(fault),
+            (_, Some(fault)) => Wait::EnvError(fault),
             (State::Judged, _) if !self.is_active() => return None,
             (State::Judged, _) => Wait::Linger { failed: self.receipt?.failed, until },
             (State::Fresh, _) if self.awaits_close() => {

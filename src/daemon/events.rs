@@ -10,7 +10,7 @@ use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind, RenameMode};
 use notify::{ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::tracker::News;
-use crate::inbox::{InputPath, NotInput, Rules};
+use crate::input::{InputPath, NotInput, Rules};
 use crate::sys::REPORTS_CLOSE;
 use crate::text::escape;
 

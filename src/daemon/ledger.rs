@@ -9,7 +9,7 @@ use super::schedule::Deafness;
 use super::status::{Ignored, LatestFailure, ProblemCounts, Status, Waiting, unix_seconds};
 use super::tracker::Tracker;
 use crate::config::Config;
-use crate::inbox::InputPath;
+use crate::input::InputPath;
 use crate::outbox::unicode;
 use crate::pipeline::Verdict;
 

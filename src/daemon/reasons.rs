@@ -7,14 +7,14 @@ use humantime::format_duration;
 use super::schedule::Deafness;
 use super::tracker::Wait;
 use crate::config::Config;
-use crate::inbox::After;
+use crate::input::After;
 use crate::pipeline::{Doubt, Hold};
 
 /// The reason, and when the wait ends if the file stays as it is.
 pub(super) fn explain_wait(wait: &Wait, config: &Config) -> (String, Option<Instant>) {
     let reason = match *wait {
         Wait::Worker => "being solved, or queued for a free thread",
-        Wait::Fault(fault) => return (fault.to_string(), None),
+        Wait::EnvError(fault) => return (fault.to_string(), None),
         Wait::Held { hold: Hold::Empty, .. } => {
             "empty: taken for a placeholder until it has content"
         }
