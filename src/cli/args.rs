@@ -194,7 +194,7 @@ pub(super) struct Solve {
     /// The inputs; none, or `-`, is standard input
     #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub files: Vec<PathBuf>,
-    /// Draw each input, with its counts or its fault
+    /// Draw each input, with its counts or its error
     #[arg(long, conflicts_with = "format")]
     pub explain: bool,
     /// Take every input for this problem

@@ -9,6 +9,7 @@ use toml::Spanned;
 use super::DEFAULT_TEXT;
 use crate::text::{escape, escape_path};
 
+/// A message about a span of the config file.
 pub(super) struct ConfigError {
     /// Empty for a value that is not from the file.
     span: Range<usize>,

@@ -15,6 +15,7 @@ use crate::outbox::Style;
 /// In the file's order, which is the order in which `paths` are tried.
 pub(super) type ProblemTables = IndexMap<Spanned<String>, ProblemTable>;
 
+/// The top level of the file.
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ConfigFile {
@@ -92,6 +93,7 @@ impl Default for WatchSection {
     }
 }
 
+/// One `[problems.NAME]` table.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(super) struct ProblemTable {

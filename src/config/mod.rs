@@ -191,7 +191,7 @@ fn apply(file: &mut ConfigFile, overrides: &Overrides) -> Result<(), Fatal> {
     };
     if let Some(inbox) = &overrides.inbox {
         file.inbox = from_here(inbox)?;
-        // A folder named in passing must not inherit `delete`.
+        // An inbox given as a flag must not inherit the file's `after = "delete"`.
         file.input.after = After::Keep;
     }
     if let Some(outbox) = &overrides.outbox {
@@ -207,7 +207,7 @@ fn apply(file: &mut ConfigFile, overrides: &Overrides) -> Result<(), Fatal> {
     Ok(())
 }
 
-/// What is written or moved must never land where it would be taken for a new input.
+/// Refuses an outbox, archive or failed folder whose files would be taken for new inputs.
 fn check_folders(file: &ConfigFile) -> Result<(), ConfigError> {
     let inbox = real_path(file.inbox.get_ref());
     let folders = [

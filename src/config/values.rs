@@ -7,7 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) const MAX_THREADS: usize = 1024;
-/// Far from where adding it to the clock would overflow.
+/// The longest duration allowed, so that adding one to the clock cannot overflow.
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -27,6 +27,7 @@ impl From<LogLevel> for log::LevelFilter {
     }
 }
 
+/// A number of threads; 0 is one per core.
 #[derive(Serialize)]
 pub(super) struct Threads(pub usize);
 
@@ -69,6 +70,7 @@ impl Serialize for Size {
     }
 }
 
+/// A duration written with its unit.
 pub(super) mod duration {
     use super::*;
 

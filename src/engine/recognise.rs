@@ -24,6 +24,7 @@ impl Recognised<'_> {
         match &self.problem.method {
             Method::Program(program) => Ok((program.run(self.text.into_raw()?, cancel)?, false)),
             Method::BuiltIn { solver, separator } => {
+                self.text.stop_recording();
                 let answer = Answer::from_counts(solver.solve(&mut self.text)?, separator);
                 // A grid says how long it is.
                 let is_whole = matches!(solver, Solver::Blinds | Solver::Tetris(_))

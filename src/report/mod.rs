@@ -1,4 +1,4 @@
-//! What a run came to: its rows, pictures of one input, and the page that shows them.
+//! The results of a run: its rows, pictures of one input, and the page that shows them.
 
 mod page;
 mod picture;

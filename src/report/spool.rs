@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Take, Write};
 
 /// A stream that can go back, since all that is read from it is copied to a temporary file.
-/// It reads only on demand, so an early fault in an endless stream still ends the run.
+/// It reads only on demand, so an early error in an endless stream still ends the run.
 pub(crate) struct Spool<R> {
     /// `None` after its end: a terminal would wait for more if it were asked again.
     stream: Option<Take<R>>,

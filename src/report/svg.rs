@@ -28,8 +28,8 @@ struct Svg {
     /// One path for each class, which keeps a large grid small and free of seams.
     paths: IndexMap<String, String>,
     labels: Vec<Label>,
-    /// The middle of the faulty cell.
-    fault: Option<(usize, usize)>,
+    /// The middle of the invalid cell.
+    error: Option<(usize, usize)>,
 }
 
 #[derive(Serialize)]
@@ -97,7 +97,7 @@ fn grid(rows: &[GridRow]) -> Svg {
 
             let (x, y) = (x + UNIT / 2, y + UNIT / 2);
             match cell.ink {
-                Ink::Fault => svg.fault = Some((x, y)),
+                Ink::Error => svg.error = Some((x, y)),
                 Ink::Figure(shape) if cell.starts_figure => {
                     svg.labels.push(Label { x, y, text: shape.letter().into(), is_faint: false });
                 }
@@ -133,6 +133,6 @@ fn class(ink: Ink) -> String {
         Ink::Glass => "glass".into(),
         Ink::Misshapen => "misshapen".into(),
         Ink::Stray => "stray".into(),
-        Ink::Fault => "fault".into(),
+        Ink::Error => "fault".into(),
     }
 }

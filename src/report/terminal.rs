@@ -15,7 +15,7 @@ const GUTTER: usize = 10;
 const LONGEST_BAR: f64 = 30.0;
 
 const FINGER_MARKS: [char; 8] = ['¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸'];
-/// Of the 256 colours, light enough for black letters. Red is kept for faults.
+/// Of the 256 colours, light enough for black letters. Red is kept for errors.
 const HUES: [u8; 8] = [221, 80, 177, 215, 114, 75, 218, 149];
 
 pub(crate) fn room() -> Room {
@@ -51,19 +51,19 @@ fn key_row(row: &KeyRow) -> String {
     format!(" {}{}", " ".repeat(row.indent), keys.collect::<String>())
 }
 
-/// Each row after its line number, with a pointer at the fault's row and one below its column.
+/// Each row after its line number, with a pointer at the error's row and one below its column.
 fn grid(rows: &[GridRow]) -> Vec<String> {
     let number = |row: &GridRow| row.line.map(|line| line.to_string()).unwrap_or_default();
     let digits = rows.iter().map(|row| number(row).len()).max().unwrap_or(0);
-    let fault_in = |row: &GridRow| row.cells.iter().position(|cell| cell.ink == Ink::Fault);
+    let error_in = |row: &GridRow| row.cells.iter().position(|cell| cell.ink == Ink::Error);
     let pointer = Style::new().red().bold();
 
     let lines = rows.iter().map(|row| {
-        let arrow = pointer.apply_to(if fault_in(row).is_some() { '>' } else { ' ' });
+        let arrow = pointer.apply_to(if error_in(row).is_some() { '>' } else { ' ' });
         let cells: String = row.cells.iter().copied().map(cell).collect();
         format!("{arrow} {:>digits$} {cells}", style(number(row)).dim())
     });
-    let below = rows.iter().find_map(fault_in).map(|column| {
+    let below = rows.iter().find_map(error_in).map(|column| {
         format!("  {} {}", " ".repeat(digits + column * CELL_WIDTH), pointer.apply_to("^^"))
     });
     lines.chain(below).collect()
@@ -99,7 +99,7 @@ fn cell(Cell { ink, joins_right, .. }: Cell) -> String {
         Ink::Figure(shape) => format!("{}{link}", shape.letter()),
         Ink::Misshapen => format!("x{link}"),
         Ink::Stray => "??".into(),
-        Ink::Fault => "!!".into(),
+        Ink::Error => "!!".into(),
     };
     look(ink).apply_to(marks).to_string()
 }
@@ -107,7 +107,7 @@ fn cell(Cell { ink, joins_right, .. }: Cell) -> String {
 fn look(ink: Ink) -> Style {
     match ink {
         Ink::Finger(_) | Ink::Figure(_) => Style::new().color256(16).on_color256(colour(ink)),
-        Ink::Fault => Style::new().color256(231).on_color256(colour(ink)).bold(),
+        Ink::Error => Style::new().color256(231).on_color256(colour(ink)).bold(),
         _ => Style::new().color256(colour(ink)),
     }
 }
@@ -119,6 +119,6 @@ fn colour(ink: Ink) -> u8 {
         Ink::IdleKey | Ink::Frame | Ink::Empty => 244,
         Ink::Blind => 214,
         Ink::Glass => 74,
-        Ink::Misshapen | Ink::Stray | Ink::Fault => 160,
+        Ink::Misshapen | Ink::Stray | Ink::Error => 160,
     }
 }

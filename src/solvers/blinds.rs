@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::grid::{Band, Grid, Layout, disagreement};
+use super::grid::{Band, Grid, Layout, kernel_mismatch};
 use crate::outcome::{Counts, SolveError};
 use crate::text::Text;
 
@@ -37,7 +37,7 @@ pub(super) fn solve(level: Level, text: &mut Text) -> Result<Counts, SolveError>
         grid.read_rows(floors * PITCH)?;
         if !dispatch!(level, simd => count_floors(simd, &grid.band, &mut at_least)) {
             grid.check_cells()?;
-            return Err(broken_blind(&grid.band).unwrap_or_else(disagreement));
+            return Err(broken_blind(&grid.band).unwrap_or_else(kernel_mismatch));
         }
     }
     grid.finish()?;

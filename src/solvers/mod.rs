@@ -1,7 +1,7 @@
-//! The built-in solvers: a text goes in, and counts or a failure come out.
+//! The built-in solvers: a text goes in, and counts or an error come out.
 //!
-//! Each has a vector kernel that says only whether a stretch of input is sound and what it adds
-//! up to. Once a kernel objects, plain code finds the fault and the words for it.
+//! Each has a vector kernel that checks and counts a stretch of input. If the kernel rejects
+//! it, scalar code finds the error and describes it.
 
 mod blinds;
 mod fingers;
@@ -39,7 +39,7 @@ impl Solver {
         }
     }
 
-    /// Reads `text` to its end, or to a fault.
+    /// Reads `text` to its end, or to an error.
     pub fn solve(&self, text: &mut Text) -> Result<Counts, SolveError> {
         self.solve_with(Level::new(), text)
     }

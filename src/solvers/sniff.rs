@@ -1,4 +1,4 @@
-//! Telling the problem from the content alone.
+//! Guessing the problem from the content alone.
 
 use super::tetris;
 use crate::outcome::SolveError;
@@ -14,14 +14,14 @@ const ROW_SAMPLE: usize = 4096;
 pub(crate) enum Content {
     Blinds,
     Tetris,
-    /// As far as was looked. [`Text::require_one_line`] holds the rest to it.
+    /// One line within the lookahead. [`Text::require_one_line`] checks the rest.
     OneLine,
     /// Two numbers and nothing after them: perhaps a grid that was cut off.
     SizeLineOnly,
     Other,
 }
 
-/// Leaves `text` fit for the solver that its content calls for.
+/// Consumes nothing that the matching solver needs.
 pub(crate) fn sniff(text: &mut Text) -> Result<Content, SolveError> {
     text.refuse_binary(LOOKAHEAD)?;
     let mut ahead = lines(text.peek(LOOKAHEAD)?);
@@ -30,7 +30,7 @@ pub(crate) fn sniff(text: &mut Text) -> Result<Content, SolveError> {
         (Some(only), None) if !is_size_line(only) => return Ok(Content::OneLine),
         _ => drop(ahead),
     }
-    // It is a grid or nothing now, so titles and blanks may be read for good, however long.
+    // Only a grid is still possible, so titles and blanks can be consumed.
     match text.size_line() {
         Ok(_) => {}
         Err(SolveError::Input(_)) => return Ok(Content::Other),

@@ -1,4 +1,4 @@
-//! Making other people's bytes safe to show.
+//! Escaping names and input so that they are safe to print.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ pub(crate) fn escape(bytes: &[u8]) -> String {
         for character in chunk.valid().chars() {
             match character {
                 '\0'..='\x1f' | '\x7f' => push_escaped(&mut shown, &[character as u8]),
-                _ if deceives(character) => shown.extend(character.escape_unicode()),
+                _ if is_misleading(character) => shown.extend(character.escape_unicode()),
                 _ => shown.push(character),
             }
         }
@@ -28,7 +28,7 @@ fn push_escaped(shown: &mut String, bytes: &[u8]) {
 }
 
 /// The joiners U+200C and U+200D are left alone: Persian words and emoji need them.
-fn deceives(character: char) -> bool {
+fn is_misleading(character: char) -> bool {
     let breaks_line = matches!(character, '\u{2028}' | '\u{2029}');
     let sets_direction = matches!(
         character,

@@ -20,11 +20,12 @@ pub(crate) struct Line<'t> {
     pub bytes: &'t [u8],
     /// The place of `bytes[0]`.
     pub place: Place,
-    pub ending: Ending,
+    pub ending: LineEnding,
 }
 
+/// What ended a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum LineEnding {
     LineEnd,
     EndOfFile,
     /// The line is longer than any row may be, and its rest is still unread.
@@ -42,26 +43,26 @@ impl Text<'_> {
         if length == 0 {
             return Ok(None);
         }
-        let (line, rest) = self.window.bytes().split_at(length);
+        let (line, rest) = self.buffer.bytes().split_at(length);
         let (end_length, ending) = match line_end_length(rest) {
-            Some(end_length) => (end_length, Ending::LineEnd),
-            None => (0, Ending::EndOfFile),
+            Some(end_length) => (end_length, LineEnding::LineEnd),
+            None => (0, LineEnding::EndOfFile),
         };
         self.place = match ending {
-            Ending::LineEnd => place.next_line(),
+            LineEnding::LineEnd => place.next_line(),
             _ => place::after(place, line),
         };
-        let bytes = trim(&self.window.take(length + end_length)[..length]);
+        let bytes = trim(&self.buffer.take(length + end_length)[..length]);
         Ok(Some(Line { bytes, place, ending }))
     }
 
-    /// The quick way through a grid: fills each of `slots` with a line of its length, for as long
-    /// as the lines are at hand and plainly laid out, and returns how many it filled.
+    /// The fast path for grids: fills each of `slots` with a line of its length, for as long
+    /// as the lines are in the buffer and not indented, and returns how many it filled.
     ///
-    /// It looks only where a line end is due. So a slot may get a line end, and then starts with
-    /// a line that is too short; in all else it holds what `next_line` would give.
+    /// It checks for a line end only after a full row. A short line therefore leaves its line end
+    /// inside the slot, where the solver finds it as a stray character.
     pub fn take_rows<'s>(&mut self, slots: impl Iterator<Item = &'s mut [u8]>) -> usize {
-        let bytes = self.window.bytes();
+        let bytes = self.buffer.bytes();
         let (mut unread, mut place, mut count) = (bytes, self.place, 0);
         for slot in slots {
             let Some((row, mut rest)) = unread.split_at_checked(slot.len()) else { break };
@@ -75,18 +76,19 @@ impl Text<'_> {
             slot.copy_from_slice(row);
             (unread, place, count) = (&rest[end_length..], place.next_line(), count + 1);
         }
-        self.window.take(bytes.len() - unread.len());
+        self.buffer.take(bytes.len() - unread.len());
         self.place = place;
         count
     }
 
-    /// Moves to the next character that is no blank and no line end. Returns the spaces passed.
+    /// Moves to the next character that is no blank and no line end. Returns the number of
+    /// spaces passed in the line where it stops.
     pub fn skip_blank_lines(&mut self) -> Result<u64, SolveError> {
-        let mut spaces = 0;
         loop {
-            spaces += self.skip_blanks()?;
-            let Some(length) = line_end_length(self.window.bytes()) else { return Ok(spaces) };
-            self.window.take(length);
+            let spaces = self.skip_blanks()?;
+            self.skipped_spaces += spaces;
+            let Some(length) = line_end_length(self.buffer.bytes()) else { return Ok(spaces) };
+            self.buffer.take(length);
             self.place = self.place.next_line();
         }
     }
@@ -97,11 +99,11 @@ impl Text<'_> {
         Ok(())
     }
 
-    /// Returns the spaces passed. The window is left empty only at the end of the text.
+    /// Returns the spaces passed. The buffer is left empty only at the end of the text.
     fn skip_blanks(&mut self) -> Result<u64, SolveError> {
         let mut spaces = 0;
         loop {
-            let bytes = self.window.bytes();
+            let bytes = self.buffer.bytes();
             let mut rest = bytes;
             while let Some(after) = strip_blank(rest) {
                 spaces += u64::from(rest[0] == b' ');
@@ -109,18 +111,18 @@ impl Text<'_> {
                 rest = after;
             }
             let stopped = !rest.is_empty();
-            self.window.take(bytes.len() - rest.len());
-            if stopped || !self.window.extend()? {
+            self.buffer.take(bytes.len() - rest.len());
+            if stopped || !self.buffer.extend()? {
                 return Ok(spaces);
             }
         }
     }
 
-    /// Brings the line into the window, unless it is too long for that.
+    /// Brings the line into the buffer, unless it is too long for that.
     fn line_length(&mut self) -> Result<Option<usize>, SolveError> {
         let mut searched = 0;
         loop {
-            let bytes = self.window.bytes();
+            let bytes = self.buffer.bytes();
             let held = &bytes[..bytes.len().min(HELD_BYTES)];
             if let Some(offset) = memchr2(b'\n', b'\r', &held[searched..]) {
                 return Ok(Some(searched + offset));
@@ -129,7 +131,7 @@ impl Text<'_> {
             if searched == HELD_BYTES {
                 return Ok(None);
             }
-            if !self.window.extend()? {
+            if !self.buffer.extend()? {
                 return Ok(Some(searched));
             }
         }
@@ -148,8 +150,8 @@ impl Text<'_> {
                 line.push(b' ');
             }
             match self.peek_byte()? {
-                None => break Ending::EndOfFile,
-                Some(b'\n' | b'\r') => break Ending::LineEnd,
+                None => break LineEnding::EndOfFile,
+                Some(b'\n' | b'\r') => break LineEnding::LineEnd,
                 Some(byte @ b'!'..=b'~') if line.len() < HELD_BYTES + SQUEEZED_BYTES => {
                     line.push(byte);
                     self.take(1);
@@ -157,7 +159,7 @@ impl Text<'_> {
                 Some(byte) => {
                     // Trimming must not make it look as if only blanks had followed.
                     line.push(byte.max(b'?'));
-                    break Ending::Cut;
+                    break LineEnding::Cut;
                 }
             }
         };

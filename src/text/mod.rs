@@ -1,77 +1,81 @@
 //! Files as people save them, read as one stream of text in bounded memory.
 //!
 //! A [`Text`] hides byte order marks, UTF-16, the header and a final Ctrl-Z, and always knows its
-//! place in the file as saved. Solvers take it in chunks or in lines. Nothing that they see of a
-//! fault depends on how many bytes the reader happened to return.
+//! place in the file as saved. Solvers take it in chunks or in lines. No answer or error depends
+//! on how many bytes each read returns.
 
+mod buffer;
+mod errors;
 mod escape;
-mod fault;
 mod lines;
 mod opening;
 mod place;
 mod size;
+mod source;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
-mod window;
 
 use std::io::Read;
 
 use memchr::{memchr, memchr3};
 
+pub(crate) use self::errors::quote;
 pub(crate) use self::escape::{escape, escape_path};
-pub(crate) use self::fault::quote;
-pub(crate) use self::lines::{Ending, LONGEST_ROW, Line, lines};
+pub(crate) use self::lines::{LONGEST_ROW, Line, LineEnding, lines};
 pub(crate) use self::opening::Header;
 pub(crate) use self::size::{SizeLine, is_size_line};
-use self::{opening::Opening, window::Window};
+use self::{buffer::Buffer, source::Source};
 use crate::outcome::{InputError, InputErrorKind, Place, SolveError};
 
 /// One input, positioned after [`Text::open`] at the first character that is not blank.
 pub(crate) struct Text<'a> {
-    window: Window<'a>,
-    opening: Opening,
-    /// The place of the window's first byte.
+    buffer: Buffer<'a>,
+    header: Option<Header>,
+    /// The place of the buffer's first byte.
     place: Place,
-    /// Stands in for a line that is too long for the window.
+    /// A shortened copy of a line that is too long for the buffer.
     long_line: Vec<u8>,
+    /// Cached, because recognition and the solver both ask for it.
     size_line: Option<SizeLine>,
-    second_line_failure: Option<InputError>,
-    /// Spaces passed over in search of a second line.
-    trailing_spaces: u64,
+    second_line_error: Option<InputError>,
+    skipped_spaces: u64,
 }
 
 impl<'a> Text<'a> {
-    /// Finds the encoding and the header. Fails only if the reader does.
+    /// Reads past blank lines and the header.
     pub fn open(reader: &'a mut dyn Read) -> Result<Self, SolveError> {
-        let mut window = Window::new(reader);
-        let (opening, place) = Opening::read(&mut window)?;
-        Ok(Self {
-            window,
-            opening,
-            place,
+        let mut text = Self {
+            buffer: Buffer::new(Source::new(reader)),
+            header: None,
+            place: Place { line: 1, column: 1 },
             long_line: Vec::new(),
             size_line: None,
-            second_line_failure: None,
-            trailing_spaces: 0,
-        })
+            second_line_error: None,
+            skipped_spaces: 0,
+        };
+        text.header = text.read_header()?;
+        Ok(text)
     }
 
     pub fn header(&self) -> Option<&Header> {
-        self.opening.header.as_ref()
+        self.header.as_ref()
     }
 
-    /// The file's own bytes without the header line. Nothing may have been read since `open`.
+    /// The file's bytes as saved, without the header line.
     pub fn into_raw(self) -> Result<impl Read + 'a, SolveError> {
-        let [before, after] = self.opening.around_header()?;
-        let (buffer, rest) = self.window.into_parts();
-        Ok(std::io::Cursor::new([&buffer[before], &buffer[after]].concat()).chain(rest))
+        self.buffer.source.replay(self.header.map(|header| header.place.line))
     }
 
-    /// Makes [`Text::next_chunk`] fail with `failure` at a second line that is not blank.
-    pub fn require_one_line(&mut self, failure: InputError) {
-        self.second_line_failure = Some(failure);
+    /// Saves copying what is read, where [`Text::into_raw`] will not be called.
+    pub fn stop_recording(&self) {
+        self.buffer.source.stop_recording();
+    }
+
+    /// Makes [`Text::next_chunk`] fail with `error` at a second line that is not blank.
+    pub fn require_one_line(&mut self, error: InputError) {
+        self.second_line_error = Some(error);
     }
 
     /// Valid once everything has been read.
@@ -81,7 +85,7 @@ impl<'a> Text<'a> {
 
     #[cfg(test)]
     pub fn buffer_size(&self) -> usize {
-        self.window.buffer.len()
+        self.buffer.storage.len()
     }
 
     pub fn place(&self) -> Place {
@@ -90,15 +94,15 @@ impl<'a> Text<'a> {
 
     /// The next piece of the text, of any length, or `None` at its end.
     pub fn next_chunk(&mut self) -> Result<Option<&[u8]>, SolveError> {
-        if self.second_line_failure.is_none() {
+        if self.second_line_error.is_none() {
             return self.take_until(|bytes| memchr(0, bytes));
         }
         if matches!(self.peek_byte()?, Some(b'\n' | b'\r')) {
-            self.trailing_spaces += self.skip_blank_lines()?;
+            self.skip_blank_lines()?;
             if self.peek_byte()?.is_some_and(|byte| byte != 0)
-                && let Some(failure) = self.second_line_failure.take()
+                && let Some(error) = self.second_line_error.take()
             {
-                return Err(failure.into());
+                return Err(error.into());
             }
         }
         self.next_chunk_of_line()
@@ -106,14 +110,14 @@ impl<'a> Text<'a> {
 
     /// How many spaces of the input were in no chunk, for a keyboard that counts them.
     pub fn skipped_spaces(&self) -> u64 {
-        self.opening.spaces + self.trailing_spaces
+        self.skipped_spaces
     }
 
     /// The next `length` bytes or a few less, so as not to split a character; fewer at the end.
     pub fn peek(&mut self, length: usize) -> Result<&[u8], SolveError> {
-        while self.window.bytes().len() <= length && self.window.extend()? {}
-        let bytes = self.window.bytes();
-        Ok(if bytes.len() > length { window::settled(&bytes[..length]) } else { bytes })
+        while self.buffer.bytes().len() <= length && self.buffer.extend()? {}
+        let bytes = self.buffer.bytes();
+        Ok(if bytes.len() > length { buffer::complete_prefix(&bytes[..length]) } else { bytes })
     }
 
     /// Fails if the next `length` bytes hold a NUL.
@@ -131,7 +135,7 @@ impl<'a> Text<'a> {
         self.take_until(|bytes| memchr3(0, b'\n', b'\r', bytes))
     }
 
-    /// Takes what is at hand up to the stop that `find` finds, which must include any NUL.
+    /// Takes the available bytes up to the first that `find` finds. `find` must find any NUL.
     fn take_until(
         &mut self,
         find: impl Fn(&[u8]) -> Option<usize>,
@@ -140,13 +144,13 @@ impl<'a> Text<'a> {
             None => self.check_end().map(|()| None),
             Some(0) => Err(self.nul_ahead()),
             // One pass over the bytes instead of three, for the usual long line.
-            Some(_) if place::is_plain(self.window.bytes()) => {
-                let length = self.window.bytes().len();
+            Some(_) if place::is_plain(self.buffer.bytes()) => {
+                let length = self.buffer.bytes().len();
                 self.place = self.place.right(length as u64);
-                Ok(Some(self.window.take(length)))
+                Ok(Some(self.buffer.take(length)))
             }
             Some(_) => {
-                let bytes = self.window.bytes();
+                let bytes = self.buffer.bytes();
                 let length = find(bytes).unwrap_or(bytes.len());
                 Ok((length > 0).then(|| self.take(length)))
             }
@@ -154,38 +158,38 @@ impl<'a> Text<'a> {
     }
 
     fn peek_byte(&mut self) -> Result<Option<u8>, SolveError> {
-        if self.window.bytes().is_empty() {
-            self.window.extend()?;
+        if self.buffer.bytes().is_empty() {
+            self.buffer.extend()?;
         }
-        Ok(self.window.bytes().first().copied())
+        Ok(self.buffer.bytes().first().copied())
     }
 
     fn take(&mut self, length: usize) -> &[u8] {
-        let bytes = self.window.take(length);
+        let bytes = self.buffer.take(length);
         self.place = place::after(self.place, bytes);
         bytes
     }
 
-    /// The error for a NUL that is the next byte. What came before it may be gone.
+    /// The error for a NUL that is the next byte. Its excerpt starts there.
     fn nul_ahead(&mut self) -> SolveError {
         let place = self.place;
-        match self.peek(fault::CONTEXT_BYTES) {
+        match self.peek(errors::CONTEXT_BYTES) {
             Ok(ahead) => {
                 let bytes = lines(ahead).next().unwrap_or_default();
-                Line { bytes, place, ending: Ending::Cut }.binary(0).into()
+                Line { bytes, place, ending: LineEnding::Cut }.binary(0).into()
             }
             Err(error) => error,
         }
     }
 
-    /// For the end of the text: half a UTF-16 unit may be half a key, so it cannot be dropped.
+    /// Call at the end of the text. Fails if it ends inside a character, which may be a key.
     pub fn check_end(&self) -> Result<(), SolveError> {
-        if !self.window.ends_in_half_a_unit() {
+        if !self.buffer.ends_inside_character {
             return Ok(());
         }
-        let message = "expected a UTF-16 character of two bytes, found one and the end of the file";
-        let failure = InputError::new(InputErrorKind::Malformed, message)
+        let message = "expected a whole character, found part of one and the end of the file";
+        let error = InputError::new(InputErrorKind::Malformed, message)
             .with_hint("the file was cut short, or added to in another encoding");
-        Err(InputError { place: Some(self.place), ..failure }.into())
+        Err(InputError { place: Some(self.place), ..error }.into())
     }
 }

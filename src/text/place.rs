@@ -82,7 +82,7 @@ pub(super) fn line_ends<S: Simd>(simd: S, mut bytes: &[u8]) -> u64 {
     total + (0..bytes.len()).filter(ends_line).count() as u64
 }
 
-/// The bytes 0x80 to 0xBF that the lead byte of a UTF-8 sequence has called for.
+/// The bytes 0x80 to 0xBF that continue a UTF-8 sequence.
 ///
 /// A block of 64 bytes becomes masks of one bit for each byte, so "the next byte" is a shift.
 #[inline(always)]
@@ -97,7 +97,7 @@ pub(super) fn continuations<S: Simd>(simd: S, bytes: &[u8]) -> u64 {
         let wants_two = block.simd_ge(0xe0).to_bitmask();
         let wants_three = block.simd_ge(0xf0).to_bitmask();
         let trailing = block.simd_ge(0x80).to_bitmask() & !wants_one;
-        // Each trailing byte passes its lead's wish on, less one.
+        // A continuation byte expects one byte fewer after it than the byte before it did.
         let wants_two = wants_two | trailing & carried[0].following(wants_three);
         let wants_one = wants_one | trailing & carried[1].following(wants_two);
         count += u64::from((trailing & carried[2].following(wants_one)).count_ones());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memchr;
 
 use super::lines::trim_start;
-use super::{Ending, Line, Text, lines, quote};
+use super::{Line, LineEnding, Text, lines, quote};
 use crate::outcome::{InputError, InputErrorKind, Place, SolveError};
 
 const MOST_TITLES: usize = 10;
@@ -23,16 +23,16 @@ pub(crate) struct SizeLine {
 }
 
 impl SizeLine {
-    /// A failure that points at the first (0) or the second (1) number.
-    pub fn fault(&self, which: usize, kind: InputErrorKind, expected: &str) -> InputError {
+    /// An error that points at the first (0) or the second (1) number.
+    pub fn error_at(&self, which: usize, kind: InputErrorKind, expected: &str) -> InputError {
         let span = self.spans[which].clone();
         let message = format!("expected {expected}, found {}", quote(&self.bytes[span.clone()]));
-        let line = Line { bytes: &self.bytes, place: self.place, ending: Ending::LineEnd };
-        line.fault(span.start, kind, message)
+        let line = Line { bytes: &self.bytes, place: self.place, ending: LineEnding::LineEnd };
+        line.error_at(span.start, kind, message)
     }
 
     fn parse(line: Line) -> Option<Self> {
-        let spans = number_spans(line.bytes).filter(|_| line.ending != Ending::Cut)?;
+        let spans = number_spans(line.bytes).filter(|_| line.ending != LineEnding::Cut)?;
         let numbers = spans.clone().map(|span| {
             let digits = line.bytes[span].iter().map(|digit| u64::from(digit - b'0'));
             digits.fold(0, |number: u64, digit| number.saturating_mul(10).saturating_add(digit))
@@ -51,7 +51,8 @@ impl Text<'_> {
     }
 
     fn find_size_line(&mut self) -> Result<SizeLine, SolveError> {
-        // Should no size line turn up: the first line with a number in front, else the first.
+        // The line to report if no size line is found: the first that starts with a number, else
+        // the first.
         let mut suspect: Option<(bool, InputError)> = None;
         for titles_left in (0..=MOST_TITLES).rev() {
             let Some(line) = self.next_line()? else { break };
@@ -68,11 +69,11 @@ impl Text<'_> {
             if suspect.as_ref().is_none_or(|&(was_numeric, _)| numeric && !was_numeric) {
                 suspect = Some((numeric, not_a_size_line(line)));
             }
-            if line.ending == Ending::Cut {
+            if line.ending == LineEnding::Cut {
                 self.skip_rest_of_line()?;
             }
         }
-        Err(suspect.map_or_else(|| nothing_there(self.place), |(_, failure)| failure).into())
+        Err(suspect.map_or_else(|| missing_size_line(self.place), |(_, error)| error).into())
     }
 
     /// Whether the two numbers just read were only a title, such as a date.
@@ -105,12 +106,12 @@ fn number_spans(line: &[u8]) -> Option<[Range<usize>; 2]> {
 
 fn not_a_size_line(line: Line) -> InputError {
     let message = format!("expected a size line of two numbers, found {}", quote(line.bytes));
-    line.fault(0, InputErrorKind::Malformed, message).with_hint(format!(
+    line.error_at(0, InputErrorKind::Malformed, message).with_hint(format!(
         "a grid starts with its size, such as `3 4`, below at most {MOST_TITLES} lines of title"
     ))
 }
 
-fn nothing_there(place: Place) -> InputError {
+fn missing_size_line(place: Place) -> InputError {
     let message = "expected a size line of two numbers, found the end of the file";
     InputError { place: Some(place), ..InputError::new(InputErrorKind::Truncated, message) }
 }

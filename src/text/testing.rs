@@ -54,11 +54,12 @@ pub fn with_text<T>(
     work: impl FnOnce(Text) -> Result<T, SolveError>,
 ) -> Result<T, Box<InputError>> {
     Text::open(&mut Pieces { bytes, piece }).and_then(work).map_err(|error| match error {
-        SolveError::Input(failure) => failure,
+        SolveError::Input(error) => error,
         SolveError::Env(error) => panic!("bytes in memory failed to read: {error}"),
     })
 }
 
+/// An encoding to save a test input in.
 #[derive(Clone, Copy, Debug)]
 pub enum Encoding {
     Utf8,

@@ -1,3 +1,5 @@
+//! The text layer gives the same bytes and places for every encoding and size of read.
+
 use std::io::{self, Read};
 
 use fearless_simd::dispatch;
@@ -27,7 +29,7 @@ fn header(bytes: &[u8]) -> Option<(String, u64, u64)> {
     Some((header.name, header.place.line, header.place.column))
 }
 
-fn failure(bytes: &[u8], piece: usize) -> InputError {
+fn error_of(bytes: &[u8], piece: usize) -> InputError {
     *with_text(bytes, piece, |mut text| drain(&mut text)).unwrap_err()
 }
 
@@ -60,7 +62,7 @@ fn raw_bytes_lose_only_the_header_line() {
 
 #[test]
 fn endless_leading_blanks_are_not_kept() {
-    let saved = [&vec![b' '; 1_100_000][..], b"\n# problem: p\nab"].concat();
+    let saved = [&vec![b' '; 4_500_000][..], b"\n# problem: p\nab"].concat();
     assert_eq!(raw(&saved, WHOLE).unwrap_err().kind, InputErrorKind::Limit);
     let read = with_text(&saved, WHOLE, |mut text| Ok((drain(&mut text)?, text.place())));
     assert_eq!(read.unwrap(), (b"ab".into(), Place { line: 3, column: 3 }));
@@ -91,16 +93,16 @@ fn the_final_line_end_is_noticed() {
 #[test]
 fn utf16_without_a_mark_and_utf32_are_refused() {
     for saved in [&b"a\0b\0"[..], b"\xff\xfe\0\0a\0\0\0", b"\0\0\xfe\xff\0\0\0a"] {
-        assert!(failure(saved, 1).message.contains("binary data, or UTF-16 without a BOM"));
+        assert!(error_of(saved, 1).message.contains("binary data, or UTF-16 without a BOM"));
     }
 }
 
 #[test]
 fn half_a_utf16_unit_is_refused() {
     for piece in [1, WHOLE] {
-        let failure = failure(b"\xff\xfea\0\n\0b", piece);
-        assert!(failure.message.contains("UTF-16 character of two bytes"));
-        assert_eq!(failure.place, Some(Place { line: 2, column: 1 }));
+        let error = error_of(b"\xff\xfea\0\n\0b", piece);
+        assert!(error.message.contains("expected a whole character"));
+        assert_eq!(error.place, Some(Place { line: 2, column: 1 }));
     }
 }
 
@@ -167,7 +169,7 @@ proptest! {
         for line_end in ["\n", "\r", "\r\n"] {
             let text = lines.join(line_end) + "\0z";
             for (encoding, piece) in [(Encoding::Utf8, 1), (Encoding::Utf8, 70), (Encoding::Utf16Big, 3)] {
-                prop_assert_eq!(failure(&encoding.encode(&text), piece).place, place);
+                prop_assert_eq!(error_of(&encoding.encode(&text), piece).place, place);
             }
         }
     }
@@ -199,7 +201,7 @@ proptest! {
 
     #[test]
     fn raw_bytes_without_a_header_are_untouched(bytes in awkward_bytes(), piece in 1..9usize) {
-        if header(&bytes).is_none() {
+        if with_text(&bytes, 1, |text| Ok(text.header().is_none())) == Ok(true) {
             prop_assert_eq!(raw(&bytes, piece).unwrap(), bytes);
         }
     }

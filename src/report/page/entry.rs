@@ -11,6 +11,7 @@ const MARKUP_BYTES: usize = 160;
 /// The longest that a character gets in HTML, as in `&quot;`.
 const ENTITY_BYTES: usize = 6;
 
+/// One row of the page's table.
 #[derive(Serialize)]
 pub(super) struct Entry {
     name: String,
@@ -28,7 +29,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// The entry, and no less than the bytes that it takes in the table.
+    /// The entry, and an upper bound on the bytes that it takes in the table.
     pub fn weighed(row: &Row) -> (Self, usize) {
         let entry = Self::new(row);
         let optional = [&entry.problem, &entry.was, &entry.excerpt].into_iter().flatten();

@@ -21,7 +21,7 @@ use super::{Row, Status};
 use crate::input::InputPath;
 use crate::sys::Tree;
 
-/// Each status has its own share of the table, so that no flood of one hides another.
+/// Each status has its own share of the table, so that many rows of one cannot hide another.
 const ROWS_PER_STATUS: usize = 2000;
 const BYTES_PER_STATUS: usize = 450_000;
 /// For failures, and again for differences.
@@ -38,7 +38,7 @@ const TEMPLATES: [(&str, &str); 4] = [
     ("filter.js", include_str!("filter.js")),
 ];
 
-/// What the command has to say of the whole run.
+/// The title and totals that the command gives for the whole run.
 #[derive(Serialize)]
 pub(crate) struct Overview<'a> {
     pub title: &'a str,
@@ -66,7 +66,7 @@ struct Group {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
-    /// A changed result, or a fault of the surroundings.
+    /// A changed result, or an environment error.
     Notable,
     Ordinary,
 }
@@ -180,7 +180,7 @@ impl Page {
     fn picture(&self, Entry { path, solved, .. }: &Entry) -> Result<Picture, NoPicture> {
         let solved = solved.as_ref().ok_or(NoPicture::NothingToDraw)?;
         let (file, stat) = self.inputs.folder(path.folder())?.open_file(path.name())?;
-        // Newer content might not fit the counts or the fault.
+        // Newer content might not fit the counts or the error.
         if !stat.is_file() || stat.changed() > self.started {
             return Err(NoPicture::Changed);
         }

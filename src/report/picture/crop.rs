@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use crate::outcome::{Place, SolveError};
 use crate::solvers::Layout;
-use crate::text::{Ending, Line, Text};
+use crate::text::{Line, LineEnding, Text};
 
-/// The cells kept out of sight on each side. What a figure is shows within four cells of any of
-/// its own, so one that the edge cuts is still known for what it is.
+/// The hidden cells kept on each side. A figure spans at most four cells, so one that the edge
+/// cuts can still be identified.
 const MARGIN: usize = 4;
 /// Stands for any character that is not ASCII.
 const FOREIGN: u8 = 0xff;
@@ -24,14 +24,15 @@ pub(crate) struct Room {
     pub columns: usize,
 }
 
+/// The visible part of a grid, with a margin of hidden cells.
 pub(super) struct Crop {
-    /// What the size line stands for; a faulty file may hold more, or less.
+    /// What the size line stands for; an invalid file may hold more, or less.
     pub height: usize,
     pub width: usize,
     /// The part in sight. It may reach past the end of the file, or of a line.
     pub rows: Range<usize>,
     pub columns: Range<usize>,
-    pub fault: Option<Position>,
+    pub error: Option<Position>,
     /// The part in sight with its margin.
     strips: Vec<Strip>,
 }
@@ -43,23 +44,23 @@ struct Strip {
 }
 
 impl Crop {
-    /// Takes the surroundings of the fault, or else the top left corner. The edges fall on
+    /// Takes the cells around the error, or else the top left corner. The edges fall on
     /// multiples of `pitch`, so that no window of a building is cut.
     pub fn read(
         mut input: impl Read + Seek,
         layout: &Layout,
         pitch: usize,
         room: Room,
-        fault: Option<Place>,
+        error: Option<Place>,
     ) -> Result<Self, SolveError> {
-        let fault = match fault {
+        let error = match error {
             Some(place) => Some(locate(open(&mut input)?, place)?),
             None => None,
         };
         let mut text = open(&mut input)?;
         let (height, width) = layout.measure(&text.size_line()?)?;
         let height = usize::try_from(height).unwrap_or(usize::MAX);
-        let (row, column) = fault.unwrap_or_default();
+        let (row, column) = error.unwrap_or_default();
         let rows = span_around(row, height, room.rows, pitch);
         let columns = span_around(column, width, room.columns, pitch);
 
@@ -72,7 +73,7 @@ impl Crop {
             }
             row + 1 < kept_rows.end
         })?;
-        Ok(Self { height, width, rows, columns, fault, strips })
+        Ok(Self { height, width, rows, columns, error, strips })
     }
 
     /// The character there, if the file has one and it was kept.
@@ -106,13 +107,13 @@ fn open(input: &mut (impl Read + Seek)) -> Result<Text<'_>, SolveError> {
 
 /// Titles, blank lines and indents come between a place in the file and a position in the grid,
 /// so it takes a pass of its own to tell one from the other.
-fn locate(text: Text, fault: Place) -> Result<Position, SolveError> {
+fn locate(text: Text, error: Place) -> Result<Position, SolveError> {
     let mut position = (0, 0);
     read_lines(text, |row, Line { place, bytes, .. }| {
         // The end of a file may lie past blanks that are no part of the row.
-        let column = bytes.len().min(fault.column.saturating_sub(place.column) as usize);
-        position = if place.line == fault.line { (row, column) } else { (row + 1, 0) };
-        place.line < fault.line
+        let column = bytes.len().min(error.column.saturating_sub(place.column) as usize);
+        position = if place.line == error.line { (row, column) } else { (row + 1, 0) };
+        place.line < error.line
     })?;
     Ok(position)
 }
@@ -125,7 +126,7 @@ fn read_lines(
     text.size_line()?;
     for row in 0.. {
         let Some(line) = text.next_line()?.filter(|&line| wants_more(row, line)) else { break };
-        if line.ending == Ending::Cut {
+        if line.ending == LineEnding::Cut {
             text.skip_rest_of_line()?;
         }
     }

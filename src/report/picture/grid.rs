@@ -17,13 +17,14 @@ const MEANINGS: [(Ink, &str); 6] = [
     (Ink::Stray, "stray character"),
 ];
 
-/// As long as the file has it, so the rows of a faulty grid may be ragged.
+/// A row as long as it is in the file, so the rows of an invalid grid may differ in length.
 pub(crate) struct GridRow {
     /// `None` for a row that the file lacks.
     pub line: Option<u64>,
     pub cells: Vec<Cell>,
 }
 
+/// How one cell of a grid is drawn.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Cell {
     pub ink: Ink,
@@ -44,15 +45,15 @@ pub(super) fn building(
     input: impl Read + Seek,
     room: Room,
     counts: &Counts,
-    fault: Option<Place>,
+    error: Option<Place>,
 ) -> Result<Picture, NoPicture> {
-    let crop = Crop::read(input, &BUILDING, PITCH, room, fault)?;
+    let crop = Crop::read(input, &BUILDING, PITCH, room, error)?;
     let rows = paint(&crop, &BUILDING, |_, character| match character {
         b'#' => Ink::Frame.into(),
         b'*' => Ink::Blind.into(),
         _ => Ink::Glass.into(),
     });
-    Ok(picture(&crop, rows, bars(counts, iter::repeat(Ink::Blind)), fault))
+    Ok(picture(&crop, rows, bars(counts, iter::repeat(Ink::Blind)), error))
 }
 
 pub(super) fn board(
@@ -60,9 +61,9 @@ pub(super) fn board(
     room: Room,
     shapes: &Shapes,
     counts: &Counts,
-    fault: Option<Place>,
+    error: Option<Place>,
 ) -> Result<Picture, NoPicture> {
-    let crop = Crop::read(input, &BOARD, 1, room, fault)?;
+    let crop = Crop::read(input, &BOARD, 1, room, error)?;
     let colour = |at| crop.cell(at).filter(|_| is_inside(&crop, at)).unwrap_or(b'.');
     let rows = paint(&crop, &BOARD, |(row, column), character| {
         if character == b'.' {
@@ -78,18 +79,18 @@ pub(super) fn board(
             starts_figure: figure.iter().min() == Some(&(row, column)),
         }
     });
-    Ok(picture(&crop, rows, bars(counts, shapes.iter().map(Ink::Figure)), fault))
+    Ok(picture(&crop, rows, bars(counts, shapes.iter().map(Ink::Figure)), error))
 }
 
-/// The rows in sight. `sound_cell` paints the characters that belong where they are.
-fn paint(crop: &Crop, layout: &Layout, sound_cell: impl Fn(Position, u8) -> Cell) -> Vec<GridRow> {
+/// The rows in sight. `valid_cell` paints the characters that belong where they are.
+fn paint(crop: &Crop, layout: &Layout, valid_cell: impl Fn(Position, u8) -> Cell) -> Vec<GridRow> {
     let cell = |at @ (row, column): Position| {
-        if crop.fault == Some(at) {
-            return Some(Ink::Fault.into());
+        if crop.error == Some(at) {
+            return Some(Ink::Error.into());
         }
         let character = crop.cell(at)?;
         let belongs = is_inside(crop, at) && (layout.check_cell)(row, column, character).is_ok();
-        Some(if belongs { sound_cell(at, character) } else { Ink::Stray.into() })
+        Some(if belongs { valid_cell(at, character) } else { Ink::Stray.into() })
     };
     let rows = crop.rows.clone().map(|row| GridRow {
         line: crop.line(row),
@@ -102,11 +103,11 @@ fn is_inside(crop: &Crop, (row, column): Position) -> bool {
     row < crop.height && column < crop.width
 }
 
-fn picture(crop: &Crop, rows: Vec<GridRow>, bars: Vec<Bar>, fault: Option<Place>) -> Picture {
+fn picture(crop: &Crop, rows: Vec<GridRow>, bars: Vec<Bar>, error: Option<Place>) -> Picture {
     // Where there are bars, they name the shapes.
     let shapes = Shape::ALL.into_iter().filter(|_| bars.is_empty());
-    let legend = fault
-        .map(|at| (Ink::Fault, format!("fault at line {}, column {}", at.line, at.column)))
+    let legend = error
+        .map(|at| (Ink::Error, format!("fault at line {}, column {}", at.line, at.column)))
         .into_iter()
         .chain(shapes.map(|shape| (Ink::Figure(shape), format!("shape {}", shape.letter()))))
         .chain(MEANINGS.map(|(ink, meaning)| (ink, meaning.into())))
@@ -127,6 +128,6 @@ fn crop_note(crop: &Crop, rows: &[GridRow]) -> String {
         left + 1,
         left + widest,
         crop.width,
-        if crop.fault.is_some() { ", around the fault" } else { "; the counts cover it all" }
+        if crop.error.is_some() { ", around the fault" } else { "; the counts cover it all" }
     )
 }

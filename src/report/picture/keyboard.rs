@@ -15,6 +15,7 @@ pub(crate) struct KeyRow {
     pub keys: Vec<Key>,
 }
 
+/// A key with the character on its cap.
 pub(crate) struct Key {
     pub cap: char,
     pub ink: Ink,

@@ -1,6 +1,6 @@
 //! What the picture of one input shows, whether it is drawn in a terminal or as SVG.
 //!
-//! A picture judges nothing: its counts and its fault are those of the solver's outcome.
+//! A picture checks nothing itself: its counts and its error come from the solver's outcome.
 
 mod crop;
 mod grid;
@@ -17,9 +17,10 @@ use crate::outcome::{Counts, InputErrorKind, SolveError};
 use crate::pipeline::Solved;
 use crate::solvers::{Shape, Solver};
 
+/// A scene with its bar chart and legend.
 pub(crate) struct Picture {
     pub(super) scene: Scene,
-    /// The counts in answer order. A faulty input has none.
+    /// The counts in answer order. An invalid input has none.
     pub(super) bars: Vec<Bar>,
     /// The inks in the scene that no bar explains.
     pub(super) legend: Vec<(Ink, String)>,
@@ -27,11 +28,13 @@ pub(crate) struct Picture {
     pub(super) crop_note: Option<String>,
 }
 
+/// The main drawing.
 pub(super) enum Scene {
     Keyboard(Vec<KeyRow>),
     Grid(Vec<GridRow>),
 }
 
+/// One count in the bar chart.
 pub(super) struct Bar {
     pub ink: Ink,
     pub label: &'static str,
@@ -53,9 +56,10 @@ pub(super) enum Ink {
     Misshapen,
     Empty,
     Stray,
-    Fault,
+    Error,
 }
 
+/// Why an input cannot be drawn.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NoPicture {
     #[error("no picture: the input is not recognised as any problem")]
@@ -87,14 +91,14 @@ impl Picture {
         }
         let problem = solved.problem.as_ref().ok_or(NoPicture::NothingToDraw)?;
         let solver = problem.solver().ok_or(NoPicture::Program)?;
-        let (counts, fault) = match &solved.outcome {
+        let (counts, error) = match &solved.outcome {
             Ok(answer) => (&answer.counts, None),
             Err(failure) => (&Counts::new(), Some(failure.place.ok_or(NoPicture::NothingToDraw)?)),
         };
         match solver {
-            Solver::Fingers(keys) if fault.is_none() => Ok(keyboard::picture(keys, counts)),
-            Solver::Blinds => grid::building(input, room, counts, fault),
-            Solver::Tetris(shapes) => grid::board(input, room, shapes, counts, fault),
+            Solver::Fingers(keys) if error.is_none() => Ok(keyboard::picture(keys, counts)),
+            Solver::Blinds => grid::building(input, room, counts, error),
+            Solver::Tetris(shapes) => grid::board(input, room, shapes, counts, error),
             _ => Err(NoPicture::NothingToDraw),
         }
     }

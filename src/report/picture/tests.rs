@@ -1,4 +1,4 @@
-//! Pictures of damaged grids, held to the solver's fault and to the picture that crops nothing.
+//! Pictures of damaged grids, held to the solver's error and to the picture that crops nothing.
 
 use std::io::Cursor;
 
@@ -28,7 +28,7 @@ fn damaged(sample: &'static str) -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-fn fault(solver: &Solver, mut bytes: &[u8]) -> Option<Place> {
+fn error_place(solver: &Solver, mut bytes: &[u8]) -> Option<Place> {
     match solver.solve(&mut Text::open(&mut bytes).unwrap()) {
         Err(SolveError::Input(failure)) => failure.place,
         _ => None,
@@ -37,17 +37,17 @@ fn fault(solver: &Solver, mut bytes: &[u8]) -> Option<Place> {
 
 fn rows(solver: &Solver, bytes: &[u8], side: usize) -> Option<Vec<GridRow>> {
     let (input, room) = (Cursor::new(bytes), Room { rows: side, columns: side });
-    let (counts, fault) = (&Counts::new(), fault(solver, bytes));
+    let (counts, error) = (&Counts::new(), error_place(solver, bytes));
     let picture = match solver {
-        Solver::Tetris(shapes) => grid::board(input, room, shapes, counts, fault),
-        _ => grid::building(input, room, counts, fault),
+        Solver::Tetris(shapes) => grid::board(input, room, shapes, counts, error),
+        _ => grid::building(input, room, counts, error),
     };
     let Scene::Grid(rows) = picture.ok()?.scene else { return None };
     Some(rows)
 }
 
 fn mark(rows: &[GridRow]) -> Option<(usize, usize)> {
-    let column = |row: &GridRow| row.cells.iter().position(|&Cell { ink, .. }| ink == Ink::Fault);
+    let column = |row: &GridRow| row.cells.iter().position(|&Cell { ink, .. }| ink == Ink::Error);
     rows.iter().enumerate().find_map(|(index, row)| Some((index, column(row)?)))
 }
 
@@ -55,7 +55,7 @@ fn assert_crop_is_true(solver: &Solver, bytes: &[u8], side: usize) {
     // A damaged size line leaves no grid to draw.
     let Some(whole) = rows(solver, bytes, 200) else { return };
     let cropped = rows(solver, bytes, side).unwrap();
-    assert_eq!(mark(&cropped).is_some(), fault(solver, bytes).is_some());
+    assert_eq!(mark(&cropped).is_some(), error_place(solver, bytes).is_some());
 
     let [in_whole, in_crop] = [&whole, &cropped].map(|rows| mark(rows).unwrap_or_default());
     let (top, left) = (in_whole.0 - in_crop.0, in_whole.1 - in_crop.1);

@@ -3,14 +3,14 @@
 use std::iter;
 
 use crate::outcome::Place;
-use crate::text::{Ending, Line, Text, lines};
+use crate::text::{Line, LineEnding, Text, lines};
 
 /// What stands between rows and around them. To Tetris it is an empty cell.
 pub(crate) const FILLER: u8 = b'.';
 /// Room after the last row, so that a kernel can load whole vectors at any cell.
 const SLACK: usize = 128;
 
-/// The cell at `(row, column)` is `cells()[row * stride() + column]`.
+/// Consecutive rows of a grid. The cell at `(row, column)` is `cells()[row * stride() + column]`.
 pub(crate) struct Band {
     width: usize,
     /// Never shrinks, so each filler is written once. Past the last row are leftovers of old ones.
@@ -44,7 +44,11 @@ impl Band {
     /// A row as the line that it was read from.
     pub fn line(&self, row: usize) -> Line<'_> {
         let bytes = lines(&self.cells[row * self.stride()..][..self.width]).next();
-        Line { bytes: bytes.unwrap_or_default(), place: self.places[row], ending: Ending::LineEnd }
+        Line {
+            bytes: bytes.unwrap_or_default(),
+            place: self.places[row],
+            ending: LineEnding::LineEnd,
+        }
     }
 
     /// Forgets all but the last `count` rows.
@@ -68,12 +72,12 @@ impl Band {
         self.places.push(line.place);
     }
 
-    /// Pushes up to `limit` rows the quick way, and returns how many.
+    /// Pushes up to `limit` rows by the fast path, and returns how many.
     pub(super) fn take_rows(&mut self, text: &mut Text, limit: usize) -> usize {
         let (width, stride, first) = (self.width, self.stride(), text.place().line);
         let slots = self.make_room(limit).chunks_exact_mut(stride).map(|slot| &mut slot[..width]);
         let taken = text.take_rows(slots);
-        // The quick way starts at the start of a line, and takes no indented row.
+        // The fast path starts at the start of a line, and takes no indented row.
         self.places.extend((first..first + taken as u64).map(|line| Place { line, column: 1 }));
         taken
     }

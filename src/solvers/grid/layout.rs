@@ -2,7 +2,7 @@
 
 use super::counted;
 use crate::outcome::{InputError, InputErrorKind, SolveError};
-use crate::text::{Ending, LONGEST_ROW, Line, SizeLine};
+use crate::text::{LONGEST_ROW, Line, LineEnding, SizeLine};
 
 const ROW_LIMIT: &str = "the limit of 1,000,000 characters in a row";
 
@@ -21,16 +21,16 @@ impl Layout {
     pub fn measure(&self, size: &SizeLine) -> Result<(u64, usize), SolveError> {
         if let Some(which) = size.numbers.iter().position(|&number| number == 0) {
             let expected = format!("1 or more {}", self.units[which]);
-            return Err(size.fault(which, InputErrorKind::Malformed, &expected).into());
+            return Err(size.error_at(which, InputErrorKind::Malformed, &expected).into());
         }
         let [height, width] = size.numbers.map(self.cells_for);
         let Some(height) = height.filter(|&height| height < u64::MAX) else {
             let expected = format!("a number of {} within the limit of 2^64 lines", self.units[0]);
-            return Err(size.fault(0, InputErrorKind::Limit, &expected).into());
+            return Err(size.error_at(0, InputErrorKind::Limit, &expected).into());
         };
         let Some(width) = width.filter(|&width| width <= LONGEST_ROW as u64) else {
             let expected = format!("a number of {} within {ROW_LIMIT}", self.units[1]);
-            return Err(size.fault(1, InputErrorKind::Limit, &expected).into());
+            return Err(size.error_at(1, InputErrorKind::Limit, &expected).into());
         };
         Ok((height, width as usize))
     }
@@ -40,7 +40,7 @@ impl Layout {
             true => {
                 self.stray_character(row, line, width).map_or(Ok(()), |stray| Err(stray.into()))
             }
-            false => Err(self.misfit(row, line, width).into()),
+            false => Err(self.wrong_length(row, line, width).into()),
         }
     }
 
@@ -51,24 +51,24 @@ impl Layout {
         })
     }
 
-    /// The failure for a line that is not `width` bytes long.
-    pub fn misfit(&self, row: usize, line: Line, width: usize) -> InputError {
+    /// The error for a line that is not `width` bytes long.
+    pub fn wrong_length(&self, row: usize, line: Line, width: usize) -> InputError {
         if let Some(stray) = self.stray_character(row, line, width) {
             return stray;
         }
         let (length, wanted) = (line.bytes.len(), counted(width as u64, "character"));
         if length > LONGEST_ROW {
             let message = format!("expected a row of {wanted}, found one past {ROW_LIMIT}");
-            line.fault(width, InputErrorKind::Limit, message)
+            line.error_at(width, InputErrorKind::Limit, message)
         } else if length > width && !line.bytes[width..].iter().all(u8::is_ascii_graphic) {
             line.unexpected(width, &format!("the end of the row after {wanted}"))
-        } else if length < width && line.ending == Ending::EndOfFile {
+        } else if length < width && line.ending == LineEnding::EndOfFile {
             let message =
                 format!("expected a row of {wanted}, found the end of the file after {length}");
-            line.fault(length, InputErrorKind::Truncated, message)
+            line.error_at(length, InputErrorKind::Truncated, message)
         } else {
             let message = format!("expected a row of {wanted}, found one of {length}");
-            line.fault(length.min(width), InputErrorKind::Malformed, message)
+            line.error_at(length.min(width), InputErrorKind::Malformed, message)
         }
     }
 }

@@ -1,6 +1,6 @@
-//! Reading a grid band by band, and holding it to its size line.
+//! Reading a grid band by band, and checking it against its size line.
 //!
-//! How many rows make a band depends on the size line alone. So of several faults the same one is
+//! How many rows make a band depends on the size line alone. So of several errors the same one is
 //! met first, whatever the line ends, the encoding or the reader.
 
 mod band;
@@ -13,6 +13,7 @@ pub(crate) use self::layout::Layout;
 use crate::outcome::{InputError, InputErrorKind, SolveError};
 use crate::text::{Text, is_size_line, quote};
 
+/// A grid being read: the current band of rows, and how many rows remain.
 pub(crate) struct Grid<'t, 'a> {
     pub band: Band,
     text: &'t mut Text<'a>,
@@ -23,7 +24,7 @@ pub(crate) struct Grid<'t, 'a> {
 }
 
 impl<'t, 'a> Grid<'t, 'a> {
-    /// Reads the size line. Nothing is set aside for rows until one has really come.
+    /// Reads the size line. No memory is allocated for rows until one has been read.
     pub fn open(text: &'t mut Text<'a>, layout: &'static Layout) -> Result<Self, SolveError> {
         let size = text.size_line()?;
         let (height, width) = layout.measure(&size)?;
@@ -39,7 +40,7 @@ impl<'t, 'a> Grid<'t, 'a> {
     pub fn read_rows(&mut self, count: usize) -> Result<(), SolveError> {
         let end = self.height.min(self.rows_read.saturating_add(count as u64));
         while self.rows_read < end {
-            // The first row is read with care: it shows whether the size line can be believed.
+            // The first row takes the slow path, which checks the width before allocating.
             if self.rows_read > 0 {
                 let wanted = (end - self.rows_read) as usize;
                 self.rows_read += self.band.take_rows(self.text, wanted) as u64;
@@ -75,36 +76,36 @@ impl<'t, 'a> Grid<'t, 'a> {
         };
         let (rows, found) = (counted(self.height, "row"), quote(line.bytes));
         let message = format!("expected the end of the file after {rows}, found {found}{likeness}");
-        Err(line.fault(0, InputErrorKind::Malformed, message).with_hint(hint).into())
+        Err(line.error_at(0, InputErrorKind::Malformed, message).with_hint(hint).into())
     }
 
-    /// The careful way to read a row, for any that [`Text::take_rows`] leaves.
+    /// The slow path for a row, for any that [`Text::take_rows`] leaves.
     fn read_row(&mut self) -> Result<(), SolveError> {
         let (row, width) = (self.band.height(), self.band.width());
-        let (fault, length) = match self.text.next_line() {
+        let (stop, length) = match self.text.next_line() {
             Ok(Some(line)) if line.bytes.len() == width => {
                 self.band.push(line);
                 self.rows_read += 1;
                 return Ok(());
             }
-            Ok(Some(line)) => (self.layout.misfit(row, line, width).into(), line.bytes.len()),
+            Ok(Some(line)) => (self.layout.wrong_length(row, line, width).into(), line.bytes.len()),
             Ok(None) => (self.missing_row().into(), 0),
             Err(error) => (error, 0),
         };
-        // An earlier fault goes first. It may be a short row, which has put the count out.
+        // An earlier error is reported first. It may be a short row that shifted the later ones.
         self.check_cells()?;
-        match fault {
-            SolveError::Input(failure) if self.fits_swapped(length)? => Err(self.swapped(*failure)),
-            fault => Err(fault),
+        match stop {
+            SolveError::Input(error) if self.fits_swapped(length)? => Err(self.swapped(*error)),
+            other => Err(other),
         }
     }
 
     fn missing_row(&self) -> InputError {
         let (rows, found) = (counted(self.height, "row"), self.rows_read);
         let message = format!("expected {rows}, found the end of the file after {found}");
-        let failure = InputError::new(InputErrorKind::Truncated, message)
+        let error = InputError::new(InputErrorKind::Truncated, message)
             .with_hint("the file was cut short, or its size line is wrong");
-        InputError { place: Some(self.text.place()), ..failure }
+        InputError { place: Some(self.text.place()), ..error }
     }
 
     /// Reads on after a first row of `length`, to see if the size line is just the wrong way round.
@@ -120,11 +121,11 @@ impl<'t, 'a> Grid<'t, 'a> {
         Ok(self.text.next_line()?.is_none_or(|line| line.bytes[0].is_ascii_digit()))
     }
 
-    fn swapped(&self, mut failure: InputError) -> SolveError {
+    fn swapped(&self, mut error: InputError) -> SolveError {
         let ([first, second], [down, across]) = (self.numbers, self.layout.units);
-        failure.kind = InputErrorKind::Malformed;
-        failure.message += "; the grid would fit with the two numbers of the size line swapped";
-        failure.with_hint(format!("{down} come first, then {across}: `{second} {first}`")).into()
+        error.kind = InputErrorKind::Malformed;
+        error.message += "; the grid would fit with the two numbers of the size line swapped";
+        error.with_hint(format!("{down} come first, then {across}: `{second} {first}`")).into()
     }
 }
 
@@ -133,8 +134,8 @@ pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// For a kernel that objects to a band in which plain code finds nothing wrong.
-pub(super) fn disagreement() -> SolveError {
-    InputError::new(InputErrorKind::Internal, "the grid was refused, but no fault in it was found")
+/// The internal error for a band that the kernel rejects and the scalar code accepts.
+pub(super) fn kernel_mismatch() -> SolveError {
+    InputError::new(InputErrorKind::Internal, "the grid was refused, but no error in it was found")
         .into()
 }

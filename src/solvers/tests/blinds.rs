@@ -1,3 +1,5 @@
+//! Window counts, compared with a naive solver.
+
 use super::*;
 
 fn window(drawn: usize) -> [&'static [u8]; 4] {
@@ -6,22 +8,22 @@ fn window(drawn: usize) -> [&'static [u8]; 4] {
 
 /// Compares each window with the five there are. Any cell of a bad window may be blamed.
 fn naive(cells: &Cells) -> Result<Vec<u64>, Vec<(usize, usize)>> {
-    let (mut counts, mut faults) = (vec![0; 5], Vec::new());
+    let (mut counts, mut errors) = (vec![0; 5], Vec::new());
     for (row, line) in cells.iter().enumerate() {
         for (column, &cell) in line.iter().enumerate() {
             if (row % 5 == 0 || column % 5 == 0) && cell != b'#' {
-                faults.push((row, column));
+                errors.push((row, column));
             }
             if row % 5 == 1 && column % 5 == 1 {
                 let found = [0, 1, 2, 3].map(|down| &cells[row + down][column..column + 4]);
                 match (0..5).find(|&drawn| window(drawn) == found) {
                     Some(drawn) => counts[drawn] += 1,
-                    None => faults.extend((0..16).map(|cell| (row + cell / 4, column + cell % 4))),
+                    None => errors.extend((0..16).map(|cell| (row + cell / 4, column + cell % 4))),
                 }
             }
         }
     }
-    if faults.is_empty() { Ok(counts) } else { Err(faults) }
+    if errors.is_empty() { Ok(counts) } else { Err(errors) }
 }
 
 fn building(floors: &[Vec<usize>]) -> Cells {
@@ -62,8 +64,8 @@ fn no_single_cell_can_change_unnoticed() {
         for &byte in b"#*.?".iter().filter(|&&byte| byte != sound[row][column]) {
             let mut cells = sound.clone();
             cells[row][column] = byte;
-            let failure = solve(&Solver::Blinds, text_of("1 13", &cells)).unwrap_err();
-            assert_eq!(failure.kind, InputErrorKind::Malformed);
+            let error = solve(&Solver::Blinds, text_of("1 13", &cells)).unwrap_err();
+            assert_eq!(error.kind, InputErrorKind::Malformed);
         }
     }
 }
@@ -71,15 +73,15 @@ fn no_single_cell_can_change_unnoticed() {
 #[test]
 fn a_blind_must_hang_from_the_top() {
     let text = "1 1\n######\n#....#\n#****#\n#....#\n#....#\n######";
-    let failure = solve(&Solver::Blinds, text).unwrap_err();
-    assert_eq!(failure.message, "expected `.` like the cell above, found `*`");
-    assert_eq!(place(&failure), (4, 2));
+    let error = solve(&Solver::Blinds, text).unwrap_err();
+    assert_eq!(error.message, "expected `.` like the cell above, found `*`");
+    assert_eq!(place(&error), (4, 2));
 }
 
 #[test]
 fn swapped_numbers_are_noticed() {
-    let failure = solve(&Solver::Blinds, text_of("2 1", &building(&[vec![0, 4]]))).unwrap_err();
-    assert_eq!(failure.hint.unwrap(), "floors come first, then windows: `1 2`");
+    let error = solve(&Solver::Blinds, text_of("2 1", &building(&[vec![0, 4]]))).unwrap_err();
+    assert_eq!(error.hint.unwrap(), "floors come first, then windows: `1 2`");
 }
 
 proptest! {

@@ -1,3 +1,5 @@
+//! Finger counts, compared with a naive solver.
+
 use super::*;
 
 fn naive(keys: &Keys, text: &[u8]) -> Vec<u64> {

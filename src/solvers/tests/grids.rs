@@ -26,7 +26,7 @@ fn the_size_line_has_many_forms() {
 }
 
 #[test]
-fn a_fault_has_a_kind_a_place_and_words() {
+fn an_error_has_a_kind_a_place_and_words() {
     let eleven_titles = "title/".repeat(11) + "1 1/.";
     for (text, kind, at, words) in [
         ("", Truncated, (1, 1), "expected a size line"),
@@ -52,9 +52,9 @@ fn a_fault_has_a_kind_a_place_and_words() {
         ("2 2/aa/aa//1 0 0 0 0/", Malformed, (5, 1), "pasted answer"),
         ("2 2/aa/aa/2 2/bb/bb/", Malformed, (4, 1), "another grid"),
     ] {
-        let failure = tetris(text).unwrap_err();
-        assert_eq!((failure.kind, place(&failure)), (kind, at), "{text}");
-        assert!(failure.message.contains(words), "{text}: {}", failure.message);
+        let error = tetris(text).unwrap_err();
+        assert_eq!((error.kind, place(&error)), (kind, at), "{text}");
+        assert!(error.message.contains(words), "{text}: {}", error.message);
     }
     assert!(!tetris("2 3/../../").unwrap_err().message.contains("swapped"));
 }
@@ -72,9 +72,9 @@ fn a_grid_cut_at_any_byte_is_truncated() {
 #[test]
 fn an_excerpt_is_cropped_around_its_caret() {
     let dots = |count| ".".repeat(count);
-    let failure = tetris(&format!("1 101/{}\x1b{}", dots(50), dots(50))).unwrap_err();
+    let error = tetris(&format!("1 101/{}\x1b{}", dots(50), dots(50))).unwrap_err();
     let expected = format!("…{}\\x1b{}…\n{}^", dots(36), dots(35), " ".repeat(37));
-    assert_eq!(failure.excerpt, Some(expected));
+    assert_eq!(error.excerpt, Some(expected));
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_line_of_any_length_is_read_in_bounded_memory() {
         let mut reader = &bytes[..];
         let mut text = Text::open(&mut reader).unwrap();
         let verdict = match solver.solve(&mut text) {
-            Err(SolveError::Input(failure)) => Err(failure.kind),
+            Err(SolveError::Input(error)) => Err(error.kind),
             counts => Ok(counts.unwrap()[1]),
         };
         assert_eq!(verdict, expected, "{before:?}, {after:?}");

@@ -33,8 +33,8 @@ fn solve_every_way(solver: &Solver, bytes: &[u8], piece: usize) -> Verdict {
     verdict
 }
 
-fn place(failure: &InputError) -> (u64, u64) {
-    failure.place.map(|place| (place.line, place.column)).expect("the failure has a place")
+fn place(error: &InputError) -> (u64, u64) {
+    error.place.map(|place| (place.line, place.column)).expect("the error has a place")
 }
 
 fn strings(words: &str) -> Vec<String> {
@@ -55,7 +55,7 @@ fn damaged(mut cells: Cells, damage: &[(Index, Index, u8)]) -> Cells {
     cells
 }
 
-/// Saves a grid in `form`, and holds the solver to `expected`: counts, or the faulty cells of
+/// Saves a grid in `form`, and holds the solver to `expected`: counts, or the invalid cells of
 /// which it must point at one.
 fn assert_grid(
     solver: &Solver,
@@ -67,14 +67,11 @@ fn assert_grid(
     let (bytes, starts) = form.save(&[size].into_iter().chain(rows).collect::<Vec<_>>());
     match (solve_every_way(solver, &bytes, piece), expected) {
         (Ok(counts), Ok(expected)) => assert_eq!(counts, expected),
-        (Err(failure), Err(faults)) => {
+        (Err(error), Err(errors)) => {
             let as_saved = |(row, column): (usize, usize)| {
                 (starts[row + 1].0, starts[row + 1].1 + column as u64)
             };
-            assert!(
-                faults.into_iter().map(as_saved).any(|at| at == place(&failure)),
-                "{failure:?}"
-            );
+            assert!(errors.into_iter().map(as_saved).any(|at| at == place(&error)), "{error:?}");
         }
         (verdict, expected) => panic!("expected {expected:?}, found {verdict:?}"),
     }
@@ -126,9 +123,9 @@ proptest! {
         let solvers =
             [Solver::Fingers(Keys::standard()), Solver::Blinds, Solver::Tetris(Shapes::standard())];
         for solver in solvers {
-            if let Err(failure) = solve_every_way(&solver, &bytes, piece) {
-                prop_assert!(failure.place.is_some() && failure.kind != InputErrorKind::Internal);
-                prop_assert!(!failure.message.contains(char::is_control));
+            if let Err(error) = solve_every_way(&solver, &bytes, piece) {
+                prop_assert!(error.place.is_some() && error.kind != InputErrorKind::Internal);
+                prop_assert!(!error.message.contains(char::is_control));
             }
         }
         prop_assert_eq!(with_text(&bytes, WHOLE, |mut text| sniff(&mut text)), content(&bytes));

@@ -1,3 +1,5 @@
+//! Figure counts, compared with a naive solver.
+
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -72,8 +74,8 @@ fn naive(cells: &Cells, shapes: &Shapes) -> Result<Vec<u64>, Vec<(usize, usize)>
             None => bad = bad.or(Some(first)),
         }
     }
-    let faults: Vec<_> = stray.into_iter().chain(bad).collect();
-    if faults.is_empty() { Ok(counts) } else { Err(faults) }
+    let errors: Vec<_> = stray.into_iter().chain(bad).collect();
+    if errors.is_empty() { Ok(counts) } else { Err(errors) }
 }
 
 /// Drops figures of the first `kinds` shapes wherever they fit, in as few colours as it can.
@@ -137,14 +139,14 @@ fn a_bad_figure_is_placed_at_its_first_cell() {
         ("aa/aA", "only 3 cells", (2, 1)),
         ("..aa/aa..", "do not all join by their sides", (2, 3)),
     ] {
-        let failure = standard(board).unwrap_err();
-        assert!(failure.message.contains(found), "{board}: {}", failure.message);
-        assert_eq!(place(&failure), at, "{board}");
+        let error = standard(board).unwrap_err();
+        assert!(error.message.contains(found), "{board}: {}", error.message);
+        assert_eq!(place(&error), at, "{board}");
     }
 }
 
 #[test]
-fn a_fault_at_the_foot_of_a_figure_is_traced_up_across_bands() {
+fn an_error_at_the_foot_of_a_figure_is_traced_up_across_bands() {
     for above in 0..100 {
         let board = "../".repeat(above) + "a./a./a./a./.a" + &"/..".repeat(9);
         assert_eq!(place(&standard(&board).unwrap_err()), (above as u64 + 2, 1));

@@ -34,7 +34,7 @@ pub(super) struct Kernel {
     words: Vec<u64>,
 }
 
-/// Bit `i` of word `PADDING + w` speaks of cell `64 * w + i + 1`: the band's first cell, which is
+/// Bit `i` of word `PADDING + w` describes cell `64 * w + i + 1`: the band's first cell, which is
 /// never judged, is left out so that every cell has one to its left.
 struct Planes<'k> {
     /// Filled, and in the rows that are being judged.
@@ -197,7 +197,7 @@ impl Planes<'_> {
     }
 }
 
-/// The cells that one vector of words speaks of.
+/// The cells that one vector of words describes.
 #[derive(Clone, Copy)]
 struct Cursor<S> {
     simd: S,

@@ -9,7 +9,7 @@ use fearless_simd::Level;
 
 use self::kernel::Kernel;
 pub(crate) use self::shape::{Shape, Shapes};
-use super::grid::{Band, FILLER as EMPTY, Grid, Layout, counted, disagreement};
+use super::grid::{Band, FILLER as EMPTY, Grid, Layout, counted, kernel_mismatch};
 use crate::outcome::{Counts, InputError, InputErrorKind, SolveError};
 use crate::text::{Line, Text};
 
@@ -19,7 +19,7 @@ const MARGIN: usize = 4;
 /// About how much of the board is judged in one go: it should stay in the second-level cache.
 /// Tests use tiny bands, so that small boards cross many of their edges.
 const BAND_BYTES: usize = if cfg!(test) { 1 << 7 } else { 192 << 10 };
-/// Each row costs its place as well as its cells.
+/// The memory that a row takes besides its cells.
 const MOST_BAND_ROWS: usize = 2048;
 
 pub(crate) static LAYOUT: Layout = Layout {
@@ -40,7 +40,7 @@ pub(super) fn solve(level: Level, text: &mut Text, shapes: &Shapes) -> Result<Co
     grid.read_rows(step + MARGIN)?;
     grid.band.insert_empty_rows(0, MARGIN);
     loop {
-        // The empty rows below the board wait for a band with room: a wide row is a megabyte.
+        // Add the empty rows below the board only to a band with room, to bound memory.
         let is_last = grid.is_read() && grid.band.height() <= step + MARGIN;
         if is_last {
             grid.band.insert_empty_rows(grid.band.height(), MARGIN);
@@ -50,8 +50,8 @@ pub(super) fn solve(level: Level, text: &mut Text, shapes: &Shapes) -> Result<Co
         let allowed = |shape| shapes.contains(shape) || kernel.count(shape) == 0;
         if !sound || !Shape::ALL.into_iter().all(allowed) {
             grid.check_cells()?;
-            let fault = bad_figure(&grid.band, judged, shapes);
-            return Err(fault.map_or_else(disagreement, SolveError::from));
+            let error = bad_figure(&grid.band, judged, shapes);
+            return Err(error.map_or_else(kernel_mismatch, SolveError::from));
         }
         if is_last {
             break;
@@ -99,9 +99,9 @@ pub(crate) fn flood(
 
 fn explain(line: Line, column: usize, figure: &[(usize, usize)], shapes: &Shapes) -> InputError {
     let colour = char::from(line.bytes[column]);
-    let fault = |found: String| {
+    let malformed = |found: String| {
         let message = format!("expected one of the shapes {shapes}, found {found}");
-        line.fault(column, InputErrorKind::Malformed, message)
+        line.error_at(column, InputErrorKind::Malformed, message)
     };
     let Some(shape) = Shape::of(figure) else {
         let size = match figure.len() {
@@ -109,7 +109,7 @@ fn explain(line: Line, column: usize, figure: &[(usize, usize)], shapes: &Shapes
             4 => "4 cells that do not all join by their sides".into(),
             _ => "more than 4 cells".into(),
         };
-        return fault(format!("a figure of `{colour}` with {size}"))
+        return malformed(format!("a figure of `{colour}` with {size}"))
             .with_hint("cells of one colour are one figure if they touch, even at a corner");
     };
     let mut found = format!("a figure of `{colour}` in the shape {}", shape.letter());
@@ -120,5 +120,5 @@ fn explain(line: Line, column: usize, figure: &[(usize, usize)], shapes: &Shapes
     if shape == Shape::S {
         found += ", and the problem `tetris-coci` does";
     }
-    fault(found)
+    malformed(found)
 }

@@ -1,16 +1,16 @@
-//! Pointing at a fault: its place, the text around it, and words for what was found.
+//! Building input errors: the place, an excerpt, and a description of what was found.
 
+use super::buffer::complete_prefix;
 use super::place::characters;
-use super::window::settled;
 use super::{Line, escape};
 use crate::outcome::{InputError, InputErrorKind};
 
-/// How much of a line is shown on each side of a fault.
+/// How much of a line is shown on each side of an error.
 pub(super) const CONTEXT_BYTES: usize = 36;
 
 impl Line<'_> {
-    /// A failure at `self.bytes[offset]`, or just past the line, with an excerpt and a caret.
-    pub fn fault(
+    /// An error at `self.bytes[offset]`, or just past the line, with an excerpt and a caret.
+    pub fn error_at(
         &self,
         offset: usize,
         kind: InputErrorKind,
@@ -26,19 +26,19 @@ impl Line<'_> {
         }
     }
 
-    /// The failure for finding something other than `expected` at `self.bytes[offset]`.
+    /// The error for finding something other than `expected` at `self.bytes[offset]`.
     pub fn unexpected(&self, offset: usize, expected: &str) -> InputError {
         if self.bytes[offset] == 0 {
             return self.binary(offset);
         }
         let message = format!("expected {expected}, found {}", describe(&self.bytes[offset..]));
-        self.fault(offset, InputErrorKind::Malformed, message)
+        self.error_at(offset, InputErrorKind::Malformed, message)
     }
 
-    /// The failure for a NUL at `self.bytes[offset]`.
+    /// The error for a NUL at `self.bytes[offset]`.
     pub fn binary(&self, offset: usize) -> InputError {
         let message = "expected text, found a NUL byte: binary data, or UTF-16 without a BOM";
-        self.fault(offset, InputErrorKind::Malformed, message)
+        self.error_at(offset, InputErrorKind::Malformed, message)
             .with_hint("save the file as plain text in UTF-8; UTF-32 is not read either")
     }
 }
@@ -48,7 +48,7 @@ pub(crate) fn quote(bytes: &[u8]) -> String {
     format!("`{}`", crop_end(bytes))
 }
 
-/// Names the first character of `bytes`, so that even an invisible one can be told.
+/// Names the first character of `bytes`, so that an invisible one can be identified too.
 fn describe(bytes: &[u8]) -> String {
     let start = &bytes[..bytes.len().min(4)];
     let character = start.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
@@ -68,7 +68,7 @@ fn describe(bytes: &[u8]) -> String {
 
 fn crop_end(bytes: &[u8]) -> String {
     match bytes.len() > CONTEXT_BYTES {
-        true => escape(settled(&bytes[..CONTEXT_BYTES])) + "…",
+        true => escape(complete_prefix(&bytes[..CONTEXT_BYTES])) + "…",
         false => escape(bytes),
     }
 }

@@ -1,0 +1,102 @@
+//! The file's bytes as saved, and the one call that decodes them.
+
+use std::cell::RefCell;
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
+use std::ops::Range;
+use std::rc::Rc;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::outcome::{InputError, InputErrorKind, SolveError};
+
+pub(super) const FIRST_READ_SIZE: usize = 4 << 10;
+const MOST_RECORDED_BYTES: usize = 4 << 20;
+
+/// A reader that records the start of the file, because a program must be given the bytes that
+/// were read to recognise it. The decoder owns one clone and the text another.
+#[derive(Clone)]
+pub(super) struct Source<'a>(Rc<RefCell<State<'a>>>);
+
+struct State<'a> {
+    reader: &'a mut dyn Read,
+    recorded: Vec<u8>,
+    /// Recording stops once this many bytes are held.
+    limit: usize,
+    bytes_read: u64,
+    /// The reader is not asked again after its end: a terminal would wait for more.
+    at_end: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(reader: &'a mut dyn Read) -> Self {
+        let (recorded, limit) = (Vec::new(), MOST_RECORDED_BYTES);
+        Self(Rc::new(RefCell::new(State { reader, recorded, limit, bytes_read: 0, at_end: false })))
+    }
+
+    /// The text in UTF-8. A file that needs no decoding is passed through unchecked.
+    pub fn decoded(&self) -> impl Read + 'a {
+        // The decoder starts with a read of three bytes, which should not cost a system call.
+        let reader = BufReader::with_capacity(FIRST_READ_SIZE, self.clone());
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.0.borrow().at_end
+    }
+
+    pub fn stop_recording(&self) {
+        self.0.borrow_mut().limit = 0;
+    }
+
+    /// The whole file from its first byte, without the line of this number.
+    pub fn replay(self, without_line: Option<u64>) -> Result<impl Read + 'a, SolveError> {
+        self.stop_recording();
+        let mut start = std::mem::take(&mut self.0.borrow_mut().recorded);
+        if start.len() as u64 != self.0.borrow().bytes_read {
+            let message = "expected the input to start within 4 MiB, found only blanks or titles";
+            return Err(InputError::new(InputErrorKind::Limit, message).into());
+        }
+        if let Some(number) = without_line {
+            start.drain(line_range(&start, number));
+        }
+        Ok(Cursor::new(start).chain(self))
+    }
+}
+
+impl Read for Source<'_> {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        let state = &mut *self.0.borrow_mut();
+        while !state.at_end && !room.is_empty() {
+            let length = match state.reader.read(room) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                result => result?,
+            };
+            if state.recorded.len() < state.limit {
+                state.recorded.extend_from_slice(&room[..length]);
+            }
+            state.bytes_read += length as u64;
+            state.at_end = length == 0;
+            return Ok(length);
+        }
+        Ok(0)
+    }
+}
+
+/// Where the line of this number, with its line end, lies in undecoded bytes.
+fn line_range(bytes: &[u8], number: u64) -> Range<usize> {
+    let bom = Encoding::for_bom(bytes);
+    let [cr, lf]: [&[u8]; 2] = match bom.map(|(encoding, _)| encoding) {
+        Some(encoding) if encoding == UTF_16LE => [b"\r\0", b"\n\0"],
+        Some(encoding) if encoding == UTF_16BE => [b"\0\r", b"\0\n"],
+        _ => [b"\r", b"\n"],
+    };
+    let first = bom.map_or(0, |(_, length)| length);
+    let starts_line = |&at: &usize| {
+        let (before, after) = bytes.split_at(at);
+        at == first || before.ends_with(lf) || before.ends_with(cr) && !after.starts_with(lf)
+    };
+    let mut starts =
+        (first..bytes.len()).step_by(lf.len()).filter(starts_line).skip(number as usize - 1);
+    starts.next().unwrap_or(bytes.len())..starts.next().unwrap_or(bytes.len())
+}
