@@ -42,7 +42,7 @@ pub(super) fn show(arguments: &ShowConfig, settings: &Settings) -> Result<Exit, 
     let text = if arguments.default {
         DEFAULT_TEXT.to_owned()
     } else {
-        settings.adopt(arguments.settings.overrides())?.to_toml()?
+        settings.adopt(arguments.settings.overrides()).inspect(Config::log_warnings)?.to_toml()?
     };
     stdout::write(text).map(|_| Exit::Success)
 }

@@ -24,6 +24,7 @@ const AHEAD_PER_THREAD: usize = 8;
 pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, Fatal> {
     let overrides = Overrides {
         problem: arguments.problem.clone(),
+        encoding: arguments.encoding,
         // A picture is for people, whatever format the config asks for.
         format: if arguments.explain { Some(Format::Text) } else { arguments.format },
         ..Overrides::default()
@@ -134,7 +135,7 @@ impl Solver {
         path: Option<&Path>,
     ) -> Result<Reply, EnvError> {
         let solved = self.engine.solve(&mut input, size, path)?;
-        let drawing = match Picture::of(&solved, input, terminal::room()) {
+        let drawing = match Picture::of(&solved, &self.engine.catalogue, input, terminal::room()) {
             Ok(picture) => terminal::draw(&picture),
             Err(reason) => format!("{reason}\n"),
         };

@@ -2,15 +2,20 @@
 //! a user's program. Nothing here knows of folders, results or commands.
 
 mod catalogue;
+mod formats;
 mod globs;
+mod names;
 mod problem;
 mod program;
 mod recognise;
 mod solve;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use catalogue::{Catalogue, presets};
+pub(crate) use catalogue::{Catalogue, YIELDING_EXTENSION, presets};
 pub(crate) use globs::Globs;
+pub(crate) use names::is_filler;
 pub(crate) use problem::{Method, Problem};
 pub(crate) use program::Program;
-pub(crate) use recognise::is_filler;
+pub(crate) use recognise::Detect;
 pub(crate) use solve::{Engine, Solved};

@@ -12,7 +12,7 @@ mod walk;
 pub(crate) use path::InputPath;
 pub(crate) use reader::{Digest, Metered};
 pub(crate) use retire::{After, Receipt, Retired, Retirement};
-pub(crate) use rules::{NotInput, Rules, ignore_globs};
+pub(crate) use rules::{NotInput, OnlyGlobs, Rules};
 pub(crate) use walk::{Found, walk};
 
 use crate::outcome::{InputError, InputErrorKind};

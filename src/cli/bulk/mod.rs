@@ -59,8 +59,9 @@ impl Job<'_> {
         let pass =
             Pass { config: self.config, engine: self.engine(&cancel)?, selection: &selection };
         let page_file = self.arguments.report.as_deref().map(PageFile::prepare).transpose()?;
-        let mut report =
-            page_file.map(|file| (file, Page::new(Tree::new(self.tree, selection.links))));
+        let mut report = page_file.map(|file| {
+            (file, Page::new(Tree::new(self.tree, selection.links), self.config.catalogue.clone()))
+        });
         let bar = progress::start(&self.settings.logging.progress, &selection)?;
 
         let (mut tally, mut listed, mut printed) = (Tally::default(), Vec::new(), Ok(true));
