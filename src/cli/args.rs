@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 
 use crate::batch::Shard;
-use crate::config::{MAX_THREADS, Overrides};
+use crate::config::{EncodingLabel, MAX_THREADS, Overrides};
 use crate::input::After;
 use crate::outbox::{Format, Naming};
 
@@ -200,6 +200,9 @@ pub(super) struct Solve {
     /// Take every input for this problem
     #[arg(long, value_name = "NAME")]
     pub problem: Option<String>,
+    /// The encoding of inputs with no byte order mark, such as shift_jis or euc-kr
+    #[arg(long, value_name = "LABEL")]
+    pub encoding: Option<EncodingLabel>,
     /// The form of the results
     #[arg(long)]
     pub format: Option<Format>,
@@ -232,6 +235,12 @@ pub(super) struct InputSettings {
     /// Also leave out what matches this glob; may be repeated
     #[arg(long, value_name = "GLOB")]
     ignore: Vec<String>,
+    /// Take only what matches this glob, in place of the config's `only`; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    only: Vec<String>,
+    /// The encoding of inputs with no byte order mark, such as shift_jis or euc-kr
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<EncodingLabel>,
 }
 
 #[derive(Args, Default)]
@@ -266,6 +275,8 @@ impl InputSettings {
         Overrides {
             problem: self.problem.clone(),
             ignore: self.ignore.clone(),
+            only: self.only.clone(),
+            encoding: self.encoding,
             ..Overrides::default()
         }
     }

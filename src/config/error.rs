@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::DEFAULT_TEXT;
 use crate::text::{escape, escape_path};
 
-/// A message about a span of the config file.
+/// A message about a span of the config file, shown as a refusal or as a warning.
 pub(super) struct ConfigError {
     /// Empty for a value that is not from the file.
     span: Range<usize>,
@@ -19,6 +19,10 @@ pub(super) struct ConfigError {
 impl ConfigError {
     pub fn about<T>(value: &Spanned<T>, message: impl Display) -> Self {
         Self { span: value.span(), message: message.to_string() }
+    }
+
+    pub fn prefixed(self, words: &str) -> Self {
+        Self { message: format!("{words} {}", self.message), ..self }
     }
 
     pub fn show(&self, file: Option<&Path>, text: &str) -> String {

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::unplaced;
-use super::values::{LogLevel, Size, Threads, duration, period};
+use super::values::{EncodingLabel, LogLevel, Size, Threads, duration, period};
+use crate::engine::Detect;
 use crate::input::After;
 use crate::outbox::Style;
 
@@ -48,6 +49,11 @@ impl Default for ConfigFile {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(super) struct InputSection {
     pub ignore: Spanned<Vec<String>>,
+    pub only: Spanned<Vec<String>>,
+    /// `None` puts every problem in force.
+    pub problems: Option<Spanned<Vec<String>>>,
+    pub detect: Vec<Detect>,
+    pub encoding: Option<EncodingLabel>,
     pub max_size: Size,
     pub after: After,
     pub archive: Option<Spanned<PathBuf>>,
@@ -58,6 +64,10 @@ impl Default for InputSection {
     fn default() -> Self {
         Self {
             ignore: unplaced(Vec::new()),
+            only: unplaced(Vec::new()),
+            problems: None,
+            detect: Detect::ALL.into(),
+            encoding: None,
             max_size: Size(4 << 30),
             after: After::Keep,
             archive: None,

@@ -2,8 +2,10 @@
 
 mod error;
 mod file;
+mod paths;
 mod problems;
 mod values;
+mod warnings;
 
 use std::fs::File;
 use std::io::Read;
@@ -13,17 +15,17 @@ use std::time::SystemTime;
 use toml::Spanned;
 
 pub(crate) use file::WatchSection;
-pub(crate) use values::{LogLevel, MAX_THREADS};
+pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS};
 
 use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
+use self::paths::{Folders, home_folder};
 use crate::cancel::Cancel;
-use crate::engine::Engine;
-use crate::engine::{Catalogue, Globs};
+use crate::engine::{Catalogue, Engine, Globs};
 use crate::error::Fatal;
-use crate::input::{After, Retirement, Rules, ignore_globs};
+use crate::input::{After, OnlyGlobs, Retirement, Rules};
 use crate::outbox::{Format, Naming, Style};
-use crate::sys::{Stat, real_path};
+use crate::sys::Stat;
 use crate::text::{escape, escape_path};
 
 /// The commented default file.
@@ -40,7 +42,9 @@ pub(crate) struct Overrides {
     pub format: Option<Format>,
     pub naming: Option<Naming>,
     pub ignore: Vec<String>,
+    pub only: Vec<String>,
     pub problem: Option<String>,
+    pub encoding: Option<EncodingLabel>,
 }
 
 /// The settings in force. Every path is absolute.
@@ -56,7 +60,10 @@ pub(crate) struct Config {
     pub output: Style,
     pub watch: WatchSection,
     pub catalogue: Catalogue,
+    /// Settings that are almost surely mistakes, ready to log.
+    pub warnings: Vec<String>,
     ignore: Globs,
+    only: OnlyGlobs,
     /// The same settings in the file's own shape, with every default filled in.
     written: ConfigFile,
 }
@@ -67,7 +74,13 @@ impl Config {
         let here = || std::env::current_dir().map_err(Fatal::to("find the current folder"));
         let origin = match source {
             Some(path) => Origin::read(path)?,
-            None => Origin { path: None, folder: here()?, text: String::new(), changed: None },
+            None => Origin {
+                path: None,
+                folder: here()?,
+                home: None,
+                text: String::new(),
+                changed: None,
+            },
         };
         let mut file = toml::from_str(&origin.text).map_err(|error| origin.refuse(error.into()))?;
         apply(&mut file, overrides)?;
@@ -79,23 +92,17 @@ impl Config {
     }
 
     fn resolve(mut file: ConfigFile, origin: &Origin) -> Result<Self, ConfigError> {
-        let anchor = |path: &mut Spanned<PathBuf>| -> Result<PathBuf, ConfigError> {
-            if path.get_ref().as_os_str().is_empty() {
-                return Err(ConfigError::about(path, "a path cannot be empty"));
-            }
-            *path.get_mut() = origin.folder.join(path.get_ref()).components().collect();
-            Ok(path.get_ref().clone())
-        };
-        let (inbox, outbox) = (anchor(&mut file.inbox)?, anchor(&mut file.outbox)?);
-        let archive =
-            anchor(file.input.archive.get_or_insert_with(|| unplaced(inbox.join(".done"))))?;
-        let failed =
-            anchor(file.input.failed.get_or_insert_with(|| unplaced(inbox.join(".failed"))))?;
-        file.watch.metrics = file.watch.metrics.map(|metrics| origin.folder.join(metrics));
-        check_folders(&file)?;
-        let ignore = &file.input.ignore;
-        let ignore = ignore_globs(ignore.get_ref().iter().map(String::as_str))
+        let mut warnings = warnings::find(&file, origin);
+        let Folders { inbox, outbox, archive, failed } =
+            Folders::resolve(&mut file, origin, &mut warnings)?;
+        let (ignore, only) = (&file.input.ignore, &file.input.only);
+        let ignore = Globs::at_any_depth(ignore.get_ref())
             .map_err(|error| ConfigError::about(ignore, error))?;
+        let only =
+            OnlyGlobs::new(only.get_ref()).map_err(|error| ConfigError::about(only, error))?;
+        let problems = problems::resolve(&mut file.problems, origin, &mut warnings)?;
+        let (in_force, left_out) = problems::select(problems, file.input.problems.as_ref())?;
+        let encoding = file.input.encoding.map(|label| label.0);
         Ok(Self {
             source: origin.path.clone(),
             inbox,
@@ -107,23 +114,26 @@ impl Config {
             after: file.input.after,
             output: file.output,
             watch: file.watch.clone(),
-            catalogue: Catalogue::new(problems::resolve(&mut file.problems, origin)?),
+            catalogue: Catalogue::new(in_force, left_out, &file.input.detect, encoding),
+            warnings: warnings.iter().map(|warning| origin.show(warning)).collect(),
             ignore,
+            only,
             written: file,
         })
     }
 
     fn force_problem(&mut self, name: &str) -> Result<(), Fatal> {
         let problem = self.catalogue.find(name).cloned().ok_or_else(|| {
-            let names = self.catalogue.names();
-            let guess = nearest(name, &names).unwrap_or_default();
-            let (name, names) = (escape(name.as_bytes()), names.join(", "));
-            Fatal::Refused(format!(
-                "unknown problem `{name}`; did you mean `{guess}`? The problems are {names}"
-            ))
+            let message = problems::unknown_problem(name, &self.catalogue.names());
+            Fatal::Refused(escape(message.as_bytes()))
         })?;
         self.catalogue = self.catalogue.forcing(problem);
         Ok(())
+    }
+
+    /// Call where the settings come into force.
+    pub fn log_warnings(&self) {
+        self.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     }
 
     pub fn to_toml(&self) -> Result<String, Fatal> {
@@ -143,7 +153,12 @@ impl Config {
     pub fn rules(&self, root: &Path, also_own: &[&Path]) -> Rules {
         let folders = [&self.outbox, &self.archive, &self.failed].into_iter();
         let own = folders.chain(&self.source).chain(&self.watch.metrics).map(PathBuf::as_path);
-        Rules::new(root, self.ignore.clone(), own.chain(also_own.iter().copied()))
+        Rules::new(
+            root,
+            self.ignore.clone(),
+            self.only.clone(),
+            own.chain(also_own.iter().copied()),
+        )
     }
 
     pub fn retirement(&self) -> Retirement {
@@ -155,6 +170,8 @@ impl Config {
 struct Origin {
     path: Option<PathBuf>,
     folder: PathBuf,
+    /// What a leading `~` stands for, if anything.
+    home: Option<PathBuf>,
     text: String,
     changed: Option<SystemTime>,
 }
@@ -164,19 +181,38 @@ impl Origin {
         let read = || {
             let file = File::open(path)?;
             let changed = Some(Stat::of(&file)?.last_touched());
-            let mut text = String::new();
-            if file.take(LARGEST_FILE + 1).read_to_string(&mut text)? as u64 > LARGEST_FILE {
+            let mut bytes = Vec::new();
+            if file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
                 return Err(std::io::ErrorKind::FileTooLarge.into());
             }
-            let path = std::path::absolute(path)?;
-            let folder = path.parent().unwrap_or(&path).to_owned();
-            Ok(Self { path: Some(path), folder, text, changed })
+            Ok((std::path::absolute(path)?, bytes, changed))
         };
-        read().map_err(Fatal::at("read the config file", path))
+        let (path, bytes, changed) = read().map_err(Fatal::at("read the config file", path))?;
+        let text = utf8_text(&bytes).map_err(|line| {
+            Fatal::Refused(format!(
+                "{}:{line}: the config file is not in UTF-8; open it in an editor and save it as UTF-8",
+                escape_path(&path)
+            ))
+        })?;
+        let folder = path.parent().unwrap_or(&path).to_owned();
+        Ok(Self { path: Some(path), home: home_folder(&folder), folder, text, changed })
     }
 
     fn refuse(&self, error: ConfigError) -> Fatal {
-        Fatal::Refused(error.show(self.path.as_deref(), &self.text))
+        Fatal::Refused(self.show(&error))
+    }
+
+    fn show(&self, error: &ConfigError) -> String {
+        error.show(self.path.as_deref(), &self.text)
+    }
+}
+
+/// The error is the first line that is not UTF-8. A NUL counts as such: it is a sign of UTF-16.
+fn utf8_text(bytes: &[u8]) -> Result<String, usize> {
+    let is_bad = |line: &[u8]| line.contains(&0) || str::from_utf8(line).is_err();
+    match bytes.split(|&byte| byte == b'\n').position(is_bad) {
+        Some(index) => Err(index + 1),
+        None => Ok(String::from_utf8_lossy(bytes).into_owned()),
     }
 }
 
@@ -201,32 +237,13 @@ fn apply(file: &mut ConfigFile, overrides: &Overrides) -> Result<(), Fatal> {
     file.input.after = overrides.after.unwrap_or(file.input.after);
     file.output.format = overrides.format.unwrap_or(file.output.format);
     file.output.naming = overrides.naming.unwrap_or(file.output.naming);
-    ignore_globs(overrides.ignore.iter().map(String::as_str))
-        .map_err(|error| Fatal::Refused(format!("--ignore: {error}")))?;
+    file.input.encoding = overrides.encoding.or(file.input.encoding);
+    for (flag, globs) in [("--ignore", &overrides.ignore), ("--only", &overrides.only)] {
+        Globs::at_any_depth(globs).map_err(|error| Fatal::Refused(format!("{flag}: {error}")))?;
+    }
     file.input.ignore.get_mut().extend_from_slice(&overrides.ignore);
-    Ok(())
-}
-
-/// Refuses an outbox, archive or failed folder whose files would be taken for new inputs.
-fn check_folders(file: &ConfigFile) -> Result<(), ConfigError> {
-    let inbox = real_path(file.inbox.get_ref());
-    let folders = [
-        ("outbox", Some(&file.outbox)),
-        ("archive", file.input.archive.as_ref()),
-        ("failed folder", file.input.failed.as_ref()),
-    ];
-    for (role, folder) in folders {
-        if let Some(folder) = folder.filter(|folder| inbox.starts_with(real_path(folder.get_ref())))
-        {
-            let path = escape_path(folder.get_ref());
-            let message = format!(
-                "the {role} {path} is the inbox or holds it; choose a folder beside the inbox"
-            );
-            return Err(ConfigError::about(
-                if folder.span().is_empty() { &file.inbox } else { folder },
-                message,
-            ));
-        }
+    if !overrides.only.is_empty() {
+        file.input.only = unplaced(overrides.only.clone());
     }
     Ok(())
 }

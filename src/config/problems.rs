@@ -1,19 +1,22 @@
 //! From the `[problems]` tables and the presets to the problems in force.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 
 use toml::Spanned;
 
 use super::file::{ProblemTable, ProblemTables, Timeout};
+use super::paths::expand_home;
 use super::values::Size;
 use super::{ConfigError, Origin, nearest, unplaced};
-use crate::engine::{Globs, Method, Problem, Program, is_filler, presets};
+use crate::engine::{Globs, Method, Problem, Program, YIELDING_EXTENSION, is_filler, presets};
 use crate::solvers::{Keys, Shapes, Solver};
 
 /// Also rewrites `tables` to describe every problem in full.
 pub(super) fn resolve(
     tables: &mut ProblemTables,
     origin: &Origin,
+    warnings: &mut Vec<ConfigError>,
 ) -> Result<Vec<Problem>, ConfigError> {
     let mut untouched = presets();
     let mut problems = Vec::<Problem>::new();
@@ -25,12 +28,55 @@ pub(super) fn resolve(
     }
     problems.extend(untouched);
     check_extensions(&problems, tables)?;
+    warnings.extend(add_yielding_extension(&mut problems, tables));
 
     let mut paths = std::mem::take(tables).into_values().map(|table| table.paths);
     tables.extend(problems.iter().map(|problem| {
         (unplaced(problem.name.clone()), describe(problem, paths.next().flatten()))
     }));
     Ok(problems)
+}
+
+/// Splits the problems into those in force and the others.
+pub(super) fn select(
+    problems: Vec<Problem>,
+    listed: Option<&Spanned<Vec<String>>>,
+) -> Result<(Vec<Problem>, Vec<Problem>), ConfigError> {
+    let Some(listed) = listed else { return Ok((problems, Vec::new())) };
+    if listed.get_ref().is_empty() {
+        let message = "expected at least one problem; without this key, all are in force";
+        return Err(ConfigError::about(listed, message));
+    }
+    let is_same = |one: &str, other: &str| one.to_lowercase() == other.to_lowercase();
+    let names: Vec<_> = problems.iter().map(|problem| problem.name.as_str()).collect();
+    let is_unknown = |given: &&String| !names.iter().any(|name| is_same(name, given));
+    if let Some(given) = listed.get_ref().iter().find(is_unknown) {
+        return Err(ConfigError::about(listed, unknown_problem(given, &names)));
+    }
+    let is_listed =
+        |problem: &Problem| listed.get_ref().iter().any(|given| is_same(given, &problem.name));
+    Ok(problems.into_iter().partition(is_listed))
+}
+
+pub(super) fn unknown_problem(given: &str, names: &[&str]) -> String {
+    let (guess, names) = (nearest(given, names).unwrap_or_default(), names.join(", "));
+    format!("unknown problem `{given}`; did you mean `{guess}`? The problems are {names}")
+}
+
+/// Gives `blinds` its further extension, or returns a warning if another problem has that.
+fn add_yielding_extension(problems: &mut [Problem], tables: &ProblemTables) -> Option<ConfigError> {
+    let blinds = problems.iter().position(|problem| problem.name == "blinds")?;
+    if tables.get_index(blinds).is_some_and(|(_, table)| table.extensions.is_some()) {
+        return None;
+    }
+    let has_it = |problem: &Problem| problem.extensions.iter().any(|own| own == YIELDING_EXTENSION);
+    let Some(owner) = problems.iter().position(has_it) else {
+        problems[blinds].extensions.push(YIELDING_EXTENSION.into());
+        return None;
+    };
+    let (name, _) = tables.get_index(owner)?;
+    let message = format!("the extension `{YIELDING_EXTENSION}` means `{name}` here, not `blinds`");
+    Some(ConfigError::about(name, message))
 }
 
 fn check_name(name: &Spanned<String>, earlier: &[Problem]) -> Result<(), ConfigError> {
@@ -100,7 +146,11 @@ fn program(
             "expected a program and its arguments, such as [\"./solve\", \"-q\"]",
         ));
     }
-    let defaults = Program::new(arguments.iter().map(Into::into).collect(), origin.folder.clone());
+    let mut arguments: Vec<OsString> = arguments.iter().map(Into::into).collect();
+    if command.get_ref()[0].contains('/') {
+        arguments[0] = expand_home(arguments[0].as_ref(), origin.home.as_deref()).into();
+    }
+    let defaults = Program::new(arguments, origin.folder.clone());
     Ok(Program {
         timeout: table.timeout.as_ref().map_or(defaults.timeout, |timeout| timeout.get_ref().0),
         max_output: table.max_output.as_ref().map_or(defaults.max_output, |size| size.get_ref().0),
@@ -189,7 +239,10 @@ fn refuse<T>(key: &Option<Spanned<T>>, message: &str) -> Result<(), ConfigError>
 fn extensions(given: &Spanned<Vec<String>>) -> Result<Vec<String>, ConfigError> {
     let check = |written: &String| {
         let extension = written.strip_prefix('.').unwrap_or(written).to_lowercase();
-        if extension.is_empty() || extension.contains(['.', '/', '*']) || is_filler(&extension) {
+        if extension.split('.').any(str::is_empty)
+            || extension.contains(['/', '*'])
+            || extension.split('.').all(is_filler)
+        {
             let message = format!(
                 "no name is ever looked up by `{written}`; use a glob in `paths` for such files"
             );

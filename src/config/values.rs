@@ -1,8 +1,10 @@
 //! Sizes, durations and the like. Checked while parsing, so that an error has its line.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use encoding_rs::Encoding;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -40,6 +42,33 @@ impl<'de> Deserialize<'de> for Threads {
         threads.map(Self).ok_or_else(|| {
             D::Error::custom(format!("expected a number from 0 (one per core) to {MAX_THREADS}"))
         })
+    }
+}
+
+/// An encoding, named by one of its labels in the WHATWG Encoding Standard.
+#[derive(Clone, Copy)]
+pub(crate) struct EncodingLabel(pub &'static Encoding);
+
+impl FromStr for EncodingLabel {
+    type Err = &'static str;
+
+    fn from_str(label: &str) -> Result<Self, Self::Err> {
+        Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or(
+            "expected the WHATWG label of an encoding, such as utf-8, utf-16le, windows-1250, \
+             shift_jis (for CP932), euc-kr (for CP949), gbk or big5",
+        )
+    }
+}
+
+impl<'de> Deserialize<'de> for EncodingLabel {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}
+
+impl Serialize for EncodingLabel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0.name().to_lowercase())
     }
 }
 

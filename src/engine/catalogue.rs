@@ -1,9 +1,15 @@
-//! The problems that exist.
+//! The problems that exist, and the settings for recognising them.
 
 use std::sync::Arc;
 
-use super::{Globs, Method, Problem};
+use encoding_rs::Encoding;
+
+use super::names::fold;
+use super::{Detect, Globs, Method, Problem};
 use crate::solvers::{Keys, Shapes, Solver};
+
+/// A further extension of `blinds`, unless a problem in the config has it.
+pub(crate) const YIELDING_EXTENSION: &str = "coci_prozori";
 
 /// The built-in problems.
 pub(crate) fn presets() -> Vec<Problem> {
@@ -28,40 +34,66 @@ fn preset(name: &str, solver: Solver, separator: &str, extensions: &[&str]) -> P
     }
 }
 
-/// Every problem in force, in the order that their `paths` are tried.
+/// The problems, and how inputs are read and recognised.
 #[derive(Clone)]
 pub(crate) struct Catalogue {
-    pub(super) problems: Vec<Arc<Problem>>,
+    /// Those in force come first, in the order that their `paths` are tried.
+    pub(super) problems: Arc<[Arc<Problem>]>,
+    count_in_force: usize,
     pub(super) forced: Option<Arc<Problem>>,
+    pub(super) detect: Arc<[Detect]>,
+    /// For the built-in solvers, where a file has no byte order mark.
+    pub(super) encoding: Option<&'static Encoding>,
 }
 
 impl Catalogue {
-    pub fn new(problems: Vec<Problem>) -> Self {
-        Self { problems: problems.into_iter().map(Arc::new).collect(), forced: None }
+    pub fn new(
+        mut in_force: Vec<Problem>,
+        left_out: Vec<Problem>,
+        detect: &[Detect],
+        encoding: Option<&'static Encoding>,
+    ) -> Self {
+        let has_coci = in_force.iter().any(|problem| problem.name == "tetris-coci");
+        for problem in &mut in_force {
+            if let Method::BuiltIn { solver: Solver::Tetris(shapes), .. } = &mut problem.method {
+                shapes.suggests_coci = has_coci;
+            }
+        }
+        let count_in_force = in_force.len();
+        let problems = in_force.into_iter().chain(left_out).map(Arc::new).collect();
+        Self { problems, count_in_force, forced: None, detect: detect.into(), encoding }
     }
 
     /// A catalogue that takes every input for this one problem.
     pub fn forcing(&self, problem: Arc<Problem>) -> Self {
-        Self { problems: self.problems.clone(), forced: Some(problem) }
+        Self { forced: Some(problem), ..self.clone() }
     }
 
-    /// Looks a problem up by its name or one of its extensions.
+    /// Looks up a problem in force by its name or one of its extensions.
     pub fn find(&self, name: &str) -> Option<&Arc<Problem>> {
-        let name = name.to_lowercase();
-        let named = self.problems.iter().find(|problem| problem.name.to_lowercase() == name);
-        named.or_else(|| self.by_extension(&name))
+        find_among(self.in_force(), name)
     }
 
-    pub(super) fn by_extension(&self, extension: &str) -> Option<&Arc<Problem>> {
-        self.problems.iter().find(|problem| problem.extensions.iter().any(|own| own == extension))
+    /// Like [`Catalogue::find`], but also among the problems that are not in force.
+    pub(super) fn find_defined(&self, name: &str) -> Option<&Arc<Problem>> {
+        find_among(&self.problems, name)
     }
 
+    pub(super) fn in_force(&self) -> &[Arc<Problem>] {
+        &self.problems[..self.count_in_force]
+    }
+
+    pub(super) fn is_in_force(&self, problem: &Arc<Problem>) -> bool {
+        !self.problems[self.count_in_force..].iter().any(|other| Arc::ptr_eq(other, problem))
+    }
+
+    /// The names of the problems in force.
     pub fn names(&self) -> Vec<&str> {
-        self.problems.iter().map(|problem| problem.name.as_str()).collect()
+        self.in_force().iter().map(|problem| problem.name.as_str()).collect()
     }
 
     pub fn has_programs(&self) -> bool {
-        self.problems.iter().any(|problem| problem.program().is_some())
+        self.in_force().iter().any(|problem| problem.program().is_some())
     }
 
     /// The same task under its other set of rules.
@@ -70,4 +102,12 @@ impl Catalogue {
         let (_, twin) = both_ways.find(|&(name, _)| name == problem.name)?;
         self.find(twin).filter(|twin| twin.solver().is_some())
     }
+}
+
+fn find_among<'p>(problems: &'p [Arc<Problem>], name: &str) -> Option<&'p Arc<Problem>> {
+    let name = fold(name);
+    let is_name =
+        |own: &String| own.eq_ignore_ascii_case(&name) || !own.is_ascii() && fold(own) == name;
+    let named = problems.iter().find(|problem| is_name(&problem.name));
+    named.or_else(|| problems.iter().find(|problem| problem.extensions.iter().any(is_name)))
 }

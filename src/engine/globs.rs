@@ -1,43 +1,86 @@
-//! Glob patterns, as `paths` and `ignore` use them.
+//! Glob patterns, as `paths`, `ignore` and `only` use them.
+//!
+//! `globset` parses them, but its matcher works on bytes, where `?` or `[čć]` matches half a
+//! letter. So the regular expression that it makes is compiled here to match characters.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobSet};
+use globset::GlobBuilder;
+use regex_automata::meta::Regex;
 
-/// Patterns for relative paths: letter case is ignored, `*` stops at `/`, and `a/` is all below
-/// `a`.
+use super::names::fold;
+
+/// Patterns for relative paths. Letter case and composed or decomposed spelling do not matter,
+/// `*` stops at `/`, and `a/` is all below `a`.
 #[derive(Clone, Default)]
-pub(crate) struct Globs(GlobSet);
+pub(crate) struct Globs(Option<Arc<Regex>>);
 
 impl Globs {
-    pub fn new(
-        patterns: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Result<Self, globset::Error> {
-        let mut set = GlobSet::builder();
-        for pattern in patterns {
-            // The glob library folds the case of ASCII letters only.
-            let mut pattern =
-                pattern.as_ref().trim_start_matches("./").trim_start_matches('/').to_lowercase();
-            if pattern.ends_with('/') {
-                pattern += "**";
-            }
-            set.add(
-                GlobBuilder::new(&pattern)
-                    .case_insensitive(true)
-                    .literal_separator(true)
-                    .build()?,
-            );
+    pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, String> {
+        let expressions = patterns.into_iter().map(|pattern| expression(pattern.as_ref()));
+        let expressions: Vec<_> = expressions.collect::<Result<_, _>>()?;
+        if expressions.is_empty() {
+            return Ok(Self(None));
         }
-        set.build().map(Self)
+        // The size of the config file bounds the size of the automaton.
+        let config = Regex::config().nfa_size_limit(None).onepass(false).auto_prefilter(false);
+        let regex = Regex::builder().configure(config).build_many(&expressions);
+        Ok(Self(Some(Arc::new(regex.map_err(|error| format!("cannot use the globs: {error}"))?))))
+    }
+
+    /// Globs as `ignore` and `only` take them: one with no slash matches at any depth.
+    pub fn at_any_depth(
+        patterns: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, String> {
+        Self::new(patterns.into_iter().map(
+            |pattern| match pattern.as_ref().trim_end_matches('/') {
+                anchored if anchored.contains('/') => anchored.to_owned(),
+                anywhere => format!("**/{anywhere}"),
+            },
+        ))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
     pub fn matches(&self, path: &Path) -> bool {
-        if self.0.is_empty() {
-            return false;
-        }
-        match path.to_str() {
-            Some(text) if !text.is_ascii() => self.0.is_match(text.to_lowercase()),
-            _ => self.0.is_match(path),
+        self.0.as_ref().is_some_and(|regex| regex.is_match(&*fold(&path.to_string_lossy())))
+    }
+}
+
+/// The regular expression for one glob, to be matched against folded paths.
+fn expression(pattern: &str) -> Result<String, String> {
+    let mut pattern = pattern.trim_start_matches("./").trim_start_matches('/').to_owned();
+    if pattern.ends_with('/') {
+        pattern += "**";
+    }
+    let parse = |pattern: &str| {
+        GlobBuilder::new(&pattern.replace("[:upper:]", "[:lower:]")).literal_separator(true).build()
+    };
+    // Composing can reverse the ends of a range, which must not make a valid glob invalid.
+    let glob = parse(&fold(&pattern)).or_else(|_| parse(&pattern.to_lowercase()));
+    let glob = glob.map_err(|error| error.to_string())?;
+    let for_bytes = glob.regex().trim_start_matches("(?-u)").replace(r"[^\s\S]", "[a&&b]");
+    Ok(format!("(?s){}", unescape_bytes(&for_bytes)))
+}
+
+/// Turns the `\xNN` escapes of UTF-8 bytes back into the characters that they spell.
+fn unescape_bytes(expression: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), expression);
+    while let Some((before, escaped)) = rest.split_once('\\') {
+        bytes.extend(before.bytes());
+        let hex = escaped.strip_prefix('x').and_then(|digits| digits.get(..2));
+        if let Some(byte) = hex.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            bytes.push(byte);
+            rest = &escaped[3..];
+        } else {
+            let (literal, after) = escaped.split_at(escaped.ceil_char_boundary(1));
+            bytes.extend(b"\\".iter().chain(literal.as_bytes()));
+            rest = after;
         }
     }
+    bytes.extend(rest.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -1,35 +1,67 @@
-//! Which problem an input poses: the five rules, in order.
+//! Which problem an input poses.
+//!
+//! The rules apply in this order: `--problem`, a header, `paths`, the name, the content. Those
+//! that need no reading are looked up first, because they limit what counts as a header.
 
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::formats::{name_format, refuse_document};
+use super::names::{by_file_name, by_numbered_stem, fold, has_extension};
 use super::{Catalogue, Method, Problem};
 use crate::cancel::Cancel;
 use crate::outcome::{Answer, InputError, InputErrorKind, SolveError};
 use crate::solvers::{Content, Solver, sniff};
-use crate::text::{Text, escape};
+use crate::text::{Header, HeaderForm, Text, escape};
+
+/// A rule of recognition, as `input.detect` names it.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Detect {
+    Header,
+    Path,
+    Name,
+    Content,
+}
+
+impl Detect {
+    pub const ALL: [Self; 4] = [Self::Header, Self::Path, Self::Name, Self::Content];
+}
 
 /// An input whose problem is known.
 pub(crate) struct Recognised<'a> {
     pub problem: Arc<Problem>,
     text: Text<'a>,
+    /// The number of the header's line, which a program is not given.
+    header_line: Option<u64>,
     /// Only its content told the problem.
     guessed: bool,
 }
 
 impl Recognised<'_> {
+    /// Any line is a valid typing text, so the answer does not show that this input is one.
+    pub fn is_guessed_typing_text(&self) -> bool {
+        self.guessed && matches!(self.problem.solver(), Some(Solver::Fingers(_)))
+    }
+
     /// The answer, and whether the content itself shows that the input is not cut off.
     pub fn solve(mut self, cancel: &Cancel) -> Result<(Answer, bool), SolveError> {
         match &self.problem.method {
-            Method::Program(program) => Ok((program.run(self.text.into_raw()?, cancel)?, false)),
+            Method::Program(program) => {
+                Ok((program.run(self.text.into_raw(self.header_line)?, cancel)?, false))
+            }
             Method::BuiltIn { solver, separator } => {
                 self.text.stop_recording();
-                let answer = Answer::from_counts(solver.solve(&mut self.text)?, separator);
+                let counts = refuse_document(&mut self.text, InputErrorKind::Malformed)
+                    .and_then(|()| solver.solve(&mut self.text))
+                    .map_err(|error| name_format(error, &self.text))?;
                 // A grid says how long it is.
                 let is_whole = matches!(solver, Solver::Blinds | Solver::Tetris(_))
-                    || (!self.guessed && self.text.ends_with_line_end());
-                Ok((answer, is_whole))
+                    || (!self.is_guessed_typing_text() && self.text.ends_with_line_end());
+                Ok((Answer::from_counts(counts, separator), is_whole))
             }
         }
     }
@@ -42,27 +74,74 @@ impl Catalogue {
         path: Option<&Path>,
         reader: &'a mut dyn Read,
     ) -> Result<Recognised<'a>, SolveError> {
-        let mut text = Text::open(reader)?;
-        let name =
-            path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().to_lowercase();
-        let parts = telling_parts(&name);
-        let marked = match &self.forced {
-            Some(forced) => Some(forced),
-            None => self
-                .by_header(&text)?
-                .or_else(|| self.by_path(path?))
-                .or_else(|| self.by_extension(parts.last()?)),
+        let path = path.unwrap_or(Path::new(""));
+        let assigned =
+            self.forced.as_ref().or_else(|| self.by_path(path)).or_else(|| self.by_name(path));
+        let (mut text, header) = self.open(reader, assigned)?;
+        let marked = match &header {
+            Some(header) if self.forced.is_none() => Some(self.by_header(header)?),
+            _ => assigned,
         };
+        if marked.is_none_or(|problem| problem.solver().is_some()) {
+            skip_to_input(&mut text, header.as_ref())?;
+        }
         let problem = match marked {
-            Some(problem) => problem,
-            None => self.by_content(&mut text, parts.len() > 1)?,
+            Some(problem) => Ok(problem),
+            None => self.by_content(&mut text, path),
         };
-        Ok(Recognised { problem: Arc::clone(problem), text, guessed: marked.is_none() })
+        let problem = problem
+            .and_then(|problem| self.require_in_force(problem))
+            .map_err(|error| name_format(error, &text))?;
+        let header_line = header.map(|header| header.place.line);
+        Ok(Recognised { problem, text, header_line, guessed: marked.is_none() })
     }
 
-    fn by_header(&self, text: &Text) -> Result<Option<&Arc<Problem>>, InputError> {
-        let Some(header) = text.header() else { return Ok(None) };
-        self.find(&header.name).map(Some).ok_or_else(|| {
+    /// The text that the built-in solver of `problem` was given for this input.
+    pub fn reopen<'a>(
+        &self,
+        problem: &Arc<Problem>,
+        reader: &'a mut dyn Read,
+    ) -> Result<Text<'a>, SolveError> {
+        let (mut text, header) = self.open(reader, Some(problem))?;
+        text.stop_recording();
+        skip_to_input(&mut text, header.as_ref())?;
+        Ok(text)
+    }
+
+    /// Opens the input and finds its header. `assigned` is its problem if it has no header.
+    fn open<'a>(
+        &self,
+        reader: &'a mut dyn Read,
+        assigned: Option<&Arc<Problem>>,
+    ) -> Result<(Text<'a>, Option<Header>), SolveError> {
+        let mut text = Text::open(reader, self.encoding)?;
+        let is_for_program = assigned
+            .is_some_and(|problem| problem.program().is_some() && self.is_in_force(problem));
+        if !is_for_program {
+            text.enter_fence()?;
+        }
+        if !self.uses(Detect::Header) {
+            return Ok((text, None));
+        }
+        let solver_of = |problem: &Problem| problem.solver().map(Solver::name);
+        let counts = |header: &Header| match header.form {
+            HeaderForm::Strict => !is_for_program || self.find(&header.name).is_some(),
+            _ if is_for_program || !header.has_input => false,
+            _ => self.find_defined(&header.name).is_some_and(|named| {
+                assigned.is_none_or(|assigned| solver_of(assigned) == solver_of(named))
+            }),
+        };
+        let headers = text.possible_headers()?.into_iter().filter(counts);
+        let header = headers.min_by_key(|header| (header.form, self.find(&header.name).is_none()));
+        Ok((text, header))
+    }
+
+    fn uses(&self, rule: Detect) -> bool {
+        self.detect.contains(&rule)
+    }
+
+    fn by_header(&self, header: &Header) -> Result<&Arc<Problem>, InputError> {
+        self.find(&header.name).ok_or_else(|| {
             let message = format!(
                 "the header names the unknown problem `{}`; the problems are {}",
                 escape(header.name.as_bytes()),
@@ -76,54 +155,83 @@ impl Catalogue {
     }
 
     fn by_path(&self, path: &Path) -> Option<&Arc<Problem>> {
-        self.problems.iter().find(|problem| problem.paths.matches(path))
+        let applies = self.uses(Detect::Path) && !path.as_os_str().is_empty();
+        self.in_force().iter().find(|problem| applies && problem.paths.matches(path))
     }
 
-    fn by_content(
-        &self,
-        text: &mut Text,
-        has_extension: bool,
-    ) -> Result<&Arc<Problem>, SolveError> {
+    fn by_name(&self, path: &Path) -> Option<&Arc<Problem>> {
+        let name = path.file_name().filter(|_| self.uses(Detect::Name))?;
+        by_file_name(&self.problems, &fold(&name.to_string_lossy()))
+    }
+
+    fn by_content(&self, text: &mut Text, path: &Path) -> Result<&Arc<Problem>, SolveError> {
+        if !self.uses(Detect::Content) {
+            return Err(self.unrecognised("no rule in `input.detect` tells the problem").into());
+        }
+        if !self.has_programs() {
+            text.stop_recording();
+        }
+        refuse_document(text, InputErrorKind::Unrecognised)?;
         let unknown = || self.unrecognised("neither its name nor its content tells the problem");
-        let name = match sniff(text)? {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let solver = match sniff(text)? {
             Content::Blinds => "blinds",
             Content::Tetris => "tetris",
-            Content::OneLine if !has_extension => {
+            Content::OneLine if !has_extension(&fold(&name)) => {
                 text.require_one_line(unknown());
                 "fingers"
             }
             Content::SizeLineOnly => {
-                return Err(self
-                    .unrecognised("it holds just two numbers and may be a cut-off grid")
-                    .into());
+                let reason = "it holds just two numbers and may be a cut-off grid";
+                return Err(self.unrecognised(reason).into());
             }
             Content::OneLine | Content::Other => return Err(unknown().into()),
         };
-        // A program that took over the name could not be held to the one-line rule.
-        let suits = |problem: &&Arc<Problem>| name != "fingers" || problem.solver().is_some();
-        Ok(self.find(name).filter(suits).ok_or_else(unknown)?)
+        // Only the built-in solver checks that a guessed typing text has no second line.
+        let suits = |problem: &&Arc<Problem>| solver != "fingers" || problem.solver().is_some();
+        let problem = self.by_folder(path, solver).or_else(|| self.find(solver).filter(suits));
+        Ok(problem.ok_or_else(unknown)?)
+    }
+
+    /// The nearest folder that is named for a problem with this solver.
+    fn by_folder(&self, path: &Path, solver: &str) -> Option<&Arc<Problem>> {
+        path.parent()?.iter().rev().find_map(|folder| {
+            let folder = folder.to_string_lossy();
+            self.find_defined(&folder)
+                .or_else(|| by_numbered_stem(&self.problems, &fold(&folder)))
+                .filter(|problem| problem.solver().is_some_and(|own| own.name() == solver))
+        })
+    }
+
+    /// A file named for a problem that is not in force must not be answered under other rules.
+    fn require_in_force(&self, problem: &Arc<Problem>) -> Result<Arc<Problem>, SolveError> {
+        if self.is_in_force(problem) {
+            return Ok(Arc::clone(problem));
+        }
+        Err(self.unrecognised("it is named for a problem that `input.problems` leaves out").into())
     }
 
     fn unrecognised(&self, reason: &str) -> InputError {
-        let message = format!(
-            "unrecognised input: {reason}; mark it with an extension such as `.tetris`, a first \
-             line `# problem: NAME`, a `paths` glob in the config, or `--problem NAME`"
-        );
+        let extensions = self.in_force().iter().flat_map(|problem| &problem.extensions);
+        let example = extensions.min_by_key(|&extension| extension != "tetris");
+        let ways = [
+            (Detect::Name, example.map(|example| format!("an extension such as `.{example}`, "))),
+            (Detect::Header, Some("a first line `# problem: NAME`, ".into())),
+            (Detect::Path, Some("a `paths` glob in the config, ".into())),
+        ];
+        let ways: String =
+            ways.into_iter().filter_map(|(rule, way)| way.filter(|_| self.uses(rule))).collect();
+        let or = if ways.is_empty() { "" } else { "or " };
+        let message =
+            format!("unrecognised input: {reason}; mark it with {ways}{or}`--problem NAME`");
         InputError::new(InputErrorKind::Unrecognised, message)
             .with_hint(format!("the problems are {}", self.names().join(", ")))
     }
 }
 
-/// The parts of a name between its dots, without the filler at its end.
-fn telling_parts(name: &str) -> Vec<&str> {
-    let mut parts: Vec<_> = name.split('.').collect();
-    while parts.pop_if(|part| is_filler(part)).is_some() {}
-    parts
-}
-
-/// Whether a lower-case part of a name says nothing of the problem: `txt`, or a case such as `1a`.
-pub(crate) fn is_filler(part: &str) -> bool {
-    let number = part.strip_suffix(|last: char| last.is_ascii_lowercase()).unwrap_or(part);
-    matches!(part, "txt" | "in" | "dummy")
-        || (!number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit()))
+/// Moves past what a built-in solver is not given: the header's block, and a fence below it.
+fn skip_to_input(text: &mut Text, header: Option<&Header>) -> Result<(), SolveError> {
+    let Some(header) = header else { return Ok(()) };
+    text.skip_header(header)?;
+    text.enter_fence()
 }

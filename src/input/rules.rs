@@ -8,36 +8,64 @@ use std::sync::LazyLock;
 use crate::engine::Globs;
 use crate::sys::real_path;
 
-static TEMPORARY: LazyLock<Globs> = LazyLock::new(|| {
-    built_in(
-        "*~ ~$* *.tmp *.part *.partial *.filepart *.crdownload *.download *.swp \
-         Thumbs.db desktop.ini *:Zone.Identifier",
-    )
-});
-static ANSWERS_AND_NOTES: LazyLock<Globs> = LazyLock::new(|| {
-    built_in("*.out *.out.* *.ans *.ans.* *.a *.err *.err.* output[0-9]*.txt README*")
-});
-const SYSTEM_FOLDERS: [&str; 3] = ["@eaDir", "__MACOSX", "lost+found"];
+/// Files and folders that are still being written, or are an editor's copy.
+const TEMPORARY: &str = "*~|~$*|#*#|*.tmp|*.part|*.partial|*.filepart|*.crdownload|*.download|\
+    *.opdownload|*.!qB|*.!sync|*.swp";
+/// Files that Windows, macOS and NAS systems leave behind.
+const SYSTEM_FILES: &str = "Thumbs.db|Thumbs.db:encryptable|ehthumbs.db|ehthumbs_vista.db|\
+    desktop.ini|Icon\r|*[:\u{f03a}\u{f022}]{Zone.Identifier,com.apple.*,AFP_AfpInfo,AFP_Resource}|\
+    *@SynoEAStream|*@SynoResource";
+/// Their recycle bins, snapshots and indexes.
+const SYSTEM_FOLDERS: &str = "$RECYCLE.BIN|RECYCLER|System Volume Information|DfsrPrivate|\
+    FOUND.[0-9][0-9][0-9]|__MACOSX|Network Trash Folder|Temporary Items|TheVolumeSettingsFolder|\
+    TheFindByContentFolder|#recycle|#snapshot|@Recycle|@Recently-Snapshot|@Transcode|@__thumb|\
+    @eaDir|@tmp|@sharebin|~snapshot|lost+found";
 
-fn built_in(patterns: &str) -> Globs {
-    Globs::new(patterns.split(' ')).expect("the built-in globs are valid")
+static SKIPPED_FILES: LazyLock<Globs> = LazyLock::new(|| built_in(&[TEMPORARY, SYSTEM_FILES]));
+static SKIPPED_FOLDERS: LazyLock<Globs> = LazyLock::new(|| built_in(&[TEMPORARY, SYSTEM_FOLDERS]));
+static ANSWERS_AND_NOTES: LazyLock<Globs> = LazyLock::new(|| {
+    built_in(&["*.out|*.out.*|*.ans|*.ans.*|*.a|*.err|*.err.*|output[0-9]*.txt|README*"])
+});
+
+fn built_in(lists: &[&str]) -> Globs {
+    Globs::new(lists.iter().flat_map(|list| list.split('|'))).expect("the built-in globs are valid")
 }
 
-/// A user's `ignore` globs. One with no slash matches at any depth.
-pub(crate) fn ignore_globs<'a>(
-    patterns: impl IntoIterator<Item = &'a str>,
-) -> Result<Globs, globset::Error> {
-    Globs::new(patterns.into_iter().map(|pattern| match pattern.trim_end_matches('/') {
-        anchored if anchored.contains('/') => anchored.to_owned(),
-        anywhere => format!("**/{anywhere}"),
-    }))
+/// A user's `only` globs. With none, every file is taken.
+#[derive(Clone)]
+pub(crate) struct OnlyGlobs {
+    all: Globs,
+    /// Those that end in a literal, and so ask for a file even if it is named like an answer.
+    explicit: Globs,
+}
+
+impl OnlyGlobs {
+    pub fn new(patterns: &[String]) -> Result<Self, String> {
+        let explicit = patterns.iter().filter(|pattern| ends_in_literal(pattern));
+        Ok(Self { all: Globs::at_any_depth(patterns)?, explicit: Globs::at_any_depth(explicit)? })
+    }
+
+    /// Whether a glob matches the file, or a folder above it.
+    fn take(&self, path: &Path) -> bool {
+        let mut paths = path.ancestors().filter(|path| !path.as_os_str().is_empty());
+        self.all.is_empty() || paths.any(|path| self.all.matches(path))
+    }
+}
+
+fn ends_in_literal(pattern: &str) -> bool {
+    match pattern.strip_suffix('}').and_then(|rest| rest.rsplit_once('{')) {
+        Some((_, choices)) => choices.split(',').all(ends_in_literal),
+        None => pattern.ends_with(|last| !matches!(last, '*' | '?' | ']' | '/')),
+    }
 }
 
 /// Why a visible file is left alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NotInput {
+    /// A temporary file, or one that an operating system leaves behind.
     Temporary,
     IgnoreGlob,
+    NoOnlyGlob,
     AnswerOrNote,
     OwnFile,
     Link,
@@ -50,20 +78,28 @@ pub(crate) enum NotInput {
 impl NotInput {
     /// Whether the name alone decided. Summaries do not count such files.
     pub fn is_by_name(self) -> bool {
-        matches!(self, Self::Temporary | Self::IgnoreGlob | Self::AnswerOrNote | Self::OwnFile)
+        matches!(
+            self,
+            Self::Temporary
+                | Self::IgnoreGlob
+                | Self::NoOnlyGlob
+                | Self::AnswerOrNote
+                | Self::OwnFile
+        )
     }
 
     /// Whether its owner may wonder, so that it is worth a line in the log.
     pub fn may_surprise(self) -> bool {
-        !matches!(self, Self::Temporary | Self::IgnoreGlob)
+        !matches!(self, Self::Temporary | Self::IgnoreGlob | Self::NoOnlyGlob)
     }
 }
 
 impl fmt::Display for NotInput {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
-            Self::Temporary => "it has a temporary name; it counts once it is renamed",
+            Self::Temporary => "it has a temporary or system name; it counts once it is renamed",
             Self::IgnoreGlob => "it matches an `ignore` glob",
+            Self::NoOnlyGlob => "it matches no `only` glob",
             Self::AnswerOrNote => {
                 "it is named like an answer or a note; rename it to have it solved"
             }
@@ -81,6 +117,7 @@ impl fmt::Display for NotInput {
 #[derive(Clone)]
 pub(crate) struct Rules {
     ignore: Globs,
+    only: OnlyGlobs,
     own_paths: Vec<PathBuf>,
 }
 
@@ -89,18 +126,24 @@ impl Rules {
     pub fn new<'a>(
         root: &Path,
         ignore: Globs,
+        mut only: OnlyGlobs,
         own_paths: impl IntoIterator<Item = &'a Path>,
     ) -> Self {
         let root = real_path(root);
         let below_root = |path| real_path(path).strip_prefix(&root).ok().map(Path::to_owned);
-        Self { ignore, own_paths: own_paths.into_iter().filter_map(below_root).collect() }
+        let own_paths: Vec<_> = own_paths.into_iter().filter_map(below_root).collect();
+        // Where results are written beside the inputs, each would become an input in turn.
+        if own_paths.iter().any(|own| own.as_os_str().is_empty()) {
+            only.explicit = Globs::default();
+        }
+        Self { ignore, only, own_paths }
     }
 
     /// Whether to enter a folder whose parent was entered.
     pub fn admits_folder(&self, path: &Path) -> bool {
         let Some(name) = path.file_name() else { return true };
         !(is_hidden(name)
-            || SYSTEM_FOLDERS.iter().any(|system| name.eq_ignore_ascii_case(system))
+            || SKIPPED_FOLDERS.matches(Path::new(name))
             || self.is_own(path)
             || self.ignore.matches(path))
     }
@@ -114,11 +157,13 @@ impl Rules {
     /// Judges, by name, a file that the rules reach.
     pub fn excludes_file(&self, path: &Path) -> Option<NotInput> {
         let name = Path::new(path.file_name()?);
-        if TEMPORARY.matches(name) {
+        if SKIPPED_FILES.matches(name) {
             Some(NotInput::Temporary)
         } else if self.ignore.matches(path) {
             Some(NotInput::IgnoreGlob)
-        } else if ANSWERS_AND_NOTES.matches(name) {
+        } else if !self.only.take(path) {
+            Some(NotInput::NoOnlyGlob)
+        } else if ANSWERS_AND_NOTES.matches(name) && !self.only.explicit.matches(path) {
             Some(NotInput::AnswerOrNote)
         } else {
             self.is_own(path).then_some(NotInput::OwnFile)

@@ -1,6 +1,6 @@
 //! Guessing the problem from the content alone.
 
-use super::tetris;
+use super::{blinds, tetris};
 use crate::outcome::SolveError;
 use crate::text::{Text, is_size_line, lines};
 
@@ -24,6 +24,8 @@ pub(crate) enum Content {
 /// Consumes nothing that the matching solver needs.
 pub(crate) fn sniff(text: &mut Text) -> Result<Content, SolveError> {
     text.refuse_binary(LOOKAHEAD)?;
+    tetris::LAYOUT.refuse_joined_rows(text)?;
+    blinds::LAYOUT.refuse_joined_rows(text)?;
     let mut ahead = lines(text.peek(LOOKAHEAD)?);
     match (ahead.next(), ahead.next()) {
         (None, _) => return Ok(Content::Other),

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use super::fence::{Fence, TAIL_BYTES};
 use super::source::{FIRST_READ_SIZE, Source};
 
 const CTRL_Z: u8 = 0x1a;
@@ -11,7 +12,7 @@ const READ_SIZE: usize = 128 << 10;
 const ALIGNMENT: usize = 64;
 
 /// `storage[start..end]` is available. `storage[end..filled]` is held back until more is read,
-/// so that a CRLF or a character is never split and a final Ctrl-Z is never seen.
+/// so that a CRLF or a character is never split and a final Ctrl-Z or fence is never seen.
 pub(super) struct Buffer<'a> {
     pub source: Source<'a>,
     decoded: Box<dyn Read + 'a>,
@@ -24,6 +25,9 @@ pub(super) struct Buffer<'a> {
     exhausted: bool,
     /// The file ended in the middle of a character that had to be decoded.
     pub ends_inside_character: bool,
+    fence: Option<Fence>,
+    /// Valid at the end of the text.
+    pub fence_was_closed: bool,
 }
 
 impl<'a> Buffer<'a> {
@@ -38,6 +42,8 @@ impl<'a> Buffer<'a> {
             filled: 0,
             exhausted: false,
             ends_inside_character: false,
+            fence: None,
+            fence_was_closed: false,
         }
     }
 
@@ -62,13 +68,27 @@ impl<'a> Buffer<'a> {
         Ok(self.bytes().len() > available)
     }
 
+    pub fn is_fenced(&self) -> bool {
+        self.fence.is_some()
+    }
+
+    /// Makes the text end before its last line, if that line closes `fence`.
+    pub fn hide_closing_line(&mut self, fence: Fence) {
+        self.fence = Some(fence);
+        self.update_end();
+    }
+
     fn update_end(&mut self) {
         let held = &self.storage[self.start..self.filled];
-        let available = match self.exhausted {
-            true => held.strip_suffix(&[CTRL_Z]).unwrap_or(held),
-            false => complete_prefix(held),
-        };
-        self.end = self.start + available.len();
+        let tail_start = held.len().saturating_sub(if self.is_fenced() { TAIL_BYTES } else { 0 });
+        if !self.exhausted {
+            self.end = self.start + complete_prefix(&held[..tail_start]).len();
+            return;
+        }
+        let text = held.strip_suffix(&[CTRL_Z]).unwrap_or(held);
+        let closing = self.fence.and_then(|fence| fence.closing_line_start(&text[tail_start..]));
+        self.fence_was_closed = closing.is_some();
+        self.end = self.start + closing.map_or(text.len(), |offset| tail_start + offset);
     }
 
     fn read_more(&mut self) -> io::Result<()> {

@@ -81,16 +81,21 @@ impl Text<'_> {
         count
     }
 
-    /// Moves to the next character that is no blank and no line end. Returns the number of
-    /// spaces passed in the line where it stops.
-    pub fn skip_blank_lines(&mut self) -> Result<u64, SolveError> {
+    /// Moves to the next character that is no blank and no line end.
+    pub fn skip_blank_lines(&mut self) -> Result<(), SolveError> {
         loop {
-            let spaces = self.skip_blanks()?;
-            self.skipped_spaces += spaces;
-            let Some(length) = line_end_length(self.buffer.bytes()) else { return Ok(spaces) };
+            self.indent = self.skip_blanks()?;
+            self.skipped_spaces += self.indent;
+            let Some(length) = line_end_length(self.buffer.bytes()) else { return Ok(()) };
             self.buffer.take(length);
             self.place = self.place.next_line();
         }
+    }
+
+    /// Moves to the end of a line that is not input, so that its spaces count for nothing.
+    pub(super) fn discard_line(&mut self) -> Result<(), SolveError> {
+        self.skipped_spaces -= std::mem::take(&mut self.indent);
+        self.skip_rest_of_line()
     }
 
     /// Passes over the rest of a line that was cut.
@@ -177,6 +182,11 @@ pub(crate) fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         line
     });
     untrimmed.map(trim).filter(|line| !line.is_empty())
+}
+
+/// Where `part`, a slice of `whole`, starts in it.
+pub(super) fn offset_in(whole: &[u8], part: &[u8]) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
 pub(super) fn trim(bytes: &[u8]) -> &[u8] {

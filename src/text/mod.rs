@@ -1,14 +1,17 @@
 //! Files as people save them, read as one stream of text in bounded memory.
 //!
-//! A [`Text`] hides byte order marks, UTF-16, the header and a final Ctrl-Z, and always knows its
-//! place in the file as saved. Solvers take it in chunks or in lines. No answer or error depends
+//! A [`Text`] hides the encoding and a final Ctrl-Z, and on request a header and a Markdown fence.
+//! It always knows its place in the file as saved.
+//!
+//! Solvers take it in chunks or in lines. No answer or error depends
 //! on how many bytes each read returns.
 
 mod buffer;
 mod errors;
 mod escape;
+mod fence;
+mod header;
 mod lines;
-mod opening;
 mod place;
 mod size;
 mod source;
@@ -19,53 +22,62 @@ mod tests;
 
 use std::io::Read;
 
+use encoding_rs::Encoding;
 use memchr::{memchr, memchr3};
 
 pub(crate) use self::errors::quote;
 pub(crate) use self::escape::{escape, escape_path};
+pub(crate) use self::header::{Header, HeaderForm};
 pub(crate) use self::lines::{LONGEST_ROW, Line, LineEnding, lines};
-pub(crate) use self::opening::Header;
-pub(crate) use self::size::{SizeLine, is_size_line};
+pub(crate) use self::size::{SizeLine, is_size_line, leading_size};
 use self::{buffer::Buffer, source::Source};
 use crate::outcome::{InputError, InputErrorKind, Place, SolveError};
 
 /// One input, positioned after [`Text::open`] at the first character that is not blank.
 pub(crate) struct Text<'a> {
     buffer: Buffer<'a>,
-    header: Option<Header>,
     /// The place of the buffer's first byte.
     place: Place,
-    /// A shortened copy of a line that is too long for the buffer.
+    /// Holds a line that cannot be returned from the buffer, such as one too long for it.
     long_line: Vec<u8>,
     /// Cached, because recognition and the solver both ask for it.
     size_line: Option<SizeLine>,
     second_line_error: Option<InputError>,
     skipped_spaces: u64,
+    /// How many of the skipped spaces are in the current line.
+    indent: u64,
+    /// The line that opened a fence. It is input after all if the fence is never closed.
+    fence_line: Option<Vec<u8>>,
 }
 
 impl<'a> Text<'a> {
-    /// Reads past blank lines and the header.
-    pub fn open(reader: &'a mut dyn Read) -> Result<Self, SolveError> {
+    /// Reads past blank lines. `encoding` applies to a file with no byte order mark.
+    pub fn open(
+        reader: &'a mut dyn Read,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Self, SolveError> {
         let mut text = Self {
-            buffer: Buffer::new(Source::new(reader)),
-            header: None,
+            buffer: Buffer::new(Source::new(reader, encoding)),
             place: Place { line: 1, column: 1 },
             long_line: Vec::new(),
             size_line: None,
             second_line_error: None,
             skipped_spaces: 0,
+            indent: 0,
+            fence_line: None,
         };
-        text.header = text.read_header()?;
+        text.skip_blank_lines()?;
         Ok(text)
     }
 
-    pub fn header(&self) -> Option<&Header> {
-        self.header.as_ref()
+    /// The file's bytes as saved, without the line of this number.
+    pub fn into_raw(self, without_line: Option<u64>) -> Result<impl Read + 'a, SolveError> {
+        self.buffer.source.replay(without_line)
     }
 
-    /// The file's bytes as saved, without the header line.
-    pub fn into_raw(self) -> Result<impl Read + 'a, SolveError> {
-        self.buffer.source.replay(self.header.map(|header| header.place.line))
+    /// The first few KiB of the file as saved, to tell its format by.
+    pub fn first_bytes(&self) -> Vec<u8> {
+        self.buffer.source.first_bytes()
     }
 
     /// Saves copying what is read, where [`Text::into_raw`] will not be called.
@@ -94,10 +106,7 @@ impl<'a> Text<'a> {
 
     /// The next piece of the text, of any length, or `None` at its end.
     pub fn next_chunk(&mut self) -> Result<Option<&[u8]>, SolveError> {
-        if self.second_line_error.is_none() {
-            return self.take_until(|bytes| memchr(0, bytes));
-        }
-        if matches!(self.peek_byte()?, Some(b'\n' | b'\r')) {
+        if self.second_line_error.is_some() && matches!(self.peek_byte()?, Some(b'\n' | b'\r')) {
             self.skip_blank_lines()?;
             if self.peek_byte()?.is_some_and(|byte| byte != 0)
                 && let Some(error) = self.second_line_error.take()
@@ -105,7 +114,14 @@ impl<'a> Text<'a> {
                 return Err(error.into());
             }
         }
-        self.next_chunk_of_line()
+        if let Some(line) = self.take_unclosed_fence_line()? {
+            self.long_line = line;
+            return Ok(Some(&self.long_line));
+        }
+        match self.second_line_error {
+            Some(_) => self.next_chunk_of_line(),
+            None => self.take_until(|bytes| memchr(0, bytes)),
+        }
     }
 
     /// How many spaces of the input were in no chunk, for a keyboard that counts them.
@@ -118,6 +134,12 @@ impl<'a> Text<'a> {
         while self.buffer.bytes().len() <= length && self.buffer.extend()? {}
         let bytes = self.buffer.bytes();
         Ok(if bytes.len() > length { buffer::complete_prefix(&bytes[..length]) } else { bytes })
+    }
+
+    /// Whether at most `length` bytes are left.
+    pub fn ends_within(&mut self, length: usize) -> Result<bool, SolveError> {
+        self.peek(length)?;
+        Ok(self.buffer.bytes().len() <= length)
     }
 
     /// Fails if the next `length` bytes hold a NUL.

@@ -33,10 +33,7 @@ impl SizeLine {
 
     fn parse(line: Line) -> Option<Self> {
         let spans = number_spans(line.bytes).filter(|_| line.ending != LineEnding::Cut)?;
-        let numbers = spans.clone().map(|span| {
-            let digits = line.bytes[span].iter().map(|digit| u64::from(digit - b'0'));
-            digits.fold(0, |number: u64, digit| number.saturating_mul(10).saturating_add(digit))
-        });
+        let numbers = spans.clone().map(|span| number(&line.bytes[span]));
         Some(Self { numbers, spans, bytes: line.bytes.to_vec(), place: line.place })
     }
 }
@@ -48,6 +45,10 @@ impl Text<'_> {
             Some(size) => Ok(self.size_line.insert(size).clone()),
             None => self.find_size_line().map(|size| self.size_line.insert(size).clone()),
         }
+    }
+
+    pub fn has_read_size_line(&self) -> bool {
+        self.size_line.is_some()
     }
 
     fn find_size_line(&mut self) -> Result<SizeLine, SolveError> {
@@ -94,14 +95,31 @@ pub(crate) fn is_size_line(line: &[u8]) -> bool {
     number_spans(line).is_some()
 }
 
+/// The two numbers that a trimmed line starts with, and what follows them.
+pub(crate) fn leading_size(line: &[u8]) -> Option<([u64; 2], &[u8])> {
+    let spans = leading_number_spans(line)?;
+    Some((spans.clone().map(|span| number(&line[span])), &line[spans[1].end..]))
+}
+
 fn number_spans(line: &[u8]) -> Option<[Range<usize>; 2]> {
-    let first_end = line.iter().position(|byte| !byte.is_ascii_digit()).filter(|&end| end > 0)?;
-    let second = match trim_start(&line[first_end..]) {
+    leading_number_spans(line).filter(|[_, second]| second.end == line.len())
+}
+
+fn leading_number_spans(line: &[u8]) -> Option<[Range<usize>; 2]> {
+    let digits = |bytes: &[u8]| bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let first = 0..digits(line);
+    let rest = match trim_start(&line[first.end..]) {
         [b',' | b';' | b'x', rest @ ..] => trim_start(rest),
         rest => rest,
     };
-    let is_number = !second.is_empty() && second.iter().all(u8::is_ascii_digit);
-    is_number.then(|| [0..first_end, line.len() - second.len()..line.len()])
+    let start = line.len() - rest.len();
+    let second = start..start + digits(rest);
+    (!first.is_empty() && !second.is_empty()).then_some([first, second])
+}
+
+fn number(digits: &[u8]) -> u64 {
+    let digits = digits.iter().map(|digit| u64::from(digit - b'0'));
+    digits.fold(0, |number: u64, digit| number.saturating_mul(10).saturating_add(digit))
 }
 
 fn not_a_size_line(line: Line) -> InputError {

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 use std::ops::Range;
 use std::rc::Rc;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::outcome::{InputError, InputErrorKind, SolveError};
@@ -20,6 +20,7 @@ pub(super) struct Source<'a>(Rc<RefCell<State<'a>>>);
 
 struct State<'a> {
     reader: &'a mut dyn Read,
+    encoding: Option<&'static Encoding>,
     recorded: Vec<u8>,
     /// Recording stops once this many bytes are held.
     limit: usize,
@@ -29,36 +30,57 @@ struct State<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(reader: &'a mut dyn Read) -> Self {
+    /// `encoding` applies to a file with no byte order mark.
+    pub fn new(reader: &'a mut dyn Read, encoding: Option<&'static Encoding>) -> Self {
         let (recorded, limit) = (Vec::new(), MOST_RECORDED_BYTES);
-        Self(Rc::new(RefCell::new(State { reader, recorded, limit, bytes_read: 0, at_end: false })))
+        Self(Rc::new(RefCell::new(State {
+            reader,
+            encoding,
+            recorded,
+            limit,
+            bytes_read: 0,
+            at_end: false,
+        })))
     }
 
     /// The text in UTF-8. A file that needs no decoding is passed through unchecked.
     pub fn decoded(&self) -> impl Read + 'a {
         // The decoder starts with a read of three bytes, which should not cost a system call.
         let reader = BufReader::with_capacity(FIRST_READ_SIZE, self.clone());
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
+        let encoding = self.0.borrow().encoding.filter(|&encoding| encoding != UTF_8);
+        DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .bom_override(true)
+            .strip_bom(true)
+            // With pass-through, the library lets a named encoding win over a UTF-8 mark.
+            .utf8_passthru(encoding.is_none())
+            .build(reader)
     }
 
     pub fn is_at_end(&self) -> bool {
         self.0.borrow().at_end
     }
 
+    /// Keeps no more than [`Source::first_bytes`] needs.
     pub fn stop_recording(&self) {
-        self.0.borrow_mut().limit = 0;
+        self.0.borrow_mut().limit = FIRST_READ_SIZE;
+    }
+
+    /// The first few KiB as saved, or as much of them as has been read.
+    pub fn first_bytes(&self) -> Vec<u8> {
+        self.0.borrow().recorded.iter().take(FIRST_READ_SIZE).copied().collect()
     }
 
     /// The whole file from its first byte, without the line of this number.
     pub fn replay(self, without_line: Option<u64>) -> Result<impl Read + 'a, SolveError> {
-        self.stop_recording();
+        self.0.borrow_mut().limit = 0;
         let mut start = std::mem::take(&mut self.0.borrow_mut().recorded);
         if start.len() as u64 != self.0.borrow().bytes_read {
             let message = "expected the input to start within 4 MiB, found only blanks or titles";
             return Err(InputError::new(InputErrorKind::Limit, message).into());
         }
         if let Some(number) = without_line {
-            start.drain(line_range(&start, number));
+            start.drain(line_range(&start, self.0.borrow().encoding, number));
         }
         Ok(Cursor::new(start).chain(self))
     }
@@ -84,9 +106,9 @@ impl Read for Source<'_> {
 }
 
 /// Where the line of this number, with its line end, lies in undecoded bytes.
-fn line_range(bytes: &[u8], number: u64) -> Range<usize> {
+fn line_range(bytes: &[u8], encoding: Option<&Encoding>, number: u64) -> Range<usize> {
     let bom = Encoding::for_bom(bytes);
-    let [cr, lf]: [&[u8]; 2] = match bom.map(|(encoding, _)| encoding) {
+    let [cr, lf]: [&[u8]; 2] = match bom.map(|(encoding, _)| encoding).or(encoding) {
         Some(encoding) if encoding == UTF_16LE => [b"\r\0", b"\n\0"],
         Some(encoding) if encoding == UTF_16BE => [b"\0\r", b"\0\n"],
         _ => [b"\r", b"\n"],

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::Text;
+use super::{HeaderForm, Text};
 use crate::outcome::{InputError, SolveError};
 
 /// The same cases on every run, and no files left behind.
@@ -47,15 +47,25 @@ impl Read for Pieces<'_> {
 
 pub const WHOLE: usize = usize::MAX;
 
-/// Opens `bytes`, to be read `piece` at a time, and hands the text to `work`.
+/// Opens `bytes`, to be read `piece` at a time, and hands `work` the text below a strict
+/// header.
 pub fn with_text<T>(
     bytes: &[u8],
     piece: usize,
     work: impl FnOnce(Text) -> Result<T, SolveError>,
 ) -> Result<T, Box<InputError>> {
-    Text::open(&mut Pieces { bytes, piece }).and_then(work).map_err(|error| match error {
-        SolveError::Input(error) => error,
-        SolveError::Env(error) => panic!("bytes in memory failed to read: {error}"),
+    let below_header = |mut text: Text| {
+        let headers = text.possible_headers()?;
+        if let Some(header) = headers.iter().find(|header| header.form == HeaderForm::Strict) {
+            text.skip_header(header)?;
+        }
+        work(text)
+    };
+    Text::open(&mut Pieces { bytes, piece }, None).and_then(below_header).map_err(|error| {
+        match error {
+            SolveError::Input(error) => error,
+            SolveError::Env(error) => panic!("bytes in memory failed to read: {error}"),
+        }
     })
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use fearless_simd::dispatch;
 use proptest::prelude::*;
 
-use super::testing::{Encoding, WHOLE, awkward_bytes, levels, seeded, with_text};
+use super::testing::{Encoding, Pieces, WHOLE, levels, seeded, with_text};
 use super::*;
 
 fn drain(text: &mut Text) -> Result<Vec<u8>, SolveError> {
@@ -16,17 +16,18 @@ fn drain(text: &mut Text) -> Result<Vec<u8>, SolveError> {
     Ok(all)
 }
 
-fn raw(bytes: &[u8], piece: usize) -> Result<Vec<u8>, Box<InputError>> {
-    with_text(bytes, piece, |text| {
-        let mut all = Vec::new();
-        text.into_raw()?.read_to_end(&mut all)?;
-        Ok(all)
-    })
+fn raw(bytes: &[u8], piece: usize) -> Result<Vec<u8>, SolveError> {
+    let (mut reader, mut all) = (Pieces { bytes, piece }, Vec::new());
+    let mut text = Text::open(&mut reader, None)?;
+    let line = text.possible_headers()?[0].place.line;
+    text.into_raw(Some(line))?.read_to_end(&mut all)?;
+    Ok(all)
 }
 
-fn header(bytes: &[u8]) -> Option<(String, u64, u64)> {
-    let header = with_text(bytes, 1, |text| Ok(text.header().cloned())).unwrap()?;
-    Some((header.name, header.place.line, header.place.column))
+fn header(mut bytes: &[u8]) -> Option<(String, u64, u64)> {
+    let header = Text::open(&mut bytes, None).unwrap().possible_headers().unwrap().remove(0);
+    let Header { name, place, form, .. } = header;
+    (form == HeaderForm::Strict).then_some((name, place.line, place.column))
 }
 
 fn error_of(bytes: &[u8], piece: usize) -> InputError {
@@ -63,7 +64,10 @@ fn raw_bytes_lose_only_the_header_line() {
 #[test]
 fn endless_leading_blanks_are_not_kept() {
     let saved = [&vec![b' '; 4_500_000][..], b"\n# problem: p\nab"].concat();
-    assert_eq!(raw(&saved, WHOLE).unwrap_err().kind, InputErrorKind::Limit);
+    let refusal = raw(&saved, WHOLE);
+    assert!(
+        matches!(refusal, Err(SolveError::Input(error)) if error.kind == InputErrorKind::Limit)
+    );
     let read = with_text(&saved, WHOLE, |mut text| Ok((drain(&mut text)?, text.place())));
     assert_eq!(read.unwrap(), (b"ab".into(), Place { line: 3, column: 3 }));
 }
@@ -133,7 +137,7 @@ impl Read for Scripted {
 #[test]
 fn a_tiny_file_takes_two_reads_and_an_interruption_is_retried() {
     let mut reader = Scripted(vec![Err(io::ErrorKind::Interrupted.into()), Ok(b"text\n"), Ok(b"")]);
-    let mut text = Text::open(&mut reader).unwrap();
+    let mut text = Text::open(&mut reader, None).unwrap();
     text.refuse_binary(1000).unwrap();
     assert_eq!(drain(&mut text).unwrap(), b"text\n");
 }
@@ -141,7 +145,7 @@ fn a_tiny_file_takes_two_reads_and_an_interruption_is_retried() {
 #[test]
 fn a_failing_reader_is_not_blamed_on_the_input() {
     let mut reader = Scripted(vec![Ok(b"text"), Err(io::Error::other("unplugged"))]);
-    let read = Text::open(&mut reader).and_then(|mut text| drain(&mut text));
+    let read = Text::open(&mut reader, None).and_then(|mut text| drain(&mut text));
     assert!(matches!(read, Err(SolveError::Env(_))));
 }
 
@@ -196,13 +200,6 @@ proptest! {
         for level in levels() {
             let plain = dispatch!(level, simd => place::all_above_return(simd, &bytes));
             prop_assert_eq!(plain, matches!(byte, 0x0e | 0x7f));
-        }
-    }
-
-    #[test]
-    fn raw_bytes_without_a_header_are_untouched(bytes in awkward_bytes(), piece in 1..9usize) {
-        if with_text(&bytes, 1, |text| Ok(text.header().is_none())) == Ok(true) {
-            prop_assert_eq!(raw(&bytes, piece).unwrap(), bytes);
         }
     }
 }

@@ -97,3 +97,66 @@ fn options_change_a_problem_or_make_a_new_one() {
     let expected = "a.strojopis: 0,0,0,0,1,0,0,0\na.home-row: 2 0 0 0 0 0 0 1\na.tet7: 0 1\n";
     assert_eq!(site.run("solve a.strojopis a.home-row a.tet7").stdout, expected);
 }
+
+#[test]
+fn a_bad_choice_of_inputs_is_refused() {
+    for (text, advice) in [
+        ("input.problems = ['tetrsi']", "did you mean `tetris`?"),
+        ("input.problems = []", "at least one"),
+        ("input.detect = ['names']", "did you mean `name`?"),
+        ("input.encoding = 'ansi'", "windows-1250"),
+        ("input.only = ['[']", "glob"),
+    ] {
+        let error = Site::with_config(text).run("config").exits(2).stderr;
+        assert_has(&error, "config.toml:1: ");
+        assert_has(&error, advice);
+    }
+}
+
+#[test]
+fn a_likely_mistake_is_accepted_with_a_warning() {
+    for (text, warning) in [
+        ("problems.x.command = ['no-such-program']", "`no-such-program` is not found"),
+        ("problems.x.command = ['sh x.sh']", "a string of its own"),
+        ("problems.x.command = ['sh', '~/x.sh']", "give its full path"),
+        ("input.ignore = ['']", "every file is ignored"),
+        ("problems.blinds.paths = ['!a']", "does not negate"),
+        ("outbox = '$HOME/out'", "write `~`"),
+        ("problems.coci_prozori.solver = 'tetris'", "not `blinds`"),
+    ] {
+        let said = Site::with_config(text).run("config").exits(0).stderr;
+        assert_has(&said, "config.toml:1: ");
+        assert_has(&said, warning);
+    }
+    let sound = "problems.x.command = ['sh', '-c', '$HOME/x']";
+    assert_eq!(Site::with_config(sound).run("config").exits(0).stderr, "");
+    assert_has(&Site::with_config("input.only = ['!a']").run("watch --once").stderr, "negate");
+}
+
+#[test]
+fn a_leading_tilde_is_the_home_folder_unless_that_would_break_the_config() {
+    let site = Site::with_config("outbox = '~/out'\nproblems.x.command = ['~/x']");
+    let with_home =
+        |home| Run::from(site.command("config").env("HOME", site.path(home)).output().unwrap());
+    assert_has(&with_home("home").stdout, "/home/out\"");
+    assert_has(&with_home("home").stdout, "/home/x\"");
+
+    site.write("config.toml", "outbox = '~'");
+    let holding_the_inbox = with_home("").exits(0);
+    site.make_folder("~");
+    for run in [holding_the_inbox, with_home("home")] {
+        assert_has(&run.stdout, "/~\"");
+        assert_has(&run.stderr, "`~` is taken");
+    }
+}
+
+#[test]
+fn a_config_in_another_encoding_gets_a_remedy() {
+    let site = Site::new();
+    for bytes in [&b"# caf\xe9"[..], b"\xff\xfe#\0", b"#\0"] {
+        site.write("config.toml", bytes);
+        assert_has(&site.run("config").exits(2).stderr, "save it as UTF-8");
+    }
+    site.write("config.toml", "\u{feff}threads = 3");
+    assert_has(&site.run("config").exits(0).stdout, "threads = 3");
+}

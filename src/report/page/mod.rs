@@ -18,6 +18,7 @@ use self::shortlist::Shortlist;
 use super::picture::{NoPicture, Picture};
 use super::svg::{self, Figure};
 use super::{Row, Status};
+use crate::engine::Catalogue;
 use crate::input::InputPath;
 use crate::sys::Tree;
 
@@ -52,6 +53,7 @@ pub(crate) struct Overview<'a> {
 /// Gathers a bounded choice of rows, the same whatever order they come in.
 pub(crate) struct Page {
     inputs: Tree,
+    catalogue: Catalogue,
     started: SystemTime,
     groups: BTreeMap<Status, Group>,
     /// Inputs of no problem are under the empty name.
@@ -99,9 +101,9 @@ struct ChartBar<'a> {
 
 impl Page {
     /// Make it before the run. A few of the `inputs` are read again afterwards, to be drawn.
-    pub fn new(inputs: Tree) -> Self {
+    pub fn new(inputs: Tree, catalogue: Catalogue) -> Self {
         let (groups, problems) = Default::default();
-        Self { inputs, started: SystemTime::now(), groups, problems, changed: 0 }
+        Self { inputs, catalogue, started: SystemTime::now(), groups, problems, changed: 0 }
     }
 
     pub fn add(&mut self, row: &Row) {
@@ -184,7 +186,7 @@ impl Page {
         if !stat.is_file() || stat.changed() > self.started {
             return Err(NoPicture::Changed);
         }
-        Picture::of(solved, file, svg::ROOM)
+        Picture::of(solved, &self.catalogue, file, svg::ROOM)
     }
 }
 

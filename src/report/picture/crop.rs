@@ -3,7 +3,9 @@
 use std::io::{Read, Seek};
 use std::iter;
 use std::ops::Range;
+use std::sync::Arc;
 
+use crate::engine::{Catalogue, Problem};
 use crate::outcome::{Place, SolveError};
 use crate::solvers::Layout;
 use crate::text::{Line, LineEnding, Text};
@@ -37,6 +39,20 @@ pub(super) struct Crop {
     strips: Vec<Strip>,
 }
 
+/// An input that can be read again just as its solver read it.
+pub(super) struct SolvedInput<'a, R> {
+    pub reader: R,
+    pub catalogue: &'a Catalogue,
+    pub problem: &'a Arc<Problem>,
+}
+
+impl<R: Read + Seek> SolvedInput<'_, R> {
+    fn text(&mut self) -> Result<Text<'_>, SolveError> {
+        self.reader.rewind()?;
+        self.catalogue.reopen(self.problem, &mut self.reader)
+    }
+}
+
 /// A piece of one line.
 struct Strip {
     line: u64,
@@ -47,17 +63,17 @@ impl Crop {
     /// Takes the cells around the error, or else the top left corner. The edges fall on
     /// multiples of `pitch`, so that no window of a building is cut.
     pub fn read(
-        mut input: impl Read + Seek,
+        mut input: SolvedInput<impl Read + Seek>,
         layout: &Layout,
         pitch: usize,
         room: Room,
         error: Option<Place>,
     ) -> Result<Self, SolveError> {
         let error = match error {
-            Some(place) => Some(locate(open(&mut input)?, place)?),
+            Some(place) => Some(locate(input.text()?, place)?),
             None => None,
         };
-        let mut text = open(&mut input)?;
+        let mut text = input.text()?;
         let (height, width) = layout.measure(&text.size_line()?)?;
         let height = usize::try_from(height).unwrap_or(usize::MAX);
         let (row, column) = error.unwrap_or_default();
@@ -98,11 +114,6 @@ impl Crop {
     fn strip(&self, row: usize) -> Option<&Strip> {
         self.strips.get(row.checked_sub(with_margin(&self.rows).start)?)
     }
-}
-
-fn open(input: &mut (impl Read + Seek)) -> Result<Text<'_>, SolveError> {
-    input.rewind()?;
-    Text::open(input)
 }
 
 /// Titles, blank lines and indents come between a place in the file and a position in the grid,

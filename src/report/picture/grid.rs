@@ -3,7 +3,7 @@
 use std::io::{Read, Seek};
 use std::iter;
 
-use super::crop::{Crop, Position, Room};
+use super::crop::{Crop, Position, Room, SolvedInput};
 use super::{Bar, Ink, NoPicture, Picture, Scene, bars};
 use crate::outcome::{Counts, Place};
 use crate::solvers::{BOARD, BUILDING, Layout, PITCH, Shape, Shapes, flood};
@@ -42,7 +42,7 @@ impl From<Ink> for Cell {
 }
 
 pub(super) fn building(
-    input: impl Read + Seek,
+    input: SolvedInput<impl Read + Seek>,
     room: Room,
     counts: &Counts,
     error: Option<Place>,
@@ -57,7 +57,7 @@ pub(super) fn building(
 }
 
 pub(super) fn board(
-    input: impl Read + Seek,
+    input: SolvedInput<impl Read + Seek>,
     room: Room,
     shapes: &Shapes,
     counts: &Counts,

@@ -11,8 +11,10 @@ mod tests;
 use std::io::{Read, Seek};
 
 pub(super) use self::crop::Room;
+use self::crop::SolvedInput;
 pub(super) use self::grid::{Cell, GridRow};
 pub(super) use self::keyboard::KeyRow;
+use crate::engine::Catalogue;
 use crate::outcome::{Counts, InputErrorKind, SolveError};
 use crate::pipeline::Solved;
 use crate::solvers::{Shape, Solver};
@@ -84,8 +86,13 @@ impl From<SolveError> for NoPicture {
 }
 
 impl Picture {
-    /// `input` is what was solved, at any position.
-    pub fn of(solved: &Solved, input: impl Read + Seek, room: Room) -> Result<Self, NoPicture> {
+    /// `reader` holds what was solved with `catalogue`, at any position.
+    pub fn of(
+        solved: &Solved,
+        catalogue: &Catalogue,
+        reader: impl Read + Seek,
+        room: Room,
+    ) -> Result<Self, NoPicture> {
         if solved.fails_as(InputErrorKind::Unrecognised) {
             return Err(NoPicture::Unrecognised);
         }
@@ -95,6 +102,7 @@ impl Picture {
             Ok(answer) => (&answer.counts, None),
             Err(failure) => (&Counts::new(), Some(failure.place.ok_or(NoPicture::NothingToDraw)?)),
         };
+        let input = SolvedInput { reader, catalogue, problem };
         match solver {
             Solver::Fingers(keys) if error.is_none() => Ok(keyboard::picture(keys, counts)),
             Solver::Blinds => grid::building(input, room, counts, error),

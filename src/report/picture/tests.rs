@@ -5,7 +5,8 @@ use std::io::Cursor;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::{Cell, GridRow, Ink, Room, Scene, grid};
+use super::{Cell, GridRow, Ink, Room, Scene, SolvedInput, grid};
+use crate::engine::{Catalogue, presets};
 use crate::outcome::{Counts, Place, SolveError};
 use crate::solvers::{Shapes, Solver};
 use crate::text::Text;
@@ -29,14 +30,17 @@ fn damaged(sample: &'static str) -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn error_place(solver: &Solver, mut bytes: &[u8]) -> Option<Place> {
-    match solver.solve(&mut Text::open(&mut bytes).unwrap()) {
+    match solver.solve(&mut Text::open(&mut bytes, None).unwrap()) {
         Err(SolveError::Input(failure)) => failure.place,
         _ => None,
     }
 }
 
 fn rows(solver: &Solver, bytes: &[u8], side: usize) -> Option<Vec<GridRow>> {
-    let (input, room) = (Cursor::new(bytes), Room { rows: side, columns: side });
+    let catalogue = &Catalogue::new(presets(), Vec::new(), &[], None);
+    let problem = catalogue.find(solver.name()).unwrap();
+    let input = SolvedInput { reader: Cursor::new(bytes), catalogue, problem };
+    let room = Room { rows: side, columns: side };
     let (counts, error) = (&Counts::new(), error_place(solver, bytes));
     let picture = match solver {
         Solver::Tetris(shapes) => grid::board(input, room, shapes, counts, error),

@@ -4,6 +4,7 @@
 //! met first, whatever the line ends, the encoding or the reader.
 
 mod band;
+mod joined;
 mod layout;
 
 use memchr::memchr;
@@ -26,6 +27,9 @@ pub(crate) struct Grid<'t, 'a> {
 impl<'t, 'a> Grid<'t, 'a> {
     /// Reads the size line. No memory is allocated for rows until one has been read.
     pub fn open(text: &'t mut Text<'a>, layout: &'static Layout) -> Result<Self, SolveError> {
+        if !text.has_read_size_line() {
+            layout.refuse_joined_rows(text)?;
+        }
         let size = text.size_line()?;
         let (height, width) = layout.measure(&size)?;
         let band = Band::new(width);

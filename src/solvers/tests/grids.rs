@@ -89,7 +89,7 @@ fn a_line_of_any_length_is_read_in_bounded_memory() {
     ] {
         let bytes = [before.as_bytes(), &vec![filler; 1_500_000], after.as_bytes()].concat();
         let mut reader = &bytes[..];
-        let mut text = Text::open(&mut reader).unwrap();
+        let mut text = Text::open(&mut reader, None).unwrap();
         let verdict = match solver.solve(&mut text) {
             Err(SolveError::Input(error)) => Err(error.kind),
             counts => Ok(counts.unwrap()[1]),

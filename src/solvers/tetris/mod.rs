@@ -117,7 +117,7 @@ fn explain(line: Line, column: usize, figure: &[(usize, usize)], shapes: &Shapes
         found += &format!(", a mirrored {}", shape.mirrored().letter());
     }
     found += "; the option `shapes` can allow it";
-    if shape == Shape::S {
+    if shape == Shape::S && shapes.suggests_coci {
         found += ", and the problem `tetris-coci` does";
     }
     malformed(found)

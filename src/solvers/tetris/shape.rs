@@ -61,7 +61,11 @@ impl Shape {
 
 /// The shapes that a board may hold, in answer order.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Shapes(Vec<Shape>);
+pub(crate) struct Shapes {
+    list: Vec<Shape>,
+    /// Whether the error for an S may point to the problem `tetris-coci`.
+    pub suggests_coci: bool,
+}
 
 impl Shapes {
     pub fn new(letters: &[String]) -> Result<Self, String> {
@@ -81,15 +85,19 @@ impl Shapes {
         if shapes.is_empty() {
             return Err(format!("expected at least one of {CHOICES}, found none"));
         }
-        Ok(Self(shapes))
+        Ok(Self::listing(shapes))
     }
 
     pub fn standard() -> Self {
-        Self(vec![Shape::O, Shape::I, Shape::T, Shape::L, Shape::Z])
+        Self::listing(vec![Shape::O, Shape::I, Shape::T, Shape::L, Shape::Z])
     }
 
     pub fn coci() -> Self {
-        Self(vec![Shape::O, Shape::I, Shape::S, Shape::Z, Shape::T])
+        Self::listing(vec![Shape::O, Shape::I, Shape::S, Shape::Z, Shape::T])
+    }
+
+    fn listing(list: Vec<Shape>) -> Self {
+        Self { list, suggests_coci: true }
     }
 
     pub fn to_strings(&self) -> Vec<String> {
@@ -97,11 +105,11 @@ impl Shapes {
     }
 
     pub fn contains(&self, shape: Shape) -> bool {
-        self.0.contains(&shape)
+        self.list.contains(&shape)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Shape> {
-        self.0.iter().copied()
+        self.list.iter().copied()
     }
 }
 

@@ -1,0 +1,81 @@
+//! What the name of a file or a folder says about its problem.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::Problem;
+
+/// The spelling in which names are compared: composed, and in lower case.
+pub(super) fn fold(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() {
+        let has_capitals = name.bytes().any(|byte| byte.is_ascii_uppercase());
+        return if has_capitals { name.to_ascii_lowercase().into() } else { name.into() };
+    }
+    // One character for each, whatever its place in the word, so that a glob's `?` matches it.
+    let lower = |letter: char| match letter {
+        'ς' => 'σ',
+        _ => letter.to_lowercase().next().unwrap_or(letter),
+    };
+    name.nfc().map(lower).nfc().collect::<String>().into()
+}
+
+/// The problem with the longest extension that a folded file name has, filler aside.
+pub(super) fn by_file_name<'p>(
+    problems: &'p [Arc<Problem>],
+    mut name: &str,
+) -> Option<&'p Arc<Problem>> {
+    loop {
+        let ends_name = |extension: &str| {
+            name.strip_suffix(extension).is_some_and(|stem| stem.is_empty() || stem.ends_with('.'))
+        };
+        if let Some(problem) = by_longest_extension(problems, ends_name) {
+            return Some(problem);
+        }
+        match name.rsplit_once('.') {
+            Some((rest, last)) if is_filler(last) => name = rest,
+            Some(_) => return None,
+            None => return by_numbered_stem(problems, name),
+        }
+    }
+}
+
+/// The problem for a folded stem such as `strojopis1`, `strojopis_01` or `strojopis (2)`.
+pub(super) fn by_numbered_stem<'p>(
+    problems: &'p [Arc<Problem>],
+    stem: &str,
+) -> Option<&'p Arc<Problem>> {
+    by_longest_extension(problems, |extension| {
+        stem.strip_prefix(extension).is_some_and(|numbers| {
+            let mut numbers = numbers.split(['_', '-', ' ', '(', ')']).filter(|n| !n.is_empty());
+            numbers.next().is_some_and(is_case_number) && numbers.all(is_case_number)
+        })
+    })
+}
+
+fn by_longest_extension(
+    problems: &[Arc<Problem>],
+    fits: impl Fn(&str) -> bool,
+) -> Option<&Arc<Problem>> {
+    let claims = problems.iter().flat_map(|problem| {
+        problem.extensions.iter().map(move |extension| (fold(extension), problem))
+    });
+    let fitting = claims.filter(|(extension, _)| fits(extension));
+    fitting.max_by_key(|(extension, _)| extension.len()).map(|(_, problem)| problem)
+}
+
+/// Whether a folded file name has an extension other than filler.
+pub(super) fn has_extension(name: &str) -> bool {
+    !name.split('.').skip(1).all(is_filler)
+}
+
+/// Whether a lower-case part of a name says nothing of the problem: `txt`, or a case such as `1a`.
+pub(crate) fn is_filler(part: &str) -> bool {
+    matches!(part, "txt" | "in" | "dummy") || is_case_number(part)
+}
+
+fn is_case_number(part: &str) -> bool {
+    let number = part.strip_suffix(|last: char| last.is_ascii_lowercase()).unwrap_or(part);
+    !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
+}
