@@ -31,6 +31,8 @@ use crate::text::{escape, escape_path};
 /// The commented default file.
 pub(crate) const DEFAULT_TEXT: &str = include_str!("../../config.toml");
 const LARGEST_FILE: u64 = 1 << 20;
+/// Each warning quotes its line, which may be as long as the file.
+const MOST_WARNINGS: usize = 20;
 
 /// What the command line says. It wins over the file.
 #[derive(Clone, Default)]
@@ -115,7 +117,11 @@ impl Config {
             output: file.output,
             watch: file.watch.clone(),
             catalogue: Catalogue::new(in_force, left_out, &file.input.detect, encoding),
-            warnings: warnings.iter().map(|warning| origin.show(warning)).collect(),
+            warnings: warnings
+                .iter()
+                .take(MOST_WARNINGS)
+                .map(|warning| origin.show(warning))
+                .collect(),
             ignore,
             only,
             written: file,
@@ -190,7 +196,7 @@ impl Origin {
         let (path, bytes, changed) = read().map_err(Fatal::at("read the config file", path))?;
         let text = utf8_text(&bytes).map_err(|line| {
             Fatal::Refused(format!(
-                "{}:{line}: the config file is not in UTF-8; open it in an editor and save it as UTF-8",
+                "{}:{line}: the config file is not in UTF-8; in an editor, save it as UTF-8",
                 escape_path(&path)
             ))
         })?;

@@ -25,6 +25,7 @@ impl Globs {
         }
         // The size of the config file bounds the size of the automaton.
         let config = Regex::config().nfa_size_limit(None).onepass(false).auto_prefilter(false);
+        let config = config.hybrid_cache_capacity(10 << 20);
         let regex = Regex::builder().configure(config).build_many(&expressions);
         Ok(Self(Some(Arc::new(regex.map_err(|error| format!("cannot use the globs: {error}"))?))))
     }

@@ -11,6 +11,8 @@ use crate::cancel::Cancel;
 use crate::outcome::{InputError, SolveError};
 use crate::text::testing::{Encoding, Pieces, WHOLE, awkward_bytes, seeded};
 
+const STARTS: &[&str] =
+    &["", "```\n", "# a\n#tetris\n", "fingers\n", "{\\rtf", "%PDF-", "PK\x03\x04", "BM", "1 2 a"];
 const BOARD: &str = "2 3\naaa\n.a.";
 
 fn catalogue(encoding: Option<&'static encoding_rs::Encoding>) -> Catalogue {
@@ -127,14 +129,15 @@ proptest! {
 
     #[test]
     fn any_bytes_get_one_result(
-        start in select(&["", "```\n", "# a\n#tetris\n", "fingers\n", "{\\rtf", "%PDF-", "PK\x03\x04", "BM", "1 2 a"][..]),
+        start in select(STARTS),
         rest in awkward_bytes(),
         end in select(&["", "\n```\n"][..]),
         name in select(&["a", "a.fingers", "a.tetris"][..]),
         piece in 1..9usize,
     ) {
-        let (catalogue, bytes) = (catalogue(None), [start.as_bytes(), &rest, end.as_bytes()].concat());
-        prop_assert_eq!(solve(&catalogue, name, &bytes, piece), solve(&catalogue, name, &bytes, WHOLE));
+        let bytes = [start.as_bytes(), &rest, end.as_bytes()].concat();
+        let result = |piece| solve(&catalogue(None), name, &bytes, piece);
+        prop_assert_eq!(result(piece), result(WHOLE));
     }
 
     #[test]

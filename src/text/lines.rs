@@ -100,7 +100,7 @@ impl Text<'_> {
 
     /// Passes over the rest of a line that was cut.
     pub fn skip_rest_of_line(&mut self) -> Result<(), SolveError> {
-        while self.next_chunk_of_line()?.is_some() {}
+        while self.peek_byte()?.is_some() && self.next_chunk_of_line()?.is_some() {}
         Ok(())
     }
 
