@@ -58,10 +58,12 @@ fn by_longest_extension(
     problems: &[Arc<Problem>],
     fits: impl Fn(&str) -> bool,
 ) -> Option<&Arc<Problem>> {
-    let claims = problems.iter().flat_map(|problem| {
-        problem.extensions.iter().map(move |extension| (fold(extension), problem))
-    });
-    let fitting = claims.filter(|(extension, _)| fits(extension));
+    let claims = problems
+        .iter()
+        .flat_map(|problem| problem.extensions.iter().map(move |extension| (extension, problem)));
+    // Extensions are kept in lower case, so one in ASCII is folded already.
+    let fitting =
+        claims.filter(|(own, _)| if own.is_ascii() { fits(own) } else { fits(&fold(own)) });
     fitting.max_by_key(|(extension, _)| extension.len()).map(|(_, problem)| problem)
 }
 

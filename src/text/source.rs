@@ -54,7 +54,8 @@ impl<'a> Source<'a> {
             .strip_bom(true)
             // With pass-through, the library lets a named encoding win over a UTF-8 mark.
             .utf8_passthru(encoding.is_none())
-            .build(reader)
+            .build_with_buffer(reader, GrowingBuffer(Vec::new()))
+            .expect("the buffer holds at least four bytes")
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -102,6 +103,17 @@ impl Read for Source<'_> {
             return Ok(length);
         }
         Ok(0)
+    }
+}
+
+/// The decoder's input buffer. It doubles with each use, so it stays tiny for a file that needs no
+/// decoding and soon allows large reads for one that does.
+struct GrowingBuffer(Vec<u8>);
+
+impl AsMut<[u8]> for GrowingBuffer {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self.0.resize((2 * self.0.len()).clamp(64, 64 << 10), 0);
+        &mut self.0
     }
 }
 
