@@ -97,7 +97,9 @@ impl NotInput {
 impl fmt::Display for NotInput {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
-            Self::Temporary => "it has a temporary or system name; it counts once it is renamed",
+            Self::Temporary => {
+                "it has a temporary name, or a system file's; it counts once it is renamed"
+            }
             Self::IgnoreGlob => "it matches an `ignore` glob",
             Self::NoOnlyGlob => "it matches no `only` glob",
             Self::AnswerOrNote => {
