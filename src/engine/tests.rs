@@ -76,8 +76,8 @@ fn a_long_text_is_fenced_only_if_its_last_line_closes_the_fence() {
 #[test]
 fn a_named_encoding_yields_to_a_byte_order_mark() {
     let catalogue = catalogue(Some(encoding_rs::SHIFT_JIS));
-    let text = "# fingers\nテスト€QAZ 1ws";
-    let unmarked = encoding_rs::SHIFT_JIS.encode("# fingers\nテストQAZ 1ws").0.into_owned();
+    let text = "# fingers\nカードQAZ 1ws";
+    let unmarked = encoding_rs::SHIFT_JIS.encode(text).0.into_owned();
     let marked = [Encoding::Utf8WithMark, Encoding::Utf16Little, Encoding::Utf16Big];
     for bytes in marked.map(|encoding| encoding.encode(text)).into_iter().chain([unmarked]) {
         for piece in 1..=bytes.len() {

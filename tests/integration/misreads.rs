@@ -150,7 +150,7 @@ fn an_encoding_can_be_named_for_the_built_in_solvers() {
 
     let site = Site::with_config(&format!("input.encoding = 'shift_jis'\n{ECHO}"));
     assert_eq!(solve(&site, "a.fingers", katakana).stdout, FINGERS_ANSWER);
-    assert_eq!(solve(&site, "a.fingers", "\u{feff}€QAZ 1ws").stdout, FINGERS_ANSWER);
+    assert_eq!(solve(&site, "a.fingers", "\u{feff}カードQAZ 1ws").stdout, FINGERS_ANSWER);
     site.write("a.echo", katakana);
     assert_eq!(site.command("solve a.echo").output().unwrap().stdout, katakana);
 }
