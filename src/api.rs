@@ -1,30 +1,101 @@
 //! The library's public face. It is kept small, because every item here is kept for good.
 
-use std::io::Read;
+use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use crate::batch::{Destination, Pass, Selection, Tally};
+use crate::batch::{Destination, Pass, Selection, Tally, write_results};
 use crate::cancel::Cancel;
-use crate::config::{Config, Overrides};
-use crate::outcome::Answer;
+use crate::config::Config;
+use crate::error::{EnvError, Fatal};
+use crate::outcome::{Answer, InputError, InputErrorKind, Place};
 use crate::report::Status;
 
 /// Why there is no answer. Its text is for people, and may change.
+///
+/// After an error of input or output, its `source` is the [`io::Error`].
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     message: String,
-    is_input_at_fault: bool,
+    kind: ErrorKind,
+    place: Option<Place>,
+    source: Option<io::Error>,
+}
+
+/// What kind of [`Error`] it is. The first four are the input's doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No rule tells the input's problem.
+    Unrecognised,
+    /// The input breaks the problem's rules.
+    Malformed,
+    /// The input ends inside its grid.
+    Truncated,
+    /// The input is past a limit, such as the largest size.
+    Limit,
+    /// The call asked for something that cannot be, such as an unknown problem.
+    Usage,
+    /// The reader failed or panicked, or a folder could not be used.
+    Environment,
+    /// A bug in dropsolve.
+    Internal,
 }
 
 impl Error {
-    /// Whether the input is bad, as opposed to the call or its surroundings.
+    /// Whether the input is bad, as opposed to the call, its environment or dropsolve.
     pub fn is_input_at_fault(&self) -> bool {
-        self.is_input_at_fault
+        !matches!(self.kind, ErrorKind::Usage | ErrorKind::Environment | ErrorKind::Internal)
     }
 
-    fn blameless(error: impl ToString) -> Self {
-        Self { message: error.to_string(), is_input_at_fault: false }
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Where in the input the error is, counted from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.place.map(|place| place.line)
+    }
+
+    /// Where in its line the error is, in characters, counted from 1.
+    pub fn column(&self) -> Option<u64> {
+        self.place.map(|place| place.column)
+    }
+
+    fn of_input(error: &InputError) -> Self {
+        let kind = match error.kind {
+            InputErrorKind::Unrecognised => ErrorKind::Unrecognised,
+            InputErrorKind::Malformed => ErrorKind::Malformed,
+            InputErrorKind::Truncated => ErrorKind::Truncated,
+            InputErrorKind::Limit => ErrorKind::Limit,
+            // `solve` has no outbox and no programs.
+            InputErrorKind::Conflict | InputErrorKind::Command | InputErrorKind::Internal => {
+                ErrorKind::Internal
+            }
+        };
+        Self { message: error.headline("input"), kind, place: error.place, source: None }
+    }
+
+    fn of_environment(error: EnvError) -> Self {
+        Self {
+            message: error.to_string(),
+            kind: ErrorKind::Environment,
+            place: None,
+            source: error.into_source(),
+        }
+    }
+
+    fn of_fatal(error: Fatal) -> Self {
+        let message = error.to_string();
+        match error {
+            Fatal::Refused(_) => {
+                Self { message, kind: ErrorKind::Usage, place: None, source: None }
+            }
+            Fatal::Io { source, .. } => {
+                Self { message, kind: ErrorKind::Environment, place: None, source: Some(source) }
+            }
+        }
     }
 }
 
@@ -35,35 +106,45 @@ pub struct Summary {
     pub written: u64,
     pub unchanged: u64,
     pub failed: u64,
-    /// Links, special files, and what the surroundings prevented.
+    /// Links, special files, and what an environment error prevented.
     pub skipped: u64,
 }
 
 /// Solves one input as the built-in problem of this name.
 pub fn solve(problem: &str, input: impl Read) -> Result<Answer, Error> {
-    let overrides = Overrides { problem: Some(problem.into()), ..Overrides::default() };
-    let config = Config::load(None, &overrides).map_err(Error::blameless)?;
-    let solved =
-        config.engine(&Cancel::default()).solve(input, 0, None).map_err(Error::blameless)?;
-    solved
-        .outcome
-        .map_err(|failure| Error { message: failure.headline("input"), is_input_at_fault: true })
+    let engine = Config::default_engine(problem).map_err(Error::of_fatal)?;
+    let solved = engine.solve(CallersReader(input), 0, None, &Cancel::default());
+    solved.map_err(Error::of_environment)?.outcome.map_err(|error| Error::of_input(&error))
 }
 
 /// Solves a tree into a folder, as `dropsolve batch TREE --out OUT` does with no config file.
 pub fn batch(tree: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Summary, Error> {
-    let config = Config::load(None, &Overrides::default()).map_err(Error::blameless)?;
+    let config = Config::defaults().map_err(Error::of_fatal)?;
     let selection =
-        Selection::new(&config, tree.as_ref(), &[out.as_ref()]).map_err(Error::blameless)?;
-    let destination = Destination { root: out.as_ref().to_owned(), dry_run: false, force: false };
-    let pass =
-        Pass { config: &config, engine: config.engine(&Cancel::default()), selection: &selection };
+        Selection::new(&config, tree.as_ref(), &[out.as_ref()]).map_err(Error::of_fatal)?;
+    let destination = Destination { root: out.as_ref().to_owned(), force: false };
+    let pass = Pass {
+        config: &config,
+        engine: config.engine(),
+        selection: &selection,
+        cancel: Cancel::default(),
+    };
     let mut tally = Tally::default();
-    pass.write_results(&destination, |row| tally.add(&row)).map_err(Error::blameless)?;
+    write_results(pass, &destination, |row| tally.add(&row)).map_err(Error::of_fatal)?;
     Ok(Summary {
         written: tally.count(Status::Written),
         unchanged: tally.count(Status::Unchanged),
         failed: tally.count(Status::Failed),
         skipped: tally.skipped(),
     })
+}
+
+/// Turns a panic into an error of the reader, which would otherwise be taken for dropsolve's own.
+struct CallersReader<R>(R);
+
+impl<R: Read> Read for CallersReader<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        catch_unwind(AssertUnwindSafe(|| self.0.read(buffer)))
+            .unwrap_or_else(|_| Err(io::Error::other("the reader panicked")))
+    }
 }

@@ -1,58 +1,37 @@
 //! Stopping work that is under way.
 
+use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustix::process::{Pid, Signal, kill_process_group};
-
-/// Once raised, reads fail and running programs are killed.
-#[derive(Clone, Default)]
-pub(crate) struct Cancel(Arc<State>);
-
-#[derive(Default)]
-struct State {
-    raised: AtomicBool,
-    groups: Mutex<Vec<Pid>>,
+/// A flag that work looks at as it goes. Once it is raised, reads fail and a program is ended.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cancel {
+    own: Arc<AtomicBool>,
+    parent: Option<Arc<AtomicBool>>,
 }
 
 impl Cancel {
+    /// A flag for one task. It is also raised when this one is.
+    pub fn for_task(&self) -> Self {
+        Self { own: Arc::default(), parent: Some(Arc::clone(&self.own)) }
+    }
+
     pub fn raise(&self) {
-        self.0.raised.store(true, Ordering::SeqCst);
-        self.groups().iter().copied().for_each(kill);
+        self.own.store(true, Ordering::SeqCst);
+    }
+
+    /// Raises the flag in the signal's handler, before any thread can see a program end of it.
+    pub fn raise_on(&self, signal: i32) -> io::Result<()> {
+        signal_hook::flag::register(signal, Arc::clone(&self.own)).map(drop)
     }
 
     pub fn is_raised(&self) -> bool {
-        self.0.raised.load(Ordering::SeqCst)
+        std::iter::once(&self.own).chain(&self.parent).any(|flag| flag.load(Ordering::SeqCst))
     }
 
-    /// Ties a process group's life to the guard. Drop the guard before reaping the group's
-    /// leader: until then its id cannot pass to another process.
-    pub fn guard(&self, group: Pid) -> GroupGuard<'_> {
-        self.groups().push(group);
-        if self.is_raised() {
-            kill(group);
-        }
-        GroupGuard { cancel: self, group }
+    /// Fails once the flag is raised.
+    pub fn check(&self) -> io::Result<()> {
+        if self.is_raised() { Err(io::Error::other("cancelled")) } else { Ok(()) }
     }
-
-    fn groups(&self) -> MutexGuard<'_, Vec<Pid>> {
-        self.0.groups.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-pub(crate) struct GroupGuard<'a> {
-    cancel: &'a Cancel,
-    group: Pid,
-}
-
-impl Drop for GroupGuard<'_> {
-    fn drop(&mut self) {
-        kill(self.group);
-        self.cancel.groups().retain(|&group| group != self.group);
-    }
-}
-
-fn kill(group: Pid) {
-    // It fails only if nothing is left that we may kill.
-    _ = kill_process_group(group, Signal::KILL);
 }

@@ -1,19 +1,23 @@
-//! Errors that are no input's doing. An `EnvError` holds some files up; a `Fatal` ends the process.
+//! Errors that are no input's doing. An [`EnvError`] holds some files up; a [`Fatal`] ends the
+//! process.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
 use crate::text::escape_path;
 
-/// What was being done when the surroundings failed.
+/// Something that dropsolve does with files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
+    OpenFolders,
     List,
     Read,
     RunProgram,
     Write,
     Flush,
+    FlushInput,
     Retire,
     WriteStatus,
     WriteMetrics,
@@ -21,21 +25,75 @@ pub(crate) enum Step {
 
 impl Step {
     pub fn failed(self, error: io::Error) -> EnvError {
-        EnvError { step: self, error }
+        EnvError { step: self, source: Arc::new(error) }
+    }
+
+    /// The error of a task that was dropped before it had done this step.
+    pub fn abandoned(self) -> EnvError {
+        let cause = if thread::panicking() { Abandoned::Panic } else { Abandoned::NoThread };
+        self.failed(io::Error::other(cause))
     }
 }
 
-/// A fault of the surroundings. Its text names no input, so one warning serves for many.
-#[derive(Debug)]
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::OpenFolders => "load the settings and open their folders",
+            Self::List => "list the folder",
+            Self::Read => "read the file",
+            Self::RunProgram => "run the program",
+            Self::Write => "write the result",
+            Self::Flush => "flush the result to disk",
+            Self::FlushInput => "flush the input to disk",
+            Self::Retire => "take the input out of the inbox",
+            Self::WriteStatus => "write the status",
+            Self::WriteMetrics => "write the metrics",
+        })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Abandoned {
+    #[error("dropsolve panicked")]
+    Panic,
+    #[error("no thread could be started")]
+    NoThread,
+}
+
+/// An environment error: a full disk, a missing permission, a share that has gone. Its text names
+/// no input, so one warning serves for many.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot {step}: {source}; {}", self.remedy())]
 pub(crate) struct EnvError {
     pub step: Step,
-    error: io::Error,
+    source: Arc<io::Error>,
 }
 
 impl EnvError {
+    pub fn kind(&self) -> io::ErrorKind {
+        self.source.kind()
+    }
+
+    /// `None` if it has clones.
+    pub fn into_source(self) -> Option<io::Error> {
+        Arc::into_inner(self.source)
+    }
+
+    pub fn has_clones(&self) -> bool {
+        Arc::strong_count(&self.source) > 1
+    }
+
     fn remedy(&self) -> &'static str {
         use io::ErrorKind::*;
-        match (self.error.kind(), self.step) {
+        match self.source.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(Abandoned::Panic) => return "this is a bug, and the log has the details",
+            Some(Abandoned::NoThread) => return "raise the limit on processes, or lower `threads`",
+            None => {}
+        }
+        if self.source.raw_os_error() == Some(libc::EMFILE) {
+            return "raise the limit on open files, or lower `threads`";
+        }
+        match (self.kind(), self.step) {
             (_, Step::RunProgram) => "check the command, and that its program is executable",
             (StorageFull | QuotaExceeded, _) => "free some space",
             (PermissionDenied, Step::List | Step::Read) => "let dropsolve's user read it",
@@ -48,7 +106,10 @@ impl EnvError {
             (NotFound, Step::Read) => "check the name",
             (IsADirectory, Step::Read) => "`dropsolve batch` solves a folder",
             (NotFound, _) => "make the folder again, or mount its share",
-            (StaleNetworkFileHandle, _) => "mount its share again, or reload to accept the change",
+            (InvalidFilename, _) => "rename the input or its folder",
+            (StaleNetworkFileHandle, _) => {
+                "mount its share again, or restart dropsolve to go on without it"
+            }
             (NotADirectory | IsADirectory, _) => {
                 "remove the file, folder or link that is in the way"
             }
@@ -57,22 +118,7 @@ impl EnvError {
     }
 }
 
-impl fmt::Display for EnvError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let action = match self.step {
-            Step::List => "list the folder",
-            Step::Read => "read the file",
-            Step::RunProgram => "run the program",
-            Step::Write => "write the result",
-            Step::Flush => "flush the result to disk",
-            Step::Retire => "take the input out of the inbox",
-            Step::WriteStatus => "write the status",
-            Step::WriteMetrics => "write the metrics",
-        };
-        write!(formatter, "cannot {action}: {}; {}", self.error, self.remedy())
-    }
-}
-
+/// An error that ends the process.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fatal {
     /// Usage, configuration or environment; the text says what to do.
@@ -100,4 +146,14 @@ pub(crate) fn spawn<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<JoinHandle<T>, Fatal> {
     thread::Builder::new().name(name.into()).spawn(work).map_err(Fatal::to("start a thread"))
+}
+
+/// Does work that may hang on a share. If it takes too long, it is left behind on its thread.
+pub(crate) fn within<T: Send + 'static>(
+    limit: std::time::Duration,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<Option<T>, Fatal> {
+    let (sender, result) = crossbeam_channel::bounded(1);
+    spawn("timed", move || _ = sender.send(work()))?;
+    Ok(result.recv_timeout(limit).ok())
 }

@@ -16,24 +16,24 @@ mod api;
 mod cli;
 // The daemon
 mod daemon;
-// Comparing with expected answers
-mod check;
-// A tree through the pipeline
+// A whole tree: `batch` and `check`
 mod batch;
 // Pictures of one input, and the page of a run
 mod report;
 // The settings, as written and as resolved
 mod config;
-// The thread pools, one job, the group commit
+// The steps from an input to its result, and their threads
 mod pipeline;
-// Result names and formats, temporary files, the lock
+// Result names and formats, staging, cached results, the lock
 mod outbox;
-// Walking, ignore rules, reading, retiring
+// Paths, walking, ignore rules
 mod input;
 // The catalogue, recognition, a user's program
 mod engine;
 // fingers, blinds, tetris
 mod solvers;
+// What each thread is doing
+mod activity;
 // Errors that are no input's doing
 mod error;
 // Decoding, lines, places, escaping
@@ -42,10 +42,12 @@ mod text;
 mod outcome;
 // Stopping work that is under way
 mod cancel;
-// Descriptors, versions, leases, flushes
+// The first few of very many things
+mod shortlist;
+// Descriptors, versions, leases, flushes, mounts, processes
 mod sys;
 
-pub use api::{Error, Summary, batch, solve};
+pub use api::{Error, ErrorKind, Summary, batch, solve};
 #[doc(hidden)]
 pub use cli::run;
 pub use outcome::Answer;

@@ -1,4 +1,4 @@
-//! What solving an input comes to: an answer, or a failure with its place.
+//! What solving an input comes to: an answer, or an error with its place.
 
 use std::{fmt, io};
 
@@ -63,13 +63,14 @@ pub(crate) struct Place {
 }
 
 /// Why an input has no answer. All its text is already escaped, so it is safe to show.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
 pub(crate) struct InputError {
     pub kind: InputErrorKind,
     /// One line.
     pub message: String,
     pub place: Option<Place>,
-    /// A few lines ready to print: the faulty text and a caret, or a program's last words.
+    /// A few lines ready to print: the wrong text and a caret, or the end of a program's stderr.
     pub excerpt: Option<String>,
     pub hint: Option<String>,
 }
@@ -110,13 +111,14 @@ pub(crate) enum SolveError {
 }
 
 impl From<InputError> for SolveError {
-    fn from(failure: InputError) -> Self {
-        Self::Input(Box::new(failure))
+    fn from(error: InputError) -> Self {
+        Self::Input(Box::new(error))
     }
 }
 
 impl From<io::Error> for SolveError {
     fn from(error: io::Error) -> Self {
-        Self::Env(error)
+        // A reader fails with the input's own error when the input is too large.
+        error.downcast::<InputError>().map_or_else(Self::Env, Self::from)
     }
 }

@@ -1,18 +1,19 @@
 //! Where `batch` writes, and what it may replace there.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::Selection;
-use crate::cancel::Cancel;
+use super::Pass;
 use crate::config::Config;
 use crate::error::Fatal;
-use crate::outbox::{Holder, Lock, Outbox, Run, STATE_FOLDER, sweep};
-use crate::sys::{Links, Tree, make_last_part, real_path};
+use crate::input::After;
+use crate::outbox::{Durability, Holder, Lock, Outbox, OutboxWriter, Run, STATE_FOLDER, sweep};
+use crate::sys::{Links, MountGuard, Tree, make_last_part, real_path};
 use crate::text::escape_path;
 
+/// The folder that a batch's results go to.
 pub(crate) struct Destination {
     pub root: PathBuf,
-    pub dry_run: bool,
     /// Replace people's own files, and run programs again.
     pub force: bool,
 }
@@ -34,51 +35,62 @@ impl Destination {
         Ok(config.outbox.join(name.ok_or_else(unnamed)?))
     }
 
-    /// The lock, if there is one, keeps a daemon off the outbox for as long as it lives.
-    pub(super) fn open(
-        &self,
-        config: &Config,
-        selection: &Selection,
-        cancel: &Cancel,
-    ) -> Result<(Outbox, Option<Lock>), Fatal> {
-        let (real, outbox) = (real_path(&self.root), real_path(&config.outbox));
-        let is_in_outbox = real.starts_with(&outbox);
-        if !self.dry_run {
-            if is_in_outbox {
-                make_last_part(&config.outbox)
-                    .map_err(Fatal::at("make the outbox", &config.outbox))?;
-            }
-            real.parent()
-                .map_or(Ok(()), std::fs::create_dir_all)
-                .and_then(|()| make_last_part(&real))
-                .map_err(Fatal::at("make the folder", &self.root))?;
-        }
+    /// Makes nothing.
+    pub(super) fn open(&self, pass: &Pass) -> Outbox {
+        let real = real_path(&self.root);
         // In this order: another shard marks the folder before it writes its first result.
-        let is_empty = self.root.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        let is_ours = is_in_outbox || is_empty || self.root.join(STATE_FOLDER).is_dir();
-
+        let is_ours = self.is_in_outbox(pass.config)
+            || self.is_empty()
+            || self.root.join(STATE_FOLDER).is_dir();
         // Results beside their inputs have to pass through the same links.
-        let links =
-            if real == real_path(&selection.root) { selection.links } else { Links::Refuse };
-        let tree = Tree::new(&self.root, links).remembering();
-        let (mut run, mut lock) = (None, None);
-        if !self.dry_run {
-            let unwritable = || Fatal::at("write to", &self.root);
-            if is_empty {
-                tree.note_empty().map_err(unwritable())?;
-            }
-            if is_ours {
-                tree.make_folder(STATE_FOLDER.as_ref()).map_err(unwritable())?;
-            }
-            lock = (real == outbox).then(|| Lock::take(&tree, Holder::Batch)).transpose()?;
-            if Run::any_crashed(&real) {
-                sweep(&real, cancel);
-            }
-            run = Some(Run::start(&real).map_err(unwritable())?);
+        let is_beside_inputs = real == real_path(&pass.selection.root);
+        let links = if is_beside_inputs { pass.selection.links } else { Links::Refuse };
+        let tree = Tree::new(&self.root, links).guarded_by(MountGuard::new(&real)).cached();
+        Outbox { tree, style: pass.config.output, spares_existing: !is_ours }
+    }
+
+    /// The lock, if there is one, keeps a daemon off the outbox for as long as it lives.
+    pub(super) fn open_for_writing(
+        &self,
+        pass: &Pass,
+    ) -> Result<(Arc<OutboxWriter>, Option<Lock>), Fatal> {
+        let (config, real) = (pass.config, real_path(&self.root));
+        if self.is_in_outbox(config) {
+            make_last_part(&config.outbox).map_err(Fatal::at("make the outbox", &config.outbox))?;
         }
-        Ok((
-            Outbox { tree, style: config.output, run, spares_existing: !is_ours && !self.force },
-            lock,
-        ))
+        real.parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .and_then(|()| make_last_part(&real))
+            .map_err(Fatal::at("make the folder", &self.root))?;
+
+        let (outbox, unwritable) = (self.open(pass), || Fatal::at("write to", &self.root));
+        if self.is_empty() {
+            outbox.tree.note_empty().map_err(unwritable())?;
+        }
+        if !outbox.spares_existing {
+            outbox.tree.make_folder(STATE_FOLDER.as_ref()).map_err(unwritable())?;
+            outbox.note_first_use();
+        }
+        let is_outbox = real == real_path(&config.outbox);
+        let lock = is_outbox.then(|| Lock::take(&outbox.tree, Holder::Batch)).transpose()?;
+        if Run::any_crashed(&real) {
+            sweep(&real, &pass.cancel);
+        }
+        let run = Arc::new(Run::start(&real).map_err(unwritable())?);
+        let durability = Durability::required(config.output, After::Keep);
+        Ok((OutboxWriter::new(self.forced(outbox), run, durability), lock))
+    }
+
+    /// With `--force`, even people's own files are replaced.
+    pub(super) fn forced(&self, outbox: Outbox) -> Outbox {
+        Outbox { spares_existing: outbox.spares_existing && !self.force, ..outbox }
+    }
+
+    fn is_in_outbox(&self, config: &Config) -> bool {
+        real_path(&self.root).starts_with(real_path(&config.outbox))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.root.read_dir().is_ok_and(|mut entries| entries.next().is_none())
     }
 }

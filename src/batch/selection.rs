@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use crate::config::Config;
-use crate::error::Fatal;
+use crate::error::{EnvError, Fatal};
 use crate::input::{Found, InputPath, Rules, walk};
 use crate::sys::{Links, name_hash};
 
+/// A tree, and the rules for what in it counts.
 #[derive(Clone)]
 pub(crate) struct Selection {
     pub root: PathBuf,
@@ -29,12 +30,12 @@ impl Selection {
     }
 
     /// Everything that counts in a summary.
-    pub fn walk(&self) -> impl Iterator<Item = (InputPath, Found)> {
-        walk(&self.root, Path::new(""), &self.rules, self.links).filter(|(path, found)| match found
-        {
-            Found::NotInput(reason) if reason.is_by_name() => false,
-            // It may hold inputs of any shard.
-            Found::Unreadable(_) => true,
+    pub fn walk(&self) -> impl Iterator<Item = (InputPath, Result<Found, EnvError>)> {
+        walk(&self.root, &self.rules, self.links).filter(|(path, found)| match found {
+            Ok(Found::Folder) => false,
+            Ok(Found::NotInput(reason)) if reason.is_by_name() => false,
+            // The folder may hold inputs of any shard.
+            Err(_) => true,
             _ => self.shard.is_none_or(|shard| shard.holds(path)),
         })
     }

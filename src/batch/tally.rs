@@ -1,15 +1,15 @@
 //! The counts of a pass, and a bounded choice of its rows to show at the end.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::input::InputPath;
 use crate::outcome::InputErrorKind;
 use crate::report::{Row, Status};
+use crate::shortlist::Shortlist;
 
-const SLOWEST: usize = 5;
-
+/// What a pass has come to.
 #[derive(Default)]
 pub(crate) struct Tally {
     counts: BTreeMap<Status, u64>,
@@ -17,7 +17,7 @@ pub(crate) struct Tally {
     /// Rows that are missing their answer, blocked or skipped.
     pub others: BTreeMap<Status, Sample>,
     /// The slowest runs of a user's program.
-    pub slowest: BTreeSet<(Reverse<Duration>, InputPath)>,
+    pub slowest: Shortlist<(Reverse<Duration>, InputPath), (), 5>,
     /// How many inputs would match under other rules, by the name of those.
     pub twins: BTreeMap<String, u64>,
 }
@@ -32,10 +32,7 @@ impl Tally {
         }
         let problem = row.solved.as_ref().and_then(|solved| solved.problem.as_ref());
         if problem.is_some_and(|problem| problem.program().is_some()) {
-            self.slowest.insert((Reverse(row.took), row.path.clone()));
-            if self.slowest.len() > SLOWEST {
-                self.slowest.pop_last();
-            }
+            self.slowest.offer((Reverse(row.took), row.path.clone()), || ());
         }
         if let Some(twin) = &row.twin {
             *self.twins.entry(twin.name.clone()).or_default() += 1;
@@ -46,7 +43,7 @@ impl Tally {
         self.counts.get(&status).copied().unwrap_or(0)
     }
 
-    /// Links, special files, and what the surroundings prevented.
+    /// Links, special files, and what an environment error prevented.
     pub fn skipped(&self) -> u64 {
         self.count(Status::Skipped) + self.count(Status::Blocked)
     }
@@ -60,17 +57,12 @@ impl Tally {
 #[derive(Default)]
 pub(crate) struct Sample {
     pub count: u64,
-    pub lines: BTreeMap<InputPath, String>,
+    pub lines: Shortlist<InputPath, String, 10>,
 }
 
 impl Sample {
-    const SIZE: usize = 10;
-
     fn add(&mut self, row: &Row) {
         self.count += 1;
-        self.lines.insert(row.path.clone(), row.line());
-        if self.lines.len() > Self::SIZE {
-            self.lines.pop_last();
-        }
+        self.lines.offer(row.path.clone(), || row.line());
     }
 }

@@ -3,7 +3,7 @@
 use super::bulk::{self, Wording};
 use super::settings::Settings;
 use super::{Exit, args};
-use crate::batch::Destination;
+use crate::batch::{Destination, preview_results, write_results};
 use crate::error::Fatal;
 use crate::report::Status;
 use crate::sys::make_last_part;
@@ -18,7 +18,7 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
     let tree = arguments.tree.as_ref().unwrap_or(&config.inbox);
     let root =
         arguments.out.clone().map_or_else(|| Destination::default_root(&config, tree), Ok)?;
-    let destination = Destination { root, dry_run, force };
+    let destination = Destination { root, force };
 
     let out = escape_path(&destination.root);
     let wording = Wording {
@@ -40,5 +40,9 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
         out: Some(&destination.root),
         wording,
     };
-    job.run(|pass, each| pass.write_results(&destination, each)).map(|(exit, _)| exit)
+    let (exit, _) = match dry_run {
+        true => job.run(|pass, each| preview_results(pass, &destination, each))?,
+        false => job.run(|pass, each| write_results(pass, &destination, each))?,
+    };
+    Ok(exit)
 }

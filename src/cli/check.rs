@@ -3,8 +3,7 @@
 use super::bulk::{self, Wording};
 use super::settings::Settings;
 use super::{Exit, args};
-use crate::batch::Selection;
-use crate::check;
+use crate::batch::{Selection, check};
 use crate::error::Fatal;
 use crate::input::Found;
 use crate::report::Status;
@@ -33,7 +32,7 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
     // A check that checked nothing must not pass, unless the inputs fell to other shards.
     let has_inputs = || {
         tally.count(Status::Matched) > 0
-            || whole_tree.walk().any(|(_, found)| matches!(found, Found::Input))
+            || whole_tree.walk().any(|(_, found)| matches!(found, Ok(Found::Input)))
     };
     if exit == Exit::Success && !has_inputs() {
         log::error!("found no input to check in {}", escape_path(tree));

@@ -3,14 +3,19 @@
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
+use std::time::SystemTime;
 
+use env_logger::WriteStyle;
+use env_logger::fmt::Formatter;
 use indicatif::{MultiProgress, ProgressDrawTarget};
 use indicatif_log_bridge::LogWrapper;
 use log::{Level, LevelFilter};
 
 use crate::config::Config;
+use crate::daemon::log_queue::LogQueue;
 use crate::error::Fatal;
 
+#[derive(Clone)]
 pub(super) struct Logging {
     /// A flag or `RUST_LOG` has set the level, and wins over the config.
     is_fixed: bool,
@@ -19,7 +24,8 @@ pub(super) struct Logging {
 }
 
 impl Logging {
-    pub fn start(verbose: u8, quiet: bool) -> Self {
+    /// With a `queue`, lines go there in place of standard error.
+    pub fn start(verbose: u8, quiet: bool, queue: Option<LogQueue>) -> Self {
         let from_flags = match verbose {
             0 => quiet.then_some(LevelFilter::Error),
             1 => Some(LevelFilter::Debug),
@@ -40,8 +46,16 @@ impl Logging {
             builder.format(|out, record| {
                 write_for_journal(out, record.level(), &record.args().to_string())
             });
+        } else {
+            builder.format(write_with_time);
         }
-        let logger = builder.format_target(false).build();
+        if let Some(queue) = queue {
+            builder.target(env_logger::Target::Pipe(Box::new(queue)));
+            std::panic::set_hook(Box::new(|panic| log::error!("{panic}")));
+        }
+        let colours =
+            if console::colors_enabled_stderr() { WriteStyle::Always } else { WriteStyle::Never };
+        let logger = builder.write_style(colours).build();
         let level = from_flags.or(from_environment.map(|_| logger.filter()));
 
         let target =
@@ -66,6 +80,12 @@ pub(super) fn last_words(error: &Fatal) {
     } else {
         writeln!(io::stderr(), "dropsolve: error: {error}")
     };
+}
+
+fn write_with_time(out: &mut Formatter, record: &log::Record) -> io::Result<()> {
+    let (time, level) = (humantime::format_rfc3339_seconds(SystemTime::now()), record.level());
+    let (style, message) = (out.default_level_style(level), record.args().to_string());
+    writeln!(out, "[{time} {style}{level:<5}{style:#}] {}", message.replace('\n', "\n    "))
 }
 
 /// Children inherit the variable, so it counts only if it names our own standard error.

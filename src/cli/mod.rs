@@ -15,9 +15,12 @@ mod watch;
 
 use std::process::ExitCode;
 
-use self::args::{Arguments, Command};
+use self::args::{Arguments, Command, Globals};
+use self::logging::Logging;
 use self::settings::Settings;
-use crate::error::Fatal;
+use crate::daemon::log_queue::LogQueue;
+use crate::error::{Fatal, spawn};
+use crate::sys::process;
 
 /// The exit statuses, in the order in which one outweighs another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,12 +59,22 @@ impl Exit {
 /// Runs the `dropsolve` command with the process's arguments.
 pub fn run() -> ExitCode {
     let (globals, command) = Arguments::from_process();
-    let settings = Settings::new(globals);
-    let exit = dispatch(command, &settings).unwrap_or_else(|error| {
+    process::reset_inherited_settings();
+    let exit = start(globals, command).unwrap_or_else(|error| {
         logging::last_words(&error);
         Exit::Trouble
     });
+    process::kill_all_groups();
     exit.code().into()
+}
+
+fn start(globals: Globals, command: Command) -> Result<Exit, Fatal> {
+    if std::process::id() == 1 {
+        spawn("reaper", process::reap_orphans)?;
+    }
+    let queue = matches!(command, Command::Watch(_)).then(LogQueue::start).transpose()?;
+    let logging = Logging::start(globals.verbose, globals.quiet, queue);
+    dispatch(command, &Settings::new(globals, logging))
 }
 
 fn dispatch(command: Command, settings: &Settings) -> Result<Exit, Fatal> {

@@ -8,6 +8,8 @@ use super::{Exit, stdout};
 use crate::config::{Config, DEFAULT_TEXT, Overrides};
 use crate::error::Fatal;
 
+/// Where the config comes from, and the flags that every command has.
+#[derive(Clone)]
 pub(super) struct Settings {
     /// `None` leaves the defaults.
     pub source: Option<PathBuf>,
@@ -16,13 +18,13 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(globals: Globals) -> Self {
+    pub fn new(globals: Globals, logging: Logging) -> Self {
         let from_environment = std::env::var_os("DROPSOLVE_CONFIG").filter(|path| !path.is_empty());
         // A dangling link counts as there, so that it is an error and not silently the defaults.
         let local =
             || Some(PathBuf::from("config.toml")).filter(|path| path.symlink_metadata().is_ok());
         Self {
-            logging: Logging::start(globals.verbose, globals.quiet),
+            logging,
             source: globals.config.or(from_environment.map(PathBuf::from)).or_else(local),
             threads: globals.threads,
         }

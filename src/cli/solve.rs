@@ -11,9 +11,10 @@ use super::settings::Settings;
 use super::{Exit, args, logging, signals, stdout};
 use crate::cancel::Cancel;
 use crate::config::{Config, Overrides};
+use crate::engine::{Engine, Solved};
 use crate::error::{EnvError, Fatal, Step};
 use crate::outbox::{Format, render};
-use crate::pipeline::{Engine, Solved, build_pool};
+use crate::pipeline::{build_pool, thread_count};
 use crate::report::{Picture, Spool, terminal};
 use crate::sys::{Stat, real_path};
 use crate::text::escape_path;
@@ -32,10 +33,11 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
     let config = settings.adopt(overrides)?;
     let cancel = Cancel::default();
     if config.catalogue.has_programs() {
-        signals::exit_on_interrupt(cancel.clone())?;
+        signals::exit_on_interrupt(&cancel)?;
     }
     let solver = Solver {
-        engine: config.engine(&cancel),
+        engine: config.engine(),
+        cancel: cancel.clone(),
         inbox: real_path(&config.inbox),
         explains: arguments.explain,
     };
@@ -48,6 +50,7 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
 
     let mut printer = Printer {
         config: &config,
+        cancel,
         names_inputs: inputs.len() > 1,
         has_drawn: false,
         exit: Exit::Success,
@@ -55,7 +58,7 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
     if let [input] = &inputs[..] {
         return printer.print(input, solver.solve(input)).map(|_| printer.exit);
     }
-    let pool = build_pool("solver", config.threads)?;
+    let pool = build_pool("solver", thread_count(config.threads))?;
     for some in inputs.chunks(pool.current_num_threads() * AHEAD_PER_THREAD) {
         let replies: Vec<_> =
             pool.install(|| some.par_iter().map(|input| solver.solve(input)).collect());
@@ -88,6 +91,7 @@ impl<'a> Input<'a> {
 
 struct Solver {
     engine: Engine,
+    cancel: Cancel,
     inbox: PathBuf,
     explains: bool,
 }
@@ -122,7 +126,10 @@ impl Solver {
         path: Option<&Path>,
     ) -> Result<Reply, EnvError> {
         if !self.explains {
-            return Ok(Reply { solved: self.engine.solve(stream, size, path)?, drawing: None });
+            return Ok(Reply {
+                solved: self.engine.solve(stream, size, path, &self.cancel)?,
+                drawing: None,
+            });
         }
         let spool = Spool::new(stream, self.engine.max_size);
         self.explain(spool.map_err(|error| Step::Read.failed(error))?, size, path)
@@ -134,7 +141,7 @@ impl Solver {
         size: u64,
         path: Option<&Path>,
     ) -> Result<Reply, EnvError> {
-        let solved = self.engine.solve(&mut input, size, path)?;
+        let solved = self.engine.solve(&mut input, size, path, &self.cancel)?;
         let drawing = match Picture::of(&solved, &self.engine.catalogue, input, terminal::room()) {
             Ok(picture) => terminal::draw(&picture),
             Err(reason) => format!("{reason}\n"),
@@ -156,6 +163,7 @@ impl Solver {
 
 struct Printer<'a> {
     config: &'a Config,
+    cancel: Cancel,
     names_inputs: bool,
     has_drawn: bool,
     exit: Exit,
@@ -164,12 +172,16 @@ struct Printer<'a> {
 impl Printer<'_> {
     /// Returns whether anyone is still reading.
     fn print(&mut self, input: &Input, reply: Result<Reply, EnvError>) -> Result<bool, Fatal> {
+        // The signal's thread is about to end the process, and a cancelled run is no error.
+        while self.cancel.is_raised() {
+            std::thread::park();
+        }
         let name = escape_path(input.name());
         let Reply { solved, drawing } = match reply {
             Ok(reply) => reply,
-            Err(fault) => {
+            Err(error) => {
                 self.exit = Exit::Trouble;
-                logging::last_words(&Fatal::Refused(format!("{name}: {fault}")));
+                logging::last_words(&Fatal::Refused(format!("{name}: {error}")));
                 return Ok(true);
             }
         };

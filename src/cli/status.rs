@@ -10,10 +10,12 @@ use super::settings::Settings;
 use super::{Exit, args, stdout};
 use crate::config::Overrides;
 use crate::daemon::{Status, unix_seconds};
-use crate::error::Fatal;
+use crate::error::{Fatal, within};
 use crate::text::{escape, escape_path};
 
 const SERVICE_CONFIG: &str = "/etc/dropsolve/config.toml";
+/// An operator must get an answer even if the outbox hangs.
+const LONGEST_WAIT: Duration = Duration::from_millis(2500);
 /// `--json` lists more.
 const LISTED: usize = 50;
 
@@ -25,11 +27,14 @@ struct WithUptime<'a> {
 }
 
 pub(super) fn run(arguments: &args::Status, settings: &Settings) -> Result<Exit, Fatal> {
-    let outbox = match &arguments.outbox {
-        Some(outbox) => outbox.clone(),
-        None => find_outbox(settings)?,
+    let (named, settings) = (arguments.outbox.clone(), settings.clone());
+    let read = move || {
+        let outbox = named.map_or_else(|| find_outbox(&settings), Ok)?;
+        Status::read(&outbox).map(|status| (status, outbox))
     };
-    let status = Status::read(&outbox)?;
+    let hangs =
+        "cannot read the status: the outbox or the config file is stuck; check its disk or share";
+    let (status, outbox) = within(LONGEST_WAIT, read)?.ok_or(Fatal::Refused(hangs.into()))??;
     let now = unix_seconds(SystemTime::now());
     if arguments.json {
         let uptime_seconds = if status.running { now.saturating_sub(status.started) } else { 0 };
@@ -66,8 +71,9 @@ fn describe(status: &Status, outbox: &Path, now: u64) -> Vec<String> {
         |from: u64, to: u64| format_duration(Duration::from_secs(to.saturating_sub(from)));
     let mode_reason =
         status.mode_reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let stale = if status.stale { "; what follows is out of date" } else { "" };
     let mut lines = vec![
-        format!("running for {}, process {}", between(status.started, now), status.pid),
+        format!("running for {}, process {}{stale}", between(status.started, now), status.pid),
         format!("inbox   {}", status.inbox),
         format!("outbox  {}", escape_path(outbox)),
         format!("mode    {}{mode_reason}", status.mode),
@@ -80,6 +86,10 @@ fn describe(status: &Status, outbox: &Path, now: u64) -> Vec<String> {
     lines.extend(problems.map(|(name, counts)| {
         format!("  {name}: {} solved, {} failed", counts.solved, counts.failed)
     }));
+    lines.extend(
+        (status.dropped_log_lines > 0)
+            .then(|| format!("{} log lines dropped", status.dropped_log_lines)),
+    );
 
     let mut section = |heading: &str, total: usize, items: &mut dyn Iterator<Item = String>| {
         let items: Vec<_> = items.take(LISTED).map(|item| format!("  {item}")).collect();
@@ -92,9 +102,9 @@ fn describe(status: &Status, outbox: &Path, now: u64) -> Vec<String> {
         );
     };
     section(
-        "faults of the surroundings (retried by themselves):",
-        status.faults.len(),
-        &mut status.faults.iter().cloned(),
+        "environment errors (retried by themselves):",
+        status.errors.len(),
+        &mut status.errors.iter().cloned(),
     );
     let mut waiting = status.waiting.iter().map(|file| {
         let left =

@@ -1,25 +1,29 @@
 //! `dropsolve watch`
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::time::Duration;
 
 use super::settings::Settings;
 use super::{Exit, args, signals};
 use crate::config::Config;
-use crate::daemon::{self, Stopped};
+use crate::daemon::{self, Stopped, log_queue};
 use crate::error::Fatal;
 
 pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, Fatal> {
-    let (sender, received) = crossbeam_channel::unbounded();
-    let heard = if arguments.once { signals::interrupts() } else { vec![SIGHUP, SIGINT, SIGTERM] };
-    signals::listen(move |signal| _ = sender.send(signal), &heard)?;
-    let load = || settings.load(settings.source.as_deref(), arguments.settings.overrides());
+    let signals = signals::for_daemon(arguments.once)?;
+    let (loading, overrides) = (settings.clone(), arguments.settings.overrides());
+    let load = move || loading.load(loading.source.as_deref(), overrides.clone());
     let adopt = |config: &Config| {
         settings.logging.follow(config);
         config.log_warnings();
     };
-    let Stopped { signal, status } = daemon::run(load, adopt, &received, arguments.once)?;
+    let stopped = daemon::run(load, adopt, &signals, arguments.once);
+    // A finished `--once` is a command like any other, whose output a pager may take its time over.
+    let is_finished = stopped.as_ref().is_ok_and(|stopped| stopped.signal.is_none());
+    while !log_queue::drain(Duration::from_millis(200)) && is_finished && signals.stops.is_empty() {
+    }
+    let Stopped { signal, status } = stopped?;
     Ok(if arguments.once {
-        Exit::of_run(signal, !status.faults.is_empty(), status.failed > 0)
+        Exit::of_run(signal, !status.errors.is_empty(), status.failed > 0)
     } else {
         Exit::Success
     })

@@ -20,12 +20,11 @@ pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS};
 use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
 use self::paths::{Folders, home_folder};
-use crate::cancel::Cancel;
-use crate::engine::{Catalogue, Engine, Globs};
+use crate::engine::{Catalogue, Engine, Globs, presets};
 use crate::error::Fatal;
-use crate::input::{After, OnlyGlobs, Retirement, Rules};
+use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Format, Naming, Style};
-use crate::sys::Stat;
+use crate::sys::{Stat, real_path, real_paths_in_time};
 use crate::text::{escape, escape_path};
 
 /// The commented default file.
@@ -62,6 +61,7 @@ pub(crate) struct Config {
     pub output: Style,
     pub watch: WatchSection,
     pub catalogue: Catalogue,
+    real_folders: [PathBuf; 4],
     /// Settings that are almost surely mistakes, ready to log.
     pub warnings: Vec<String>,
     ignore: Globs,
@@ -73,29 +73,37 @@ pub(crate) struct Config {
 impl Config {
     /// With no `source`, the defaults.
     pub fn load(source: Option<&Path>, overrides: &Overrides) -> Result<Self, Fatal> {
-        let here = || std::env::current_dir().map_err(Fatal::to("find the current folder"));
         let origin = match source {
             Some(path) => Origin::read(path)?,
-            None => Origin {
-                path: None,
-                folder: here()?,
-                home: None,
-                text: String::new(),
-                changed: None,
-            },
+            None => {
+                Origin::none(std::env::current_dir().map_err(Fatal::to("find the current folder"))?)
+            }
         };
         let mut file = toml::from_str(&origin.text).map_err(|error| origin.refuse(error.into()))?;
         apply(&mut file, overrides)?;
         let mut config = Self::resolve(file, &origin).map_err(|error| origin.refuse(error))?;
         if let Some(name) = &overrides.problem {
-            config.force_problem(name)?;
+            config.catalogue = forcing(&config.catalogue, name)?;
         }
         Ok(config)
     }
 
+    /// The defaults, for a caller that names its own folders. They need no current folder.
+    pub fn defaults() -> Result<Self, Fatal> {
+        let origin = Origin::none(std::env::current_dir().unwrap_or_else(|_| "/".into()));
+        Self::resolve(ConfigFile::default(), &origin).map_err(|error| origin.refuse(error))
+    }
+
+    /// The default engine, taking every input for this problem. It touches no file.
+    pub fn default_engine(problem: &str) -> Result<Engine, Fatal> {
+        let input = ConfigFile::default().input;
+        let catalogue = Catalogue::new(presets(), Vec::new(), &input.detect, None);
+        Ok(Engine { catalogue: forcing(&catalogue, problem)?, max_size: input.max_size.0 })
+    }
+
     fn resolve(mut file: ConfigFile, origin: &Origin) -> Result<Self, ConfigError> {
         let mut warnings = warnings::find(&file, origin);
-        let Folders { inbox, outbox, archive, failed } =
+        let Folders { inbox, outbox, archive, failed, real } =
             Folders::resolve(&mut file, origin, &mut warnings)?;
         let (ignore, only) = (&file.input.ignore, &file.input.only);
         let ignore = Globs::at_any_depth(ignore.get_ref())
@@ -107,6 +115,7 @@ impl Config {
         let encoding = file.input.encoding.map(|label| label.0);
         Ok(Self {
             source: origin.path.clone(),
+            real_folders: real,
             inbox,
             outbox,
             archive,
@@ -128,15 +137,6 @@ impl Config {
         })
     }
 
-    fn force_problem(&mut self, name: &str) -> Result<(), Fatal> {
-        let problem = self.catalogue.find(name).cloned().ok_or_else(|| {
-            let message = problems::unknown_problem(name, &self.catalogue.names());
-            Fatal::Refused(escape(message.as_bytes()))
-        })?;
-        self.catalogue = self.catalogue.forcing(problem);
-        Ok(())
-    }
-
     /// Call where the settings come into force.
     pub fn log_warnings(&self) {
         self.warnings.iter().for_each(|warning| log::warn!("{warning}"));
@@ -147,29 +147,37 @@ impl Config {
             .map_err(|error| Fatal::Refused(format!("cannot show the settings as TOML: {error}")))
     }
 
-    pub fn engine(&self, cancel: &Cancel) -> Engine {
-        Engine {
-            catalogue: self.catalogue.clone(),
-            max_size: self.written.input.max_size.0,
-            cancel: cancel.clone(),
-        }
+    pub fn engine(&self) -> Engine {
+        Engine { catalogue: self.catalogue.clone(), max_size: self.written.input.max_size.0 }
     }
 
     /// The ignore rules for a tree. `also_own` are further paths that this run writes.
     pub fn rules(&self, root: &Path, also_own: &[&Path]) -> Rules {
-        let folders = [&self.outbox, &self.archive, &self.failed].into_iter();
-        let own = folders.chain(&self.source).chain(&self.watch.metrics).map(PathBuf::as_path);
-        Rules::new(
-            root,
-            self.ignore.clone(),
-            self.only.clone(),
-            own.chain(also_own.iter().copied()),
-        )
+        let files: Vec<_> =
+            self.source.iter().chain(&self.watch.metrics).map(PathBuf::as_path).collect();
+        let own = (self.real_folders[1..].iter().cloned())
+            .chain(real_paths_in_time(&files))
+            .chain(also_own.iter().map(|path| real_path(path)));
+        let root = if root == self.inbox { self.real_folders[0].clone() } else { real_path(root) };
+        Rules::new(&root, self.ignore.clone(), self.only.clone(), own)
     }
 
-    pub fn retirement(&self) -> Retirement {
-        Retirement::new(self.after, &self.inbox, &self.archive, &self.failed)
+    /// The inbox, the outbox, the archive and the failed folder.
+    pub fn folders(&self) -> [&Path; 4] {
+        [&self.inbox, &self.outbox, &self.archive, &self.failed]
     }
+
+    /// The same, with every link resolved.
+    pub fn real_folders(&self) -> [&Path; 4] {
+        self.real_folders.each_ref().map(PathBuf::as_path)
+    }
+}
+
+fn forcing(catalogue: &Catalogue, name: &str) -> Result<Catalogue, Fatal> {
+    let problem = catalogue.find(name).cloned().ok_or_else(|| {
+        Fatal::Refused(escape(problems::unknown_problem(name, &catalogue.names()).as_bytes()))
+    })?;
+    Ok(catalogue.forcing(problem))
 }
 
 /// Where the settings come from.
@@ -183,6 +191,11 @@ struct Origin {
 }
 
 impl Origin {
+    /// No file, so that every setting has its default.
+    fn none(folder: PathBuf) -> Self {
+        Self { path: None, folder, home: None, text: String::new(), changed: None }
+    }
+
     fn read(path: &Path) -> Result<Self, Fatal> {
         let read = || {
             let file = File::open(path)?;

@@ -6,7 +6,7 @@ use toml::Spanned;
 
 use super::file::ConfigFile;
 use super::{ConfigError, Origin, unplaced};
-use crate::sys::real_path;
+use crate::sys::real_paths_in_time;
 use crate::text::escape_path;
 
 /// The four folders, all absolute.
@@ -15,6 +15,8 @@ pub(super) struct Folders {
     pub outbox: PathBuf,
     pub archive: PathBuf,
     pub failed: PathBuf,
+    /// The same, in that order, with every link resolved.
+    pub real: [PathBuf; 4],
 }
 
 impl Folders {
@@ -54,27 +56,33 @@ impl Folders {
             Ok(origin.folder.join(expand_home(path.get_ref(), home)).components().collect())
         };
         let inbox = absolute(&file.inbox)?;
-        let real_inbox = real_path(&inbox);
-        let beside_inbox = |role: &str, written: &Spanned<PathBuf>| {
-            let folder = absolute(written)?;
-            if !real_inbox.starts_with(real_path(&folder)) {
-                return Ok(folder);
-            }
-            let path = escape_path(&folder);
+        let or_in_inbox = |written: &Option<_>, name| {
+            written.clone().unwrap_or_else(|| unplaced(inbox.join(name)))
+        };
+        let written = [
+            ("outbox", &file.outbox),
+            ("archive", &or_in_inbox(&file.input.archive, ".done")),
+            ("failed folder", &or_in_inbox(&file.input.failed, ".failed")),
+        ];
+        let [outbox, archive, failed] = written.map(|(_, path)| absolute(path));
+        let (outbox, archive, failed) = (outbox?, archive?, failed?);
+        let real = real_paths_in_time(&[&inbox, &outbox, &archive, &failed]);
+        if let Some(((role, written), _)) =
+            written.iter().zip(&real[1..]).find(|(_, folder)| real[0].starts_with(folder))
+        {
+            let path = escape_path(&absolute(written)?);
             let message = format!(
                 "the {role} {path} is the inbox or holds it; choose a folder beside the inbox"
             );
             let blamed = if written.span().is_empty() { &file.inbox } else { written };
-            Err(ConfigError::about(blamed, message))
-        };
-        let or_in_inbox = |written: &Option<_>, name| {
-            written.clone().unwrap_or_else(|| unplaced(inbox.join(name)))
-        };
+            return Err(ConfigError::about(blamed, message));
+        }
         Ok(Self {
-            outbox: beside_inbox("outbox", &file.outbox)?,
-            archive: beside_inbox("archive", &or_in_inbox(&file.input.archive, ".done"))?,
-            failed: beside_inbox("failed folder", &or_in_inbox(&file.input.failed, ".failed"))?,
             inbox,
+            outbox,
+            archive,
+            failed,
+            real: std::array::from_fn(|index| real[index].clone()),
         })
     }
 }

@@ -1,35 +1,42 @@
-//! The daemon: its start, reloads and stop.
+//! The daemon.
 //!
-//! `tracker` and `schedule` are the policy. `events` and `scanner` bring them news, `main_loop`
-//! waits for it and `desk` hands it over. `ledger`, `keeper` and `systemd` tell the world.
+//! `state` decides, and everything else serves it. `event_loop` feeds it with events from the
+//! `watcher`, listings from the `scanner` and the results of `tasks`, and has the `dispatcher` start
+//! what it asks for. A `hot_folder` is one set of settings with its folders opened. `retire` takes
+//! answered inputs out of the inbox, and `status`, `systemd` and `log_queue` tell the world.
 
-mod desk;
-mod events;
-mod faults;
-mod handover;
-mod keeper;
-mod ledger;
-mod main_loop;
-mod metrics;
-mod premises;
-mod reasons;
+mod dispatcher;
+mod event_loop;
+mod hot_folder;
+pub(crate) mod log_queue;
+mod retire;
 mod scanner;
-mod schedule;
+mod shares;
+mod state;
 mod status;
 mod systemd;
-mod tracker;
+mod tasks;
+mod watcher;
 
 use std::sync::Arc;
 
-use crossbeam_channel::Receiver;
-use signal_hook::consts::SIGHUP;
+use crossbeam_channel::{Receiver, select};
 
 pub(crate) use status::{Status, unix_seconds};
 
-use self::main_loop::MainLoop;
-use self::premises::Premises;
+use self::event_loop::{Ended, EventLoop};
+use self::hot_folder::{HotFolder, Loader};
+use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::error::Fatal;
+
+/// What the daemon is told from outside. Each channel holds one signal, so repeats merge.
+pub(crate) struct Signals {
+    /// Raised before the signal reaches `stops`.
+    pub stop: Cancel,
+    pub stops: Receiver<i32>,
+    pub reloads: Receiver<()>,
+}
 
 pub(crate) struct Stopped {
     /// `None` when `--once` ran to its end.
@@ -37,39 +44,48 @@ pub(crate) struct Stopped {
     pub status: Status,
 }
 
-/// `load` reads the settings, at the start and at each reload; `adopt` is told which come into
-/// force.
+/// `load` reads the settings, at the start and at each reload. `adopt` is told which come into force.
 pub(crate) fn run(
-    load: impl Fn() -> Result<Config, Fatal>,
+    load: impl Fn() -> Result<Config, Fatal> + Send + Sync + 'static,
     adopt: impl Fn(&Config),
-    signals: &Receiver<i32>,
+    signals: &Signals,
     once: bool,
 ) -> Result<Stopped, Fatal> {
-    let mut premises = Premises::open(load()?, None)?;
-    let mut handover = None;
-    loop {
-        adopt(&premises.config);
-        let lock = Arc::clone(&premises.lock);
-        let mut main_loop = MainLoop::start(premises, once)?;
-        if let Some(handover) = handover.take() {
-            main_loop.take_over(handover);
+    let loader = Loader { load: Arc::new(load), stop: signals.stop.clone(), once };
+    let folder = select! {
+        recv(loader.prepare(None)) -> prepared => prepared.unwrap_or_else(|_| Err(HotFolder::panicked()))?,
+        recv(signals.stops) -> signal => return Ok(Stopped { signal: signal.ok(), status: Status::default() }),
+    };
+    adopt(&folder.config);
+    let mut event_loop = EventLoop::new(folder);
+    let mut reload = None;
+    systemd::ready();
+    let signal = loop {
+        // The loop runs on while new settings are prepared, and a stop does not wait for them.
+        match event_loop.run(signals, reload.as_ref()) {
+            Ended::Stop(signal) => break Ok(Some(signal)),
+            Ended::Finished => break Ok(None),
+            Ended::Fatal(error) => break Err(error),
+            Ended::ReloadAsked => {
+                systemd::reloading();
+                reload = Some(loader.prepare(Some(event_loop.folder())));
+            }
+            Ended::Prepared(prepared) => {
+                match prepared {
+                    Ok(folder) => {
+                        adopt(&folder.config);
+                        event_loop.switch_to(folder);
+                        log::info!("reloaded the settings");
+                    }
+                    Err(error) => log::error!("not reloaded, the old settings stay: {error}"),
+                }
+                reload = None;
+                systemd::ready();
+            }
         }
-        premises = loop {
-            systemd::ready();
-            let signal = main_loop.run(signals);
-            if once || signal != Some(SIGHUP) {
-                systemd::stopping();
-                let (status, _) = main_loop.stop(once && signal.is_none())?;
-                log::info!("stopped: {} solved, {} failed", status.solved, status.failed);
-                return Ok(Stopped { signal, status });
-            }
-            systemd::reloading();
-            match load().and_then(|config| Premises::open(config, Some(&lock))) {
-                Ok(premises) => break premises,
-                Err(error) => log::error!("not reloaded, the old settings stay: {error}"),
-            }
-        };
-        handover = Some(main_loop.stop(false)?.1);
-        log::info!("reloaded the settings");
-    }
+    };
+    systemd::stopping();
+    let status = event_loop.stop(matches!(signal, Ok(None)));
+    log::info!("stopped: {} solved, {} failed", status.solved, status.failed);
+    Ok(Stopped { signal: signal?, status })
 }

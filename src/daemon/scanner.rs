@@ -1,132 +1,95 @@
-//! Scans, on a thread of their own so that they never hold up events. A scan is the truth.
+//! Listing one folder of the inbox. A listing is the truth, and events only make the daemon prompt.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::io;
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, SendError, Sender};
+use rustix::time::{ClockId, clock_gettime};
 
-use super::events::Watch;
-use super::schedule::Scan;
-use crate::error::{EnvError, Fatal, Step, spawn};
-use crate::input::{Found, InputPath, NotInput, Rules, walk};
-use crate::sys::{Links, Tree, Version};
+use super::hot_folder::HotFolder;
+use super::state::ScanEntry;
+use crate::activity;
+use crate::error::Step;
+use crate::input::{Found, InputPath, classify};
+use crate::pipeline::Abort;
+use crate::sys::{EntryKind, Folder};
 
-const SIGHTINGS_PER_MESSAGE: usize = 256;
+const ENTRIES_PER_MESSAGE: usize = 256;
 
-pub(super) enum Sighting {
-    Input(Version),
-    NotInput(NotInput),
-    Claim,
-    Unreadable(EnvError),
-}
-
-pub(super) enum Progress {
-    WatchSet(Result<(), String>),
-    Sighted(Vec<(InputPath, Sighting)>),
-    /// With the time that the scan was at work.
-    Ended(Duration),
-}
-
-/// The thread ends when this is dropped.
-pub(super) struct Scanner {
-    requests: Sender<Scan>,
-    pub progress: Receiver<Progress>,
-}
-
-impl Scanner {
-    /// The watch is set by the time this returns.
-    pub fn start(inbox: &Path, rules: Rules, watch: Option<Watch>) -> Result<Self, Fatal> {
-        let (requests, queue) = crossbeam_channel::unbounded();
-        let (sender, progress) = crossbeam_channel::bounded(16);
-        let mut worker = Worker { inbox: inbox.to_owned(), rules, watch, watched: None, sender };
-        _ = worker.keep_watching(true);
-        spawn("scanner", move || queue.iter().try_for_each(|scan| worker.scan(scan)))?;
-        Ok(Self { requests, progress })
+/// Calls `watch` and then lists, so that every file is found by one or the other. `found` gets the
+/// entries in parts, each with the time that it cost. Returns what `watch` did.
+pub(super) fn list<W>(
+    hot_folder: &HotFolder,
+    path: &InputPath,
+    watch: impl FnOnce() -> W,
+    mut found: impl FnMut(Vec<(InputPath, ScanEntry)>, Duration),
+) -> Result<W, Abort> {
+    let _activity = activity::begin(Step::List, path.as_path());
+    let rules = &hot_folder.rules;
+    let is_admitted = rules.reaches(path.as_path())
+        && matches!(classify(path, EntryKind::Folder, rules), Some(Found::Folder));
+    if !is_admitted && !path.is_root() {
+        return Err(Abort::Gone);
     }
-
-    pub fn request(&self, scan: Scan) {
-        _ = self.requests.send(scan);
-    }
-}
-
-/// Device, inode and birth time: a folder made anew often gets the inode of the one just deleted.
-type Identity = (u64, u64, Option<SystemTime>);
-
-struct Worker {
-    inbox: PathBuf,
-    rules: Rules,
-    watch: Option<Watch>,
-    watched: Option<Identity>,
-    sender: Sender<Progress>,
-}
-
-impl Worker {
-    fn scan(&mut self, scan: Scan) -> Result<(), SendError<Progress>> {
-        let mut took = Duration::ZERO;
-        match scan {
-            Scan::Everything { rewatch } => {
-                self.keep_watching(rewatch)?;
-                took = self.walk(Path::new(""))?;
-            }
-            Scan::Folders(folders) => {
-                self.watch.iter().for_each(Watch::catch_up);
-                let is_covered = |folder: &&InputPath| {
-                    folder
-                        .as_path()
-                        .ancestors()
-                        .skip(1)
-                        .any(|above| folders.contains(&InputPath::new(above)))
-                };
-                for folder in folders.iter().filter(|folder| !is_covered(folder)) {
-                    took += self.walk(folder.as_path())?;
-                }
-            }
+    let unlisted = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory if !path.is_root() => Abort::Gone,
+        _ => Step::List.failed(error).into(),
+    };
+    let mut cost = Cost::start();
+    let folder = hot_folder.inbox.folder(path.as_path()).map_err(unlisted)?;
+    let watched = watch();
+    let mut entries = folder.entries().map_err(unlisted)?.filter_map(|entry| {
+        activity::note_progress();
+        entry
+            .and_then(|(name, kind)| describe(hot_folder, &folder, path.child(&name), kind))
+            .transpose()
+    });
+    loop {
+        let some: Vec<_> = entries
+            .by_ref()
+            .take(ENTRIES_PER_MESSAGE)
+            .collect::<io::Result<_>>()
+            .map_err(unlisted)?;
+        let is_last = some.len() < ENTRIES_PER_MESSAGE;
+        found(some, cost.take());
+        if is_last {
+            return Ok(watched);
         }
-        self.sender.send(Progress::Ended(took))
+    }
+}
+
+fn describe(
+    hot_folder: &HotFolder,
+    folder: &Folder,
+    path: InputPath,
+    kind: EntryKind,
+) -> io::Result<Option<(InputPath, ScanEntry)>> {
+    let entry = match classify(&path, kind, &hot_folder.rules) {
+        Some(Found::Input) => {
+            folder.stat(path.name())?.map(|stat| ScanEntry::Input(stat.version()))
+        }
+        Some(Found::Folder) => Some(ScanEntry::Folder),
+        Some(Found::NotInput(reason)) => Some(ScanEntry::NotInput(reason)),
+        Some(Found::Retiring) => Some(ScanEntry::Retiring),
+        None => None,
+    };
+    Ok(entry.map(|entry| (path, entry)))
+}
+
+/// The time that listing takes, without stalls: one slow scan must not postpone the next.
+struct Cost {
+    wall: Instant,
+    processor: Duration,
+}
+
+impl Cost {
+    fn start() -> Self {
+        let processor = clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default();
+        Self { wall: Instant::now(), processor }
     }
 
-    /// A watch follows the folder, not its path, so another folder at that path needs a new one.
-    fn keep_watching(&mut self, insist: bool) -> Result<(), SendError<Progress>> {
-        let Some(watch) = &mut self.watch else { return Ok(()) };
-        let identity = self
-            .inbox
-            .metadata()
-            .ok()
-            .map(|inbox| (inbox.dev(), inbox.ino(), inbox.created().ok()));
-        let is_same = std::mem::replace(&mut self.watched, identity) == identity;
-        // The walk reports a missing inbox.
-        if identity.is_none() || (is_same && !insist) {
-            return Ok(());
-        }
-        self.sender.send(Progress::WatchSet(watch.renew()))
-    }
-
-    /// Returns the time it took, without the time that the loop kept it waiting.
-    fn walk(&self, start: &Path) -> Result<Duration, SendError<Progress>> {
-        let tree = Tree::new(&self.inbox, Links::Refuse).remembering();
-        let mut sightings =
-            walk(&self.inbox, start, &self.rules, Links::Refuse).filter_map(|(path, found)| {
-                let sighting = match found {
-                    Found::Input => match tree.stat(path.as_path()) {
-                        Ok(stat) => Sighting::Input(stat?.version()),
-                        Err(error) => Sighting::Unreadable(Step::List.failed(error)),
-                    },
-                    Found::NotInput(reason) => Sighting::NotInput(reason),
-                    Found::Claim => Sighting::Claim,
-                    Found::Unreadable(fault) => Sighting::Unreadable(fault),
-                };
-                Some((path, sighting))
-            });
-        let mut took = Duration::ZERO;
-        loop {
-            let started = Instant::now();
-            let some: Vec<_> = sightings.by_ref().take(SIGHTINGS_PER_MESSAGE).collect();
-            took += started.elapsed();
-            if some.is_empty() {
-                return Ok(took);
-            }
-            self.sender.send(Progress::Sighted(some))?;
-        }
+    /// Since the start, or the last call. Some waiting counts, as others work for us meanwhile.
+    fn take(&mut self) -> Duration {
+        let start = std::mem::replace(self, Self::start());
+        (self.wall - start.wall).min(4 * self.processor.saturating_sub(start.processor))
     }
 }

@@ -1,25 +1,30 @@
-//! The service manager's protocol. Without a manager every call does nothing.
+//! The service manager's protocol, `sd_notify(3)`. Without a manager every call does nothing.
+//!
+//! The `sd-notify` crate knows no abstract sockets, and blocks while the manager does not read.
 
+use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
-use sd_notify::NotifyState;
+use rustix::time::{ClockId, clock_gettime};
 
 use super::status::Status;
 
 pub(super) fn ready() {
-    notify(&[NotifyState::Ready]);
+    notify("READY=1");
 }
 
 pub(super) fn reloading() {
-    let states = [Some(NotifyState::Reloading), NotifyState::monotonic_usec_now().ok()];
-    notify(&states.into_iter().flatten().collect::<Vec<_>>());
+    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+    notify(&format!("RELOADING=1\nMONOTONIC_USEC={}", now.as_micros()));
 }
 
 pub(super) fn stopping() {
-    notify(&[NotifyState::Stopping]);
+    notify("STOPPING=1");
 }
 
-/// Sent from the main loop, so that a stuck loop is restarted and a long solve is not.
+/// Sent from the event loop, so that a stuck loop is restarted and a long solve is not.
 pub(super) struct Heartbeat {
     watchdog: Option<Duration>,
     last_line: String,
@@ -27,7 +32,11 @@ pub(super) struct Heartbeat {
 
 impl Heartbeat {
     pub fn new() -> Self {
-        Self { watchdog: sd_notify::watchdog_enabled(), last_line: String::new() }
+        let number = |name| std::env::var(name).ok()?.parse::<u64>().ok();
+        let is_for_us =
+            number("WATCHDOG_PID").is_none_or(|pid| pid == u64::from(std::process::id()));
+        let watchdog = number("WATCHDOG_USEC").filter(|&time| is_for_us && time > 0);
+        Self { watchdog: watchdog.map(Duration::from_micros), last_line: String::new() }
     }
 
     /// The longest pause between beats that is safe.
@@ -37,24 +46,32 @@ impl Heartbeat {
 
     pub fn beat(&mut self, status: &Status) {
         if self.watchdog.is_some() {
-            notify(&[NotifyState::Watchdog]);
+            notify("WATCHDOG=1");
         }
-        let mut line = format!(
-            "{} solved, {} failed, {} waiting",
-            status.solved, status.failed, status.waiting_count
-        );
-        if let Some(fault) = status.faults.first() {
-            line = format!("{line}; {fault}");
+        let Status { solved, failed, waiting_count, .. } = status;
+        let mut line = format!("STATUS={solved} solved, {failed} failed, {waiting_count} waiting");
+        if let Some(error) = status.errors.first() {
+            line = format!("{line}; {error}");
         }
         if line != self.last_line {
-            notify(&[NotifyState::Status(&line)]);
+            notify(&line);
             self.last_line = line;
         }
     }
 }
 
-fn notify(states: &[NotifyState]) {
-    if let Err(error) = sd_notify::notify(states) {
+fn notify(message: &str) {
+    let Some(name) = std::env::var_os("NOTIFY_SOCKET") else { return };
+    let send = || -> io::Result<usize> {
+        let address = match name.as_encoded_bytes().strip_prefix(b"@") {
+            Some(name) => SocketAddr::from_abstract_name(name)?,
+            None => SocketAddr::from_pathname(&name)?,
+        };
+        let socket = UnixDatagram::unbound()?;
+        socket.set_write_timeout(Some(Duration::from_millis(20)))?;
+        socket.send_to_addr(format!("{message}\n").as_bytes(), &address)
+    };
+    if let Err(error) = send() {
         log::debug!("cannot notify the service manager: {error}");
     }
 }

@@ -79,7 +79,7 @@ impl Catalogue {
         find_among(&self.problems, name)
     }
 
-    pub(super) fn in_force(&self) -> &[Arc<Problem>] {
+    pub fn in_force(&self) -> &[Arc<Problem>] {
         &self.problems[..self.count_in_force]
     }
 

@@ -7,6 +7,7 @@ mod globs;
 mod names;
 mod problem;
 mod program;
+mod reader;
 mod recognise;
 mod solve;
 #[cfg(test)]
@@ -17,5 +18,6 @@ pub(crate) use globs::Globs;
 pub(crate) use names::is_filler;
 pub(crate) use problem::{Method, Problem};
 pub(crate) use program::Program;
-pub(crate) use recognise::Detect;
+pub(crate) use reader::{Digest, InputReader};
+pub(crate) use recognise::{Detect, Recognised};
 pub(crate) use solve::{Engine, Solved};

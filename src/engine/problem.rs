@@ -33,6 +33,12 @@ impl Problem {
         }
     }
 
+    /// Whether both are the same problem with the same program, as before and after a reload.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        let settings = |problem: &Self| problem.program().map(Program::settings_hash);
+        self.name == other.name && settings(self) == settings(other)
+    }
+
     pub fn solver(&self) -> Option<&Solver> {
         match &self.method {
             Method::BuiltIn { solver, .. } => Some(solver),

@@ -1,49 +1,105 @@
 //! From a reader to an outcome: recognise, then solve. Every command comes through here.
 
-use std::convert::Infallible;
 use std::io::Read;
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::reader::check_size;
+use super::{Catalogue, InputReader, Problem, Recognised};
 use crate::cancel::Cancel;
-use crate::engine::{Catalogue, Problem};
 use crate::error::{EnvError, Step};
-use crate::input::{Metered, check_size};
-use crate::outcome::{InputError, InputErrorKind, Outcome, SolveError};
+use crate::outcome::{Answer, InputError, InputErrorKind, Outcome, SolveError};
 
+/// How much of an answer is kept for logs and reports once its result is written.
 const KEPT_ANSWER: usize = 1024;
 
+/// The problems in force, and the limit on an input's size.
 #[derive(Clone)]
 pub(crate) struct Engine {
     pub catalogue: Catalogue,
     pub max_size: u64,
-    pub cancel: Cancel,
 }
 
+impl Engine {
+    /// The same, but taking every input for this problem.
+    pub fn forcing(&self, problem: Arc<Problem>) -> Self {
+        Self { catalogue: self.catalogue.forcing(problem), max_size: self.max_size }
+    }
+
+    /// Tells the problem from the start of the input. `size` is its length where that is known.
+    pub fn recognise<'a>(
+        &self,
+        reader: &'a mut InputReader<impl Read>,
+        size: u64,
+        path: Option<&Path>,
+    ) -> Result<Recognised<'a>, SolveError> {
+        check_size(size, self.max_size)?;
+        contain_panic(|| self.catalogue.recognise(path, reader))
+    }
+
+    /// Recognises and solves in one go.
+    pub fn solve(
+        &self,
+        reader: impl Read,
+        size: u64,
+        path: Option<&Path>,
+        cancel: &Cancel,
+    ) -> Result<Solved, EnvError> {
+        let mut reader = InputReader::new(reader, self.max_size, cancel);
+        Solved::from_recognised(self.recognise(&mut reader, size, path), cancel)
+    }
+}
+
+/// An input's answer or error, and the problem that it was taken for.
 pub(crate) struct Solved {
     pub problem: Option<Arc<Problem>>,
     pub outcome: Outcome,
     /// The content itself shows that the input is not cut off.
     pub is_whole: bool,
+    /// It was taken for a typing text only because it is one line, which proves nothing.
+    pub is_guess: bool,
 }
 
 impl Solved {
-    pub fn failed(problem: Option<Arc<Problem>>, failure: InputError) -> Self {
-        Self { problem, outcome: Err(failure.into()), is_whole: false }
+    pub fn new(problem: Option<Arc<Problem>>, outcome: Outcome) -> Self {
+        Self { problem, outcome, is_whole: false, is_guess: false }
     }
 
-    /// Cuts a long answer that has served its purpose, so that queues need not carry it.
-    pub fn shorten(&mut self) {
-        if let Ok(answer) = &mut self.outcome {
-            answer.bytes.truncate(KEPT_ANSWER);
-            answer.bytes.shrink_to(KEPT_ANSWER);
-        }
+    /// Solves what [`Engine::recognise`] gave.
+    pub fn from_recognised(
+        recognised: Result<Recognised, SolveError>,
+        cancel: &Cancel,
+    ) -> Result<Self, EnvError> {
+        let (problem, is_guess) = match &recognised {
+            Ok(input) => (Some(Arc::clone(&input.problem)), input.is_guessed_typing_text()),
+            Err(_) => (None, false),
+        };
+        let error = match recognised.and_then(|input| contain_panic(|| input.solve(cancel))) {
+            Ok((answer, is_whole)) => {
+                return Ok(Self { problem, outcome: Ok(answer), is_whole, is_guess });
+            }
+            Err(SolveError::Input(error)) => error,
+            Err(SolveError::Env(error)) => {
+                return Err(error.downcast().unwrap_or_else(|error| Step::Read.failed(error)));
+            }
+        };
+        // A guess from the first line can turn out wrong further down.
+        let problem = problem.filter(|_| error.kind != InputErrorKind::Unrecognised);
+        Ok(Self::new(problem, Err(error)))
+    }
+
+    /// A copy with only the start of a long answer, so that queues need not carry all of it.
+    pub fn shortened(&self) -> Self {
+        let outcome = self.outcome.as_ref().map_err(Clone::clone).map(|answer| Answer {
+            bytes: answer.bytes[..answer.bytes.len().min(KEPT_ANSWER)].to_vec(),
+            counts: answer.counts.clone(),
+        });
+        Self { problem: self.problem.clone(), outcome, ..*self }
     }
 
     pub fn fails_as(&self, kind: InputErrorKind) -> bool {
-        self.outcome.as_ref().is_err_and(|failure| failure.kind == kind)
+        self.outcome.as_ref().is_err_and(|error| error.kind == kind)
     }
 
     pub fn problem_name(&self) -> Option<&str> {
@@ -51,83 +107,34 @@ impl Solved {
     }
 }
 
-impl Engine {
-    pub fn meter<R: Read>(&self, reader: R) -> Metered<'_, R> {
-        Metered::new(reader, self.max_size, &self.cancel)
-    }
-
-    /// The same, but taking every input for this problem.
-    pub fn forcing(&self, problem: Arc<Problem>) -> Self {
-        Self { catalogue: self.catalogue.forcing(problem), ..self.clone() }
-    }
-
-    /// Solves a stream. `size` is its length where that is known.
-    pub fn solve(
-        &self,
-        reader: impl Read,
-        size: u64,
-        path: Option<&Path>,
-    ) -> Result<Solved, EnvError> {
-        let Continue(solved) =
-            self.solve_unless(&mut self.meter(reader), size, path, |_| None::<Infallible>)?;
-        Ok(solved)
-    }
-
-    /// Solves, unless `detour` has another plan once the problem is known.
-    pub fn solve_unless<D>(
-        &self,
-        reader: &mut Metered<impl Read>,
-        size: u64,
-        path: Option<&Path>,
-        detour: impl FnOnce(&Arc<Problem>) -> Option<D>,
-    ) -> Result<ControlFlow<D, Solved>, EnvError> {
-        let mut problem = None;
-        let attempt = || {
-            check_size(size, self.max_size)?;
-            #[cfg(debug_assertions)]
-            panic_on_request(path);
-            let recognised = self.catalogue.recognise(path, reader)?;
-            match detour(problem.insert(Arc::clone(&recognised.problem))) {
-                Some(detour) => Ok(Break(detour)),
-                None => recognised.solve(&self.cancel).map(Continue),
-            }
-        };
-        let failure = match contain_panic(attempt) {
-            Ok(flow) => {
-                return Ok(flow.map_continue(|(answer, is_whole)| Solved {
-                    problem,
-                    outcome: Ok(answer),
-                    is_whole,
-                }));
-            }
-            Err(SolveError::Input(failure)) => *failure,
-            Err(SolveError::Env(error)) => {
-                let is_program =
-                    problem.as_ref().is_some_and(|problem| problem.program().is_some());
-                let step = if is_program { Step::RunProgram } else { Step::Read };
-                // The reader also fails at the size limit, and that is the input's doing.
-                check_size(reader.bytes_read(), self.max_size).err().ok_or(step.failed(error))?
-            }
-        };
-        // A guess from the first line can turn out wrong further down.
-        let problem = problem.filter(|_| failure.kind != InputErrorKind::Unrecognised);
-        Ok(Continue(Solved::failed(problem, failure)))
-    }
-}
-
+/// A panic here would come again at every retry, so it becomes the input's result.
 fn contain_panic<T>(work: impl FnOnce() -> Result<T, SolveError>) -> Result<T, SolveError> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        let failure = InputError::new(InputErrorKind::Internal, "dropsolve panicked on this input");
-        Err(failure.with_hint("this is a bug in dropsolve; its log has the details").into())
+        let error = InputError::new(InputErrorKind::Internal, "dropsolve panicked on this input");
+        Err(error.with_hint("this is a bug in dropsolve; its log has the details").into())
     })
 }
 
-/// No input is known to cause a panic, so the tests of what follows one ask for it.
-#[cfg(debug_assertions)]
-fn panic_on_request(path: Option<&Path>) {
-    let requested = std::env::var_os("DROPSOLVE_TEST_PANIC_ON");
-    assert!(
-        path.is_none() || path != requested.as_deref().map(Path::new),
-        "a test asked for this panic"
-    );
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::{Config, Overrides};
+
+    struct Panics;
+
+    impl Read for Panics {
+        fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
+            panic!("as a bug would");
+        }
+    }
+
+    #[test]
+    fn a_panic_while_recognising_or_solving_becomes_the_result() {
+        let engine = Config::load(None, &Overrides::default()).unwrap().engine();
+        for start in [String::new(), "q".repeat(2 << 20)] {
+            let (input, path) = (start.as_bytes().chain(Panics), Path::new("a.fingers"));
+            let solved = engine.solve(input, 0, Some(path), &Cancel::default()).unwrap();
+            assert!(solved.fails_as(InputErrorKind::Internal));
+        }
+    }
 }

@@ -1,40 +1,23 @@
-//! Inputs: finding them, telling them from other files, reading them, and retiring them.
+//! Inputs: their paths, finding them, and telling them from other files.
 
-mod claim;
-mod numbering;
+mod fingerprint;
 mod path;
-mod reader;
-mod retire;
 mod rules;
-mod shelf;
 mod walk;
 
+use serde::{Deserialize, Serialize};
+
+pub(crate) use fingerprint::Fingerprint;
 pub(crate) use path::InputPath;
-pub(crate) use reader::{Digest, Metered};
-pub(crate) use retire::{After, Receipt, Retired, Retirement};
 pub(crate) use rules::{NotInput, OnlyGlobs, Rules};
-pub(crate) use walk::{Found, walk};
+pub(crate) use walk::{Found, classify, walk};
 
-use crate::outcome::{InputError, InputErrorKind};
-
-/// An input below more folders than this fails.
-const MAX_DEPTH: usize = 64;
-
-/// The failure of an input that lies too deep.
-pub(crate) fn check_depth(path: &InputPath) -> Result<(), InputError> {
-    let depth = path.folder().iter().count();
-    if depth <= MAX_DEPTH {
-        return Ok(());
-    }
-    let message = format!("it lies {depth} folders deep, and the limit is {MAX_DEPTH}");
-    Err(InputError::new(InputErrorKind::Limit, message))
-}
-
-/// The failure of an input that is too large.
-pub(crate) fn check_size(size: u64, max_size: u64) -> Result<(), InputError> {
-    if size <= max_size {
-        return Ok(());
-    }
-    let message = format!("it is larger than input.max_size, {}", bytesize::ByteSize(max_size));
-    Err(InputError::new(InputErrorKind::Limit, message))
+/// What the daemon does with an answered input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum After {
+    #[default]
+    Keep,
+    Archive,
+    Delete,
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -33,15 +34,35 @@ impl InputPath {
         self.0.as_bytes()
     }
 
+    /// The inbox or the tree itself.
+    pub fn root() -> Self {
+        Self::new("")
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// How many folders lie between the root and this.
+    pub fn depth(&self) -> usize {
+        memchr::memchr_iter(b'/', self.as_bytes()).count()
+    }
+
+    pub fn child(&self, name: &OsStr) -> Self {
+        Self::new(self.as_path().join(name))
+    }
+
     pub fn sibling(&self, name: &OsStr) -> Self {
         Self::new(self.folder().join(name))
     }
 
-    /// The half-open range that holds every path below this one.
-    pub fn descendants(&self) -> std::ops::Range<Self> {
-        let followed_by =
-            |byte| Self::new(OsStr::from_bytes(&[self.0.as_bytes(), &[byte]].concat()));
-        followed_by(b'/')..followed_by(b'/' + 1)
+    /// The range that holds every path below this one.
+    pub fn descendants(&self) -> (Bound<Self>, Bound<Self>) {
+        if self.is_root() {
+            return (Bound::Excluded(self.clone()), Bound::Unbounded);
+        }
+        let followed_by = |byte| Self::new(OsStr::from_bytes(&[self.as_bytes(), &[byte]].concat()));
+        (Bound::Included(followed_by(b'/')), Bound::Excluded(followed_by(b'/' + 1)))
     }
 
     fn split(&self) -> (&OsStr, &OsStr) {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::engine::Globs;
-use crate::sys::real_path;
 
 /// Files and folders that are still being written, or are an editor's copy.
 const TEMPORARY: &str = "*~|~$*|#*#|*.tmp|*.part|*.partial|*.filepart|*.crdownload|*.download|\
@@ -124,15 +123,15 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    /// `own_paths` are files and folders of dropsolve's, left out if they lie below `root`.
-    pub fn new<'a>(
+    /// `own_paths` are files and folders of dropsolve's, left out if they lie below `root`. All
+    /// are real paths.
+    pub fn new(
         root: &Path,
         ignore: Globs,
         mut only: OnlyGlobs,
-        own_paths: impl IntoIterator<Item = &'a Path>,
+        own_paths: impl IntoIterator<Item = PathBuf>,
     ) -> Self {
-        let root = real_path(root);
-        let below_root = |path| real_path(path).strip_prefix(&root).ok().map(Path::to_owned);
+        let below_root = |path: PathBuf| path.strip_prefix(root).ok().map(Path::to_owned);
         let own_paths: Vec<_> = own_paths.into_iter().filter_map(below_root).collect();
         // Where results are written beside the inputs, each would become an input in turn.
         if own_paths.iter().any(|own| own.as_os_str().is_empty()) {

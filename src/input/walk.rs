@@ -7,52 +7,71 @@ use rustix::io::Errno;
 use walkdir::WalkDir;
 
 use super::rules::is_hidden;
-use super::{InputPath, NotInput, Rules, claim};
+use super::{InputPath, NotInput, Rules};
 use crate::error::{EnvError, Step};
-use crate::sys::Links;
+use crate::sys::{EntryKind, Links, process};
 
-/// Each level holds a descriptor. Well past the depth at which inputs fail, so those are told why.
+/// Well past the depth at which inputs fail, so that those are told why.
 const DEEPEST_FOLDER: usize = 256;
 
+/// How the hidden names start under which the daemon takes inputs out of the inbox.
+const RETIRING_PREFIXES: [&str; 2] = [".dropsolve-claim", ".dropsolve-transfer"];
+
+/// What a name in the inbox or a tree stands for.
 pub(crate) enum Found {
     Input,
+    Folder,
     NotInput(NotInput),
-    /// This input has been claimed for retirement, maybe by a daemon that then crashed.
-    Claim,
-    Unreadable(EnvError),
+    /// It holds inputs on their way out of the inbox, maybe of a daemon that then crashed.
+    Retiring,
 }
 
-/// Walks `start`, a folder below `root` that the rules admit. Paths are relative to `root`.
+/// Judges an entry of a folder that the rules admit. `None` if it is of no interest.
+pub(crate) fn classify(path: &InputPath, kind: EntryKind, rules: &Rules) -> Option<Found> {
+    if is_hidden(path.name()) {
+        let has = |prefix: &&str| path.name().as_encoded_bytes().starts_with(prefix.as_bytes());
+        return RETIRING_PREFIXES.iter().any(has).then_some(Found::Retiring);
+    }
+    let reason = match kind {
+        EntryKind::Folder if !rules.admits_folder(path.as_path()) => return None,
+        EntryKind::Folder if path.depth() < DEEPEST_FOLDER => return Some(Found::Folder),
+        EntryKind::Folder => NotInput::TooDeep,
+        _ if let Some(reason) = rules.excludes_file(path.as_path()) => reason,
+        EntryKind::File => return Some(Found::Input),
+        EntryKind::Link => NotInput::Link,
+        EntryKind::Special => NotInput::Special,
+    };
+    Some(Found::NotInput(reason))
+}
+
+/// Everything of interest below `root`, with paths relative to it.
 pub(crate) fn walk<'a>(
     root: &'a Path,
-    start: &'a Path,
     rules: &'a Rules,
     links: Links,
-) -> impl Iterator<Item = (InputPath, Found)> + 'a {
-    let is_root = start.as_os_str().is_empty();
-    let mut entries = WalkDir::new(if is_root { root.to_owned() } else { root.join(start) })
+) -> impl Iterator<Item = (InputPath, Result<Found, EnvError>)> + 'a {
+    let mut entries = WalkDir::new(root)
         .follow_links(links == Links::Follow)
-        .follow_root_links(is_root)
+        .max_open(process::descriptor_limit() / 16)
         .min_depth(1)
         .into_iter();
-    let start_depth = start.iter().count();
     std::iter::from_fn(move || {
         loop {
             let found = match entries.next()? {
                 Err(error) => explain(error, root, rules),
                 Ok(entry) => {
-                    let path = InputPath::new(start.join(entry.relative_path()));
-                    if !entry.file_type().is_dir() {
-                        classify_file(path, entry.file_type(), rules)
-                    } else if !rules.admits_folder(path.as_path()) {
+                    let path = InputPath::new(entry.relative_path());
+                    let kind = match entry.file_type() {
+                        kind if kind.is_file() => EntryKind::File,
+                        kind if kind.is_dir() => EntryKind::Folder,
+                        kind if kind.is_symlink() => EntryKind::Link,
+                        _ => EntryKind::Special,
+                    };
+                    let found = classify(&path, kind, rules);
+                    if kind == EntryKind::Folder && !matches!(found, Some(Found::Folder)) {
                         entries.skip_current_dir();
-                        claim::input_in_box(&path, entry.path()).map(|input| (input, Found::Claim))
-                    } else if start_depth + entry.depth() > DEEPEST_FOLDER {
-                        entries.skip_current_dir();
-                        Some((path, Found::NotInput(NotInput::TooDeep)))
-                    } else {
-                        None
                     }
+                    found.map(|found| (path, Ok(found)))
                 }
             };
             if found.is_some() {
@@ -62,41 +81,28 @@ pub(crate) fn walk<'a>(
     })
 }
 
-fn classify_file(
-    path: InputPath,
-    kind: walkdir::FileType,
-    rules: &Rules,
-) -> Option<(InputPath, Found)> {
-    if is_hidden(path.name()) {
-        return claim::input_of(&path).map(|input| (input, Found::Claim));
-    }
-    let found = match rules.excludes_file(path.as_path()) {
-        Some(reason) => Found::NotInput(reason),
-        None if kind.is_file() => Found::Input,
-        None if kind.is_symlink() => Found::NotInput(NotInput::Link),
-        None => Found::NotInput(NotInput::Special),
-    };
-    Some((path, found))
-}
-
 /// `None` for an error that does not matter: the entry has gone, or is not ours to look at.
-fn explain(error: walkdir::Error, root: &Path, rules: &Rules) -> Option<(InputPath, Found)> {
+fn explain(
+    error: walkdir::Error,
+    root: &Path,
+    rules: &Rules,
+) -> Option<(InputPath, Result<Found, EnvError>)> {
     let full_path = error.path().unwrap_or(root).to_owned();
     let relative = full_path.strip_prefix(root).unwrap_or(Path::new(""));
     if !rules.reaches(relative) || !rules.admits_folder(relative) {
         return None;
     }
     let is_below_root = !relative.as_os_str().is_empty();
-    let found = match error.into_io_error() {
-        None => Found::NotInput(NotInput::LinkLoop),
+    let reason = match error.into_io_error() {
+        None => Ok(NotInput::LinkLoop),
         Some(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) && is_below_root => {
-            Found::NotInput(NotInput::LinkLoop)
+            Ok(NotInput::LinkLoop)
         }
         Some(error) if error.kind() == io::ErrorKind::NotFound && is_below_root => {
             let reason = rules.excludes_file(relative).unwrap_or(NotInput::BrokenLink);
-            full_path.is_symlink().then_some(Found::NotInput(reason))?
+            Ok(full_path.is_symlink().then_some(reason)?)
         }
-        Some(error) => Found::Unreadable(Step::List.failed(error)),
+        Some(error) => Err(Step::List.failed(error)),
     };
-    Some((InputPath::new(relative), found))
+    Some((InputPath::new(relative), reason.map(Found::NotInput)))
 }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Style};
-use crate::sys::{NAME_MAX, cut_name, name_hash};
+use crate::sys::{Folder, cut_name, name_hash};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -19,44 +19,42 @@ pub(crate) enum Naming {
     Ans,
 }
 
+/// The two names that an input's result can have.
+pub(super) struct ResultNames {
+    pub answer: OsString,
+    pub failure: OsString,
+}
+
 impl Style {
-    pub fn answer_name(&self, input: &OsStr) -> OsString {
+    /// `folder` is where the result goes, and decides how long a name can be.
+    pub(super) fn result_names(&self, folder: &Folder, input: &OsStr) -> ResultNames {
         let suffix = if self.naming == Naming::Ans { "ans" } else { "out" };
         let replaced =
             (self.naming != Naming::Append).then(|| with_in_replaced(input, suffix)).flatten();
-        self.finish(input, replaced, suffix)
+        let limit = folder.name_limit_for(input);
+        ResultNames {
+            answer: self.name(input, replaced, suffix, limit),
+            failure: self.name(input, None, "err", limit),
+        }
     }
 
-    pub fn failure_name(&self, input: &OsStr) -> OsString {
-        self.finish(input, None, "err")
-    }
-
-    /// The input that would take this one's answer name from it: `x.in`, for `x`.
-    pub fn rival_of(&self, input: &OsStr) -> Option<OsString> {
-        let may_collide = self.naming != Naming::Append
-            && with_in_replaced(input, "").is_none()
-            && input.len() + ".in".len() <= NAME_MAX;
-        may_collide.then(|| OsString::from_iter([input, ".in".as_ref()]))
-    }
-
-    /// The reverse of `rival_of`.
-    pub fn displaced_by(&self, input: &OsStr) -> Option<OsString> {
-        let stem = OsString::from_vec(input.as_encoded_bytes().strip_suffix(b".in")?.to_vec());
-        self.rival_of(&stem).map(|_| stem)
-    }
-
-    fn finish(&self, input: &OsStr, replaced: Option<OsString>, suffix: &str) -> OsString {
+    fn name(
+        &self,
+        input: &OsStr,
+        replaced: Option<OsString>,
+        suffix: &str,
+        limit: usize,
+    ) -> OsString {
         let format = if self.format == Format::Json { ".json" } else { "" };
         let mut name =
             replaced.unwrap_or_else(|| OsString::from_iter([input, ".".as_ref(), suffix.as_ref()]));
         name.push(format);
-        if name.len() <= NAME_MAX {
+        if name.len() <= limit {
             return name;
         }
         let tail = format!("~{:016x}.{suffix}{format}", name_hash(input));
-        OsString::from_vec(
-            [cut_name(input.as_encoded_bytes(), NAME_MAX - tail.len()), tail.as_bytes()].concat(),
-        )
+        let start = cut_name(input.as_encoded_bytes(), limit - tail.len());
+        OsString::from_vec([start, tail.as_bytes()].concat())
     }
 }
 
@@ -77,7 +75,7 @@ mod tests {
     #[test]
     fn a_long_name_is_cut_between_characters_and_keeps_its_hash() {
         let input = OsString::from(format!("a{}.in", "é".repeat(125)));
-        let name = Style::default().answer_name(&input).into_string().unwrap();
+        let name = Style::default().name(&input, None, "out", 255).into_string().unwrap();
         assert_eq!(name, format!("a{}~0563120d260919c7.out", "é".repeat(116)));
     }
 }

@@ -1,239 +1,197 @@
-//! Preparing a result: comparing it with what is there, and writing it under a hidden name.
+//! Writing a result under a hidden name, and renaming it into place.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Format, Outbox, preview, render};
-use crate::input::InputPath;
-use crate::outcome::{Answer, InputError, InputErrorKind, Outcome};
-use crate::sys::{Folder, if_found, may_have_label, write_label};
-use crate::text::escape_path;
+use super::compare::{Plan, Source};
+use super::{CacheKey, CachedResult, Change, Effect, Outbox, Run, Style};
+use crate::activity;
+use crate::engine::Solved;
+use crate::error::{EnvError, Step};
+use crate::input::{After, InputPath};
+use crate::outcome::InputErrorKind;
+use crate::sys::{Flusher, Folder, Tree, Unflushed};
 
-/// How much of a differing result is read, to say what it was.
-const GLANCE: usize = 256;
-
-/// What a verdict does to the outbox.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Change {
-    New,
-    Replaced { was: String },
-    Unchanged,
+/// Which results must be on disk before they count as published.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Durability {
+    None,
+    /// Those that are written now.
+    Written,
+    /// Also those that had the right bytes already.
+    All,
 }
 
-/// A result that is ready to be flushed and published.
+impl Durability {
+    /// An input leaves the inbox only when its result is on disk, whatever `sync` says.
+    pub fn required(style: Style, after: After) -> Self {
+        match (after, style.sync) {
+            (After::Archive | After::Delete, _) => Self::All,
+            (After::Keep, true) => Self::Written,
+            (After::Keep, false) => Self::None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct StageOptions<'a> {
+    /// Labels a program's result, so that the program need not run again.
+    pub cache_key: Option<&'a CacheKey>,
+    /// Write even equal bytes: after a failed flush, their name may be only in memory.
+    pub rewrite: bool,
+}
+
+/// Writes to an outbox.
+pub(crate) struct OutboxWriter {
+    pub outbox: Outbox,
+    pub run: Arc<Run>,
+    durability: Durability,
+    flusher: Flusher,
+}
+
+impl OutboxWriter {
+    pub fn new(outbox: Outbox, run: Arc<Run>, durability: Durability) -> Arc<Self> {
+        Arc::new(Self { outbox, run, durability, flusher: Flusher::default() })
+    }
+
+    /// Compares a verdict with the outbox, and writes its result under a hidden name if needed.
+    pub fn stage(
+        self: &Arc<Self>,
+        input: &InputPath,
+        solved: &Solved,
+        options: StageOptions,
+    ) -> Result<(Staged, Effect), EnvError> {
+        let _activity = activity::begin(Step::Write, input.as_path());
+        let source =
+            if self.durability == Durability::All { Source::Disk } else { Source::PageCache };
+        let stage = || {
+            let folder = self.outbox.tree.make_folder(input.folder())?;
+            let (effect, plan) = self.outbox.plan(&folder, input, solved, source)?;
+            let is_conflict = effect.solved.fails_as(InputErrorKind::Conflict);
+            let cache_key = options.cache_key.filter(|_| !is_conflict);
+            let mut staged = self.nothing_staged(input);
+            if let Some(plan) = plan {
+                self.carry_out(plan, &folder, StageOptions { cache_key, ..options }, &mut staged)?;
+            }
+            Ok((staged, effect))
+        };
+        stage().map_err(|error| Step::Write.failed(error))
+    }
+
+    /// Like `stage`, for a program's result that is in place.
+    pub fn stage_cached(
+        self: &Arc<Self>,
+        input: &InputPath,
+        CachedResult { solved, folder, file }: CachedResult,
+    ) -> Result<(Staged, Effect), EnvError> {
+        let mut staged = self.nothing_staged(input);
+        self.keep_existing(&folder, file, &mut staged)
+            .map_err(|error| Step::Flush.failed(error))?;
+        Ok((staged, Effect { solved, change: Change::Unchanged }))
+    }
+
+    fn nothing_staged(self: &Arc<Self>, input: &InputPath) -> Staged {
+        let (writer, input) = (Arc::clone(self), input.clone());
+        Staged { writer, input, rename: None, opposite: None, unflushed: None }
+    }
+
+    fn carry_out(
+        &self,
+        Plan { name, bytes, equal, opposite }: Plan,
+        folder: &Folder,
+        options: StageOptions,
+        staged: &mut Staged,
+    ) -> io::Result<()> {
+        staged.opposite = opposite;
+        let label = |file: &File, input: &InputPath| {
+            options.cache_key.inspect(|key| self.outbox.label(file, input, key, &bytes));
+        };
+        if let Some(file) = equal.filter(|_| !options.rewrite) {
+            label(&file, &staged.input);
+            if options.cache_key.is_some() {
+                // Shows that the program ran again.
+                _ = file.set_modified(SystemTime::now());
+            }
+            return self.keep_existing(folder, file, staged);
+        }
+        let unflushed =
+            (self.durability != Durability::None).then(|| self.flusher.register(folder));
+        let (unflushed, temporary) = (unflushed.transpose()?, self.run.next_name());
+        let mut file = folder.create(&temporary)?;
+        staged.rename = Some((temporary, name));
+        file.write_all(&bytes)?;
+        label(&file, &staged.input);
+        match unflushed {
+            Some(unflushed) => staged.unflushed = Some(unflushed.finish_writing(file)?),
+            // A share may report a full disk only on close, where Rust drops the error.
+            None if !folder.is_local() => file.sync_data()?,
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn keep_existing(&self, folder: &Folder, file: File, staged: &mut Staged) -> io::Result<()> {
+        let changes_a_name = self.durability == Durability::Written && staged.opposite.is_some();
+        if self.durability == Durability::All || changes_a_name {
+            staged.unflushed = Some(self.flusher.adopt(folder, file)?);
+        }
+        Ok(())
+    }
+}
+
+/// A result that is ready to be published. Dropping it removes its temporary file.
 pub(crate) struct Staged {
-    pub change: Change,
-    pub(super) name: OsString,
-    /// `None` if the result already has the right bytes.
-    pub(super) temporary: Option<OsString>,
-    /// The opposite verdict, which has to go.
-    pub(super) opposite: Option<OsString>,
+    writer: Arc<OutboxWriter>,
+    input: InputPath,
+    /// The temporary file's name and the result's. `None` if the result has the right bytes.
+    rename: Option<(OsString, OsString)>,
+    /// The opposite verdict's file, which has to go.
+    opposite: Option<OsString>,
+    unflushed: Option<Unflushed>,
 }
 
 impl Staged {
-    /// Whether publishing it would write or remove anything.
-    pub fn has_effect(&self) -> bool {
-        self.temporary.is_some() || self.opposite.is_some()
-    }
-}
-
-/// A verdict to stage.
-pub(crate) struct Draft<'a> {
-    pub input: &'a InputPath,
-    pub problem: Option<&'a str>,
-    pub outcome: &'a Outcome,
-    /// Write even equal bytes: a failed flush may have left them only in memory.
-    pub rewrite: bool,
-    pub stamp: Option<Stamp<'a>>,
-}
-
-/// Lets a later run tell that a program's verdict still stands.
-#[derive(Clone, Copy)]
-pub(crate) struct Stamp<'a> {
-    pub problem: &'a str,
-    /// The input's portable version: an older file can take its place, with a folder or a tree.
-    pub input: u64,
-    pub time: SystemTime,
-}
-
-impl Stamp<'_> {
-    fn label(self) -> String {
-        format!("{} {:016x}", self.problem, self.input)
+    /// The write that has to be flushed before the result is published.
+    pub fn unflushed(&self) -> Option<&Unflushed> {
+        self.unflushed.as_ref()
     }
 
-    /// Without a stamp the program merely runs again, so errors do not matter.
-    fn put_on(self, file: &File) {
-        write_label(file, &self.label());
-        _ = file.set_modified(self.time);
+    pub fn tree(&self) -> &Tree {
+        &self.writer.outbox.tree
     }
-}
 
-enum Existing {
-    Nothing,
-    Equal(File),
-    /// With its first bytes.
-    Different(Vec<u8>),
-    Folder,
-}
+    pub fn folder(&self) -> &Path {
+        self.input.folder()
+    }
 
-impl Outbox {
-    /// The inner error is a conflict: the place of the result is not ours to take.
-    pub fn stage(&self, draft: &Draft) -> io::Result<Result<Staged, InputError>> {
-        let Draft { input, outcome, .. } = *draft;
-        let (name, opposite) = self.names(input, outcome);
-        let folder = match self.run {
-            Some(_) => Some(self.tree.make_folder(input.folder())?),
-            None => if_found(self.tree.folder(input.folder()))?,
-        };
-        let mut staged = Staged { change: Change::New, name, temporary: None, opposite: None };
-        let Some(folder) = folder else { return Ok(Ok(staged)) };
-        let bytes = render(self.style.format, input.as_path(), draft.problem, outcome);
-
-        let mut existing = Existing::Nothing;
-        if !folder.is_just_made() {
-            existing = compare(&folder, &staged.name, &bytes)?;
-            if let Some(opposite) = opposite {
-                let is_there = folder.stat(&opposite)?.is_some_and(|stat| !stat.is_folder());
-                staged.opposite = is_there.then_some(opposite);
+    /// Makes the result visible in place of the input's earlier verdict.
+    pub fn publish(&mut self) -> Result<(), EnvError> {
+        if self.rename.is_none() && self.opposite.is_none() {
+            return Ok(());
+        }
+        let renamed = self.tree().folder(self.folder()).and_then(|folder| {
+            self.opposite.iter().try_for_each(|opposite| folder.remove(opposite))?;
+            match &self.rename {
+                Some((from, to)) if self.writer.outbox.spares_existing => {
+                    folder.move_new(from, &folder, to)
+                }
+                Some((from, to)) => folder.rename(from, to),
+                None => Ok(()),
             }
-        }
-        if let Some(conflict) = self.conflict(&staged, &existing, outcome) {
-            return Ok(Err(conflict));
-        }
-        staged.change = self.change(&staged, &existing, outcome);
-
-        let Some(run) = &self.run else { return Ok(Ok(staged)) };
-        match existing {
-            Existing::Equal(file) if !draft.rewrite => {
-                draft.stamp.into_iter().for_each(|stamp| stamp.put_on(&file))
-            }
-            _ => {
-                let temporary = run.next_name();
-                write(&folder, &temporary, &bytes, draft.stamp)
-                    .inspect_err(|_| _ = folder.remove(&temporary))?;
-                staged.temporary = Some(temporary);
-            }
-        }
-        Ok(Ok(staged))
-    }
-
-    /// A program's verdict that is newer than `stamp`, so that it need not run again.
-    pub fn standing_verdict(&self, input: &InputPath, stamp: Stamp) -> Option<(Outcome, Staged)> {
-        let folder = self.tree.folder(input.folder()).ok()?;
-        let open = |name: OsString| Some((folder.open_file(&name).ok()?, name));
-        let (answer, failure) = (
-            open(self.style.answer_name(input.name())),
-            open(self.style.failure_name(input.name())),
-        );
-        let failed = failure.is_some();
-        let ((file, stat), name) = answer.xor(failure)?;
-        if !stat.is_file()
-            || stat.modified() <= stamp.time
-            || !may_have_label(&file, &stamp.label())
-        {
-            return None;
-        }
-        let outcome = if failed {
-            let message =
-                format!("it failed in an earlier run: see {}", escape_path(name.as_ref()));
-            Err(InputError::new(InputErrorKind::Command, message)
-                .with_hint("`batch --force` runs it again")
-                .into())
-        } else {
-            Ok(Answer { bytes: read_start(&file, GLANCE).ok()?, counts: Vec::new() })
-        };
-        Some((outcome, Staged { change: Change::Unchanged, name, temporary: None, opposite: None }))
-    }
-
-    /// The result's name, and that of the opposite verdict.
-    fn names(&self, input: &InputPath, outcome: &Outcome) -> (OsString, Option<OsString>) {
-        let (answer, failure) =
-            (self.style.answer_name(input.name()), self.style.failure_name(input.name()));
-        match outcome {
-            Ok(_) => (answer, Some(failure)),
-            // The answer's name belongs to something else.
-            Err(conflict) if conflict.kind == InputErrorKind::Conflict => (failure, None),
-            Err(_) => (failure, Some(answer)),
-        }
-    }
-
-    fn conflict(
-        &self,
-        staged: &Staged,
-        existing: &Existing,
-        outcome: &Outcome,
-    ) -> Option<InputError> {
-        let in_the_way = match existing {
-            Existing::Folder => {
-                let message = format!(
-                    "a folder has its result's name, {}",
-                    escape_path(staged.name.as_ref())
-                );
-                return Some(InputError::new(InputErrorKind::Conflict, message));
-            }
-            _ if !self.spares_existing => return None,
-            Existing::Different(_) => &staged.name,
-            _ => staged.opposite.as_ref()?,
-        };
-        let verdict = match outcome {
-            Ok(answer) => format!("the answer is {}", preview(answer.as_bytes())),
-            Err(failure) => format!("the input fails ({})", failure.message),
-        };
-        let name = escape_path(in_the_way.as_ref());
-        let message = format!(
-            "{verdict}, but {name} holds other bytes and may be your own; `--force` replaces it"
-        );
-        Some(InputError::new(InputErrorKind::Conflict, message))
-    }
-
-    fn change(&self, staged: &Staged, existing: &Existing, outcome: &Outcome) -> Change {
-        let was = match (existing, &staged.opposite, outcome) {
-            (_, Some(_), Ok(_)) => "a failure".into(),
-            (_, Some(_), Err(_)) => "an answer".into(),
-            (Existing::Equal(_), ..) => return Change::Unchanged,
-            (Existing::Nothing | Existing::Folder, ..) => return Change::New,
-            (Existing::Different(_), _, Err(_)) => "another failure".into(),
-            (Existing::Different(old), ..) if self.style.format == Format::Text => preview(old),
-            (Existing::Different(_), ..) => "another answer".into(),
-        };
-        Change::Replaced { was }
-    }
-}
-
-fn compare(folder: &Folder, name: &OsStr, bytes: &[u8]) -> io::Result<Existing> {
-    let (file, stat) = match if_found(folder.open_file(name)) {
-        Ok(Some(opened)) => opened,
-        Ok(None) => return Ok(Existing::Nothing),
-        // A link, or a file that we may not read: a rename replaces either without opening it.
-        Err(_) if folder.stat(name)?.is_some() => return Ok(Existing::Different(Vec::new())),
-        Err(error) => return Err(error),
-    };
-    if !stat.is_file() {
-        return Ok(if stat.is_folder() {
-            Existing::Folder
-        } else {
-            Existing::Different(Vec::new())
         });
+        renamed.map(|()| self.rename = None).map_err(|error| Step::Write.failed(error))
     }
-    let same_size = stat.size() == bytes.len() as u64;
-    let old = read_start(&file, if same_size { bytes.len() } else { GLANCE })?;
-    Ok(if same_size && old == bytes { Existing::Equal(file) } else { Existing::Different(old) })
 }
 
-fn read_start(file: &File, length: usize) -> io::Result<Vec<u8>> {
-    let mut start = Vec::with_capacity(length);
-    file.take(length as u64).read_to_end(&mut start)?;
-    Ok(start)
-}
-
-fn write(folder: &Folder, name: &OsStr, bytes: &[u8], stamp: Option<Stamp>) -> io::Result<()> {
-    let mut file = folder.create(name)?;
-    file.write_all(bytes)?;
-    if let Some(stamp) = stamp {
-        stamp.put_on(&file);
+impl Drop for Staged {
+    fn drop(&mut self) {
+        if let Some((temporary, _)) = &self.rename {
+            // What cannot be removed now is swept at the next start.
+            _ = self.tree().folder(self.folder()).and_then(|folder| folder.remove(temporary));
+        }
     }
-    // A share may report a full disk only on close, where Rust drops the error.
-    if folder.is_on_local_disk() { Ok(()) } else { file.sync_data() }
 }

@@ -4,18 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::engine::Problem;
+use crate::engine::Solved;
 use crate::input::InputPath;
 use crate::outbox::preview;
 use crate::outcome::InputError;
-use crate::pipeline::Solved;
 
+/// What became of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
     Failed,
     Differed,
     /// It has no expected answer.
     Missing,
-    /// The surroundings kept it from a verdict.
+    /// An environment error kept it from a verdict.
     Blocked,
     /// A link or a special file.
     Skipped,
@@ -55,8 +56,8 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    pub fn new(path: InputPath, status: Status, mut solved: Solved, took: Duration) -> Self {
-        solved.shorten();
+    /// A long answer in `solved` has been cut short.
+    pub fn new(path: InputPath, status: Status, solved: Solved, took: Duration) -> Self {
         Self { solved: Some(solved), took, ..Self::unsolved(path, status, "") }
     }
 

@@ -1,19 +1,22 @@
 //! An open folder. Every call names one entry of it, so no link on the way can lead elsewhere.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use rustix::fs::{self, Access, AtFlags, Mode, OFlags};
+use rustix::fs::{self, Access, AtFlags, Dir, FileType, Mode, OFlags, RenameFlags, StatxFlags};
 use rustix::io::Errno;
 
-use super::{Stat, if_found, platform};
+use super::file_system::FileSystemKind;
+use super::{NAME_MAX, Stat, if_found};
 
 const OPEN_FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
+/// Whether symbolic links below a root are followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Links {
     Follow,
@@ -26,11 +29,32 @@ impl Links {
     }
 }
 
+/// What a name in a folder stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EntryKind {
+    File,
+    Folder,
+    Link,
+    Special,
+}
+
+impl From<FileType> for EntryKind {
+    fn from(kind: FileType) -> Self {
+        match kind {
+            FileType::RegularFile => Self::File,
+            FileType::Directory => Self::Folder,
+            FileType::Symlink => Self::Link,
+            _ => Self::Special,
+        }
+    }
+}
+
 pub(crate) struct Folder {
     descriptor: OwnedFd,
     links: Links,
     just_made: bool,
-    is_local: OnceLock<bool>,
+    file_system: OnceLock<FileSystemKind>,
+    mount_id: OnceLock<u64>,
 }
 
 impl Folder {
@@ -40,7 +64,8 @@ impl Folder {
     }
 
     fn new(descriptor: OwnedFd, links: Links) -> Self {
-        Self { descriptor, links, just_made: false, is_local: OnceLock::new() }
+        let (file_system, mount_id) = Default::default();
+        Self { descriptor, links, just_made: false, file_system, mount_id }
     }
 
     pub fn child(&self, name: &OsStr) -> io::Result<Self> {
@@ -56,7 +81,7 @@ impl Folder {
         match fs::mkdirat(&self.descriptor, name, Mode::from_raw_mode(0o777)) {
             Ok(()) => Ok(self.child(name)?.known_empty()),
             Err(Errno::EXIST) => self.child(name),
-            Err(error) => Err(error.into()),
+            Err(error) => Err(self.naming_error(error, ".".as_ref())),
         }
     }
 
@@ -69,12 +94,68 @@ impl Folder {
         self.just_made
     }
 
-    pub fn is_on_local_disk(&self) -> bool {
-        *self.is_local.get_or_init(|| platform::is_on_local_disk(&self.descriptor))
+    pub(super) fn file_system(&self) -> FileSystemKind {
+        *self.file_system.get_or_init(|| FileSystemKind::of(&self.descriptor))
     }
 
-    pub fn device(&self) -> io::Result<i128> {
-        Ok(Stat::of(&self.descriptor)?.device())
+    pub fn is_local(&self) -> bool {
+        self.file_system().is_local()
+    }
+
+    /// Tells mounts apart while they are in use. Before Linux 5.8 it is the device number.
+    pub fn mount_id(&self) -> io::Result<u64> {
+        if let Some(&id) = self.mount_id.get() {
+            return Ok(id);
+        }
+        let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC;
+        let id = match fs::statx(&self.descriptor, "", flags, StatxFlags::MNT_ID) {
+            Ok(found) if found.stx_mask & StatxFlags::MNT_ID.bits() != 0 => found.stx_mnt_id,
+            _ => Stat::of(&self.descriptor)?.device() as u64,
+        };
+        Ok(*self.mount_id.get_or_init(|| id))
+    }
+
+    /// A new descriptor, which has its own record of the errors that it has reported.
+    pub(super) fn reopen(&self) -> io::Result<OwnedFd> {
+        Ok(fs::openat(&self.descriptor, ".", OPEN_FOLDER, Mode::empty())?)
+    }
+
+    /// `None` if the file system does not say.
+    pub fn free_bytes(&self) -> io::Result<Option<u64>> {
+        let stats = fs::fstatvfs(&self.descriptor)?;
+        Ok((stats.f_blocks > 0).then(|| stats.f_bavail.saturating_mul(stats.f_frsize)))
+    }
+
+    /// The length to which a name that is made by adding to `name` must be cut here.
+    pub fn name_limit_for(&self, name: &OsStr) -> usize {
+        // Every file system holds a name this short, with all that dropsolve adds to it.
+        const SHORT: usize = 64;
+        if name.len() <= SHORT {
+            return NAME_MAX;
+        }
+        let reported = fs::fstatvfs(&self.descriptor).map_or(0, |stats| stats.f_namemax as usize);
+        let reported = if reported > SHORT { reported.min(NAME_MAX) } else { NAME_MAX };
+        // encfs reports 189 and takes 175, so look up names to see which are too long.
+        let fits = |&length: &usize| {
+            let looked_up = fs::statat(&self.descriptor, "x".repeat(length), AtFlags::empty());
+            looked_up.err() != Some(Errno::NAMETOOLONG)
+        };
+        (SHORT..=reported).rev().find(fits).unwrap_or(reported)
+    }
+
+    /// The names in the folder, each with its kind.
+    pub fn entries(&self) -> io::Result<impl Iterator<Item = io::Result<(OsString, EntryKind)>>> {
+        let describe = |entry: rustix::io::Result<fs::DirEntry>| {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            let kind = match entry.file_type() {
+                _ if name == "." || name == ".." => None,
+                FileType::Unknown => self.stat(name)?.map(|stat| stat.kind()),
+                known => Some(known.into()),
+            };
+            Ok(kind.map(|kind| (name.to_owned(), kind)))
+        };
+        Ok(Dir::new(self.reopen()?)?.map(describe).filter_map(Result::transpose))
     }
 
     pub fn check_writable(&self) -> io::Result<()> {
@@ -86,7 +167,11 @@ impl Folder {
             Links::Follow => AtFlags::empty(),
             Links::Refuse => AtFlags::SYMLINK_NOFOLLOW,
         };
-        if_found(fs::statat(&self.descriptor, name, flags).map(Stat).map_err(Into::into))
+        match fs::statat(&self.descriptor, name, flags) {
+            // A name that the file system cannot hold is not there either.
+            Err(Errno::NOENT | Errno::NAMETOOLONG | Errno::INVAL | Errno::ILSEQ) => Ok(None),
+            found => Ok(Some(Stat(found?))),
+        }
     }
 
     /// Opens for reading. Never blocks, even if a FIFO has taken the file's place.
@@ -124,17 +209,18 @@ impl Folder {
 
     /// Renames within the folder, replacing whatever has the new name.
     pub fn rename(&self, name: &OsStr, new_name: &OsStr) -> io::Result<()> {
-        Ok(fs::renameat(&self.descriptor, name, &self.descriptor, new_name)?)
+        fs::renameat(&self.descriptor, name, &self.descriptor, new_name)
+            .map_err(|error| self.naming_error(error, name))
     }
 
     /// Moves an entry, or fails with `AlreadyExists`: it never overwrites.
     pub fn move_new(&self, name: &OsStr, target: &Self, new_name: &OsStr) -> io::Result<()> {
         let (from, to) = (&self.descriptor, &target.descriptor);
-        match platform::rename_no_replace(from, name, to, new_name) {
+        match fs::renameat_with(from, name, to, new_name, RenameFlags::NOREPLACE) {
             // NFS and many FUSE mounts lack the flag. A link refuses a taken name too, but the
             // unlink after it could hit a newer file, so it serves only for our own hidden names.
             Err(Errno::INVAL | Errno::NOSYS) => {}
-            done => return Ok(done?),
+            done => return done.map_err(|error| self.naming_error(error, name)),
         }
         if name.as_encoded_bytes().starts_with(b".")
             && fs::linkat(from, name, to, new_name, AtFlags::empty()).is_ok()
@@ -143,8 +229,24 @@ impl Folder {
         }
         match target.stat(new_name)? {
             Some(_) => Err(Errno::EXIST.into()),
-            None => Ok(fs::renameat(from, name, to, new_name)?),
+            None => fs::renameat(from, name, to, new_name)
+                .map_err(|error| self.naming_error(error, name)),
         }
+    }
+
+    /// File systems refuse a name, such as one with `:` on exFAT, in many ways. One is "no such
+    /// file" although `source`, which was to get the name, is there.
+    fn naming_error(&self, error: Errno, source: &OsStr) -> io::Error {
+        let is_refusal = match error {
+            Errno::NOENT => {
+                self.stat(source).is_ok_and(|stat| stat.is_some_and(|stat| stat.is_linked()))
+            }
+            _ => matches!(error, Errno::INVAL | Errno::ILSEQ | Errno::NAMETOOLONG),
+        };
+        if !is_refusal {
+            return error.into();
+        }
+        io::Error::new(io::ErrorKind::InvalidFilename, "the file system cannot hold this name")
     }
 
     /// Makes the folder's entries durable.
@@ -154,10 +256,5 @@ impl Folder {
             Ok(()) | Err(Errno::INVAL) => Ok(()),
             Err(error) => Err(error.into()),
         }
-    }
-
-    /// Makes everything on the folder's file system durable. Only for a local disk.
-    pub fn flush_file_system(&self) -> io::Result<()> {
-        platform::flush_file_system(&self.descriptor)
     }
 }

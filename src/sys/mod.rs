@@ -1,9 +1,20 @@
-//! The file system as the promises need it: descriptors, versions, leases, flushes and safe moves.
+//! Linux as the promises need it.
+//!
+//! A [`Tree`] opens the [`Folder`]s below a root without following links, and refuses those whose
+//! mount has gone. A [`Flusher`] proves that written bytes are on disk. [`Stat`] and [`writer_of`]
+//! tell whether a file has changed or is still open. Every `unsafe` call is in `raw`.
 
+#[cfg(not(target_os = "linux"))]
+compile_error!("dropsolve needs Linux");
+
+mod file_system;
+mod flush;
 mod folder;
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "other_unix.rs")]
-mod platform;
+mod mounts;
+mod names;
+pub(crate) mod process;
+mod raw;
+mod sparse;
 mod stat;
 mod tree;
 
@@ -11,24 +22,20 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-pub(crate) use folder::{Folder, Links};
-pub(crate) use platform::{
-    REPORTS_CLOSE, exit_notice, ignores_hang_up, may_have_label, write_label, writer_of,
-};
+use crossbeam_channel::Receiver;
+
+pub(crate) use file_system::{Writer, writer_of};
+pub(crate) use flush::{Flusher, Unflushed, drop_cached_pages};
+pub(crate) use folder::{EntryKind, Folder, Links};
+pub(crate) use mounts::{MountGuard, MountTable};
+pub(crate) use names::{NAME_MAX, cut_name, name_hash, unique_id};
+pub(crate) use raw::{is_signal_ignored, lock_range};
+pub(crate) use sparse::{check_space_for, for_each_data_chunk};
 pub(crate) use stat::{Stat, Version};
 pub(crate) use tree::Tree;
-
-/// The longest file name that common file systems take, in bytes.
-pub(crate) const NAME_MAX: usize = 255;
-
-/// What the system knows of processes that have a file open for writing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Writer {
-    Present,
-    Absent,
-    Unknown,
-}
 
 /// Turns "no such file" into `None`.
 pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -36,6 +43,11 @@ pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Locks a mutex even if a holder panicked: a panic in one task must not spread to the others.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Makes the last part of a path, durably. A missing parent may be a share that is not mounted,
@@ -62,6 +74,23 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
     real
 }
 
+/// Like [`real_path`], but a path on a share that hangs stays as it is, so that a reload and
+/// `status` go on.
+pub(crate) fn real_paths_in_time(paths: &[&Path]) -> Vec<PathBuf> {
+    let deadline = Instant::now() + Duration::from_millis(1500);
+    let start = |path: &&Path| {
+        let ((sender, real), own) = (crossbeam_channel::bounded(1), path.to_path_buf());
+        let thread = std::thread::Builder::new().spawn(move || _ = sender.send(real_path(&own)));
+        thread.map(|_| real)
+    };
+    let started: Vec<_> = paths.iter().map(start).collect();
+    let finish = |(started, path): (io::Result<Receiver<_>>, &&Path)| match started {
+        Ok(real) => real.recv_deadline(deadline).unwrap_or_else(|_| path.to_path_buf()),
+        Err(_) => real_path(path),
+    };
+    started.into_iter().zip(paths).map(finish).collect()
+}
+
 /// Replaces a small file so that a reader sees the old bytes or the new, never a mixture.
 pub(crate) fn replace_file(folder: &Folder, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
     // A fixed name, so that a crash leaves one stray file at most, and the next call clears it.
@@ -72,16 +101,4 @@ pub(crate) fn replace_file(folder: &Folder, name: &OsStr, bytes: &[u8]) -> io::R
     written
         .and_then(|()| folder.rename(temporary, name))
         .inspect_err(|_| _ = folder.remove(temporary))
-}
-
-/// Stored names and the shards depend on this hash, so it must stay the same in every release.
-pub(crate) fn name_hash(name: &OsStr) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(name.as_encoded_bytes())
-}
-
-/// The start of a name, at most `length` bytes long, not cut inside a UTF-8 character.
-pub(crate) fn cut_name(name: &[u8], length: usize) -> &[u8] {
-    let starts_character = |&end: &usize| name.get(end).is_none_or(|byte| byte & 0xc0 != 0x80);
-    let end = (length.saturating_sub(3)..=length).rev().find(starts_character).unwrap_or(length);
-    &name[..end.min(name.len())]
 }

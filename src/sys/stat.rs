@@ -7,6 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::FileType;
 
+use super::EntryKind;
+
 /// Device, inode, size, mtime and ctime. Hashed, as the daemon keeps one for each file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Version {
@@ -34,23 +36,41 @@ impl Stat {
         Ok(Self(rustix::fs::lstat(path)?))
     }
 
+    pub fn kind(&self) -> EntryKind {
+        FileType::from_raw_mode(self.0.st_mode).into()
+    }
+
     pub fn is_file(&self) -> bool {
-        FileType::from_raw_mode(self.0.st_mode).is_file()
+        self.kind() == EntryKind::File
     }
 
     pub fn is_folder(&self) -> bool {
-        FileType::from_raw_mode(self.0.st_mode).is_dir()
+        self.kind() == EntryKind::Folder
     }
 
-    pub fn is_link(&self) -> bool {
-        FileType::from_raw_mode(self.0.st_mode).is_symlink()
+    pub fn is_executable(&self) -> bool {
+        self.0.st_mode & 0o111 != 0
+    }
+
+    /// Whether it still has a name.
+    pub fn is_linked(&self) -> bool {
+        self.0.st_nlink > 0
+    }
+
+    pub fn inode(&self) -> u64 {
+        i128::from(self.0.st_ino) as u64
+    }
+
+    /// Less than the size if the file has holes.
+    pub fn allocated_bytes(&self) -> u64 {
+        (i128::from(self.0.st_blocks) * 512) as u64
     }
 
     pub fn size(&self) -> u64 {
         self.0.st_size.try_into().unwrap_or(0)
     }
 
-    pub fn device(&self) -> i128 {
+    pub(super) fn device(&self) -> i128 {
         self.0.st_dev.into()
     }
 

@@ -171,7 +171,8 @@ fn large_files_hold_up_neither_a_small_one_nor_a_stop() {
     let mut daemon = site.watch();
     drop_endless_file(&site, "1.tetris");
     drop_endless_file(&site, "2.tetris");
-    daemon.holds("2.tetris", "being solved");
+    daemon.holds("1.tetris", "running");
+    daemon.holds("2.tetris", "queued");
     site.write("inbox/small.tetris", TETRIS);
     daemon.gives("small.tetris.out", TETRIS_ANSWER);
     daemon.signal(Signal::INT);

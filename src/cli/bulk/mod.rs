@@ -15,10 +15,11 @@ use super::{Exit, args, signals, stdout};
 use crate::batch::{Pass, Selection, Tally};
 use crate::cancel::Cancel;
 use crate::config::Config;
+use crate::engine::Engine;
 use crate::engine::Problem;
 use crate::error::Fatal;
-use crate::pipeline::Engine;
 use crate::report::{Page, Row, Status};
+use crate::shortlist::Shortlist;
 use crate::sys::{Links, Tree};
 
 /// How many changed or differing inputs the JSON summary names.
@@ -54,17 +55,22 @@ impl Job<'_> {
     ) -> Result<(Exit, Tally), Fatal> {
         let started = Instant::now();
         let cancel = Cancel::default();
-        let signal = signals::cancel_on_interrupt(cancel.clone())?;
+        let signal = signals::cancel_on_interrupt(&cancel)?;
         let selection = self.selection()?;
-        let pass =
-            Pass { config: self.config, engine: self.engine(&cancel)?, selection: &selection };
+        let pass = Pass {
+            config: self.config,
+            engine: self.engine()?,
+            selection: &selection,
+            cancel: cancel.clone(),
+        };
         let page_file = self.arguments.report.as_deref().map(PageFile::prepare).transpose()?;
         let mut report = page_file.map(|file| {
             (file, Page::new(Tree::new(self.tree, selection.links), self.config.catalogue.clone()))
         });
         let bar = progress::start(&self.settings.logging.progress, &selection)?;
 
-        let (mut tally, mut listed, mut printed) = (Tally::default(), Vec::new(), Ok(true));
+        let (mut tally, mut printed) = (Tally::default(), Ok(true));
+        let mut listed = Shortlist::<_, _, LISTED_IN_JSON>::default();
         let worked = work(pass, &mut |row| {
             bar.inc(1);
             log::debug!("{}", row.line());
@@ -75,7 +81,7 @@ impl Job<'_> {
             let Some(line) = listing(&row) else { return };
             if self.arguments.json {
                 log::info!("{line}");
-                listed.extend((listed.len() < LISTED_IN_JSON).then_some(row.path));
+                listed.offer(row.path, || ());
             } else if matches!(printed, Ok(true)) {
                 printed = bar.suspend(|| stdout::write(line + "\n"));
             }
@@ -83,7 +89,7 @@ impl Job<'_> {
         bar.finish_and_clear();
         worked.and(printed)?;
 
-        let signal = signal.get().copied();
+        let signal = cancel.is_raised().then(|| signal.recv().ok()).flatten();
         let summary = Summary {
             tally: &tally,
             wording: &self.wording,
@@ -95,7 +101,7 @@ impl Job<'_> {
             report.map_or(Ok(()), |(file, page)| file.save(&page.render(&summary.overview())));
         if self.arguments.json {
             summary.details().lines().for_each(|line| log::warn!("{line}"));
-            stdout::write_json(&summary.to_json(listed))?;
+            stdout::write_json(&summary.to_json(listed.keys()))?;
         } else {
             stdout::write(summary.details() + &summary.last_line() + "\n")?;
         }
@@ -115,8 +121,8 @@ impl Job<'_> {
         Ok(selection)
     }
 
-    fn engine(&self, cancel: &Cancel) -> Result<Engine, Fatal> {
-        let engine = self.config.engine(cancel);
+    fn engine(&self) -> Result<Engine, Fatal> {
+        let engine = self.config.engine();
         if self.arguments.program.is_empty() {
             return Ok(engine);
         }

@@ -37,17 +37,17 @@ impl Summary<'_> {
         for (status, sample) in &self.tally.others {
             let heading = match status {
                 Status::Missing => "missing",
-                Status::Blocked => "skipped, for a fault of the surroundings",
+                Status::Blocked => "skipped, for an environment error",
                 _ => "skipped",
             };
             lines.extend(section(heading, sample, LOGGED));
         }
-        if !self.tally.slowest.is_empty() {
+        if self.tally.slowest.keys().len() > 0 {
             lines.push("slowest:".into());
             lines.extend(
                 self.tally
                     .slowest
-                    .iter()
+                    .keys()
                     .map(|(Reverse(took), path)| format!("  {:7.3} s  {path}", took.as_secs_f64())),
             );
         }
@@ -86,8 +86,7 @@ impl Summary<'_> {
         }
     }
 
-    pub fn to_json(&self, mut listed: Vec<InputPath>) -> Value {
-        listed.sort();
+    pub fn to_json<'a>(&self, listed: impl Iterator<Item = &'a InputPath>) -> Value {
         let counts = [("total", self.tally.total())].into_iter().chain(self.counts());
         let mut fields: Map<_, _> =
             counts.map(|(name, count)| (name.into(), count.into())).collect();
@@ -99,7 +98,7 @@ impl Summary<'_> {
         fields.insert("failed_by_kind".into(), Value::Object(by_kind.collect()));
         fields.insert(
             self.wording.listed_as.into(),
-            listed.iter().map(|path| unicode(path.as_bytes())).collect(),
+            listed.map(|path| unicode(path.as_bytes())).collect(),
         );
         fields.insert("interrupted".into(), json!(self.is_interrupted));
         fields.into()
@@ -114,8 +113,8 @@ impl Summary<'_> {
 
 fn section(heading: &str, sample: &Sample, rest: &str) -> Vec<String> {
     let mut lines = vec![format!("{heading} ({}):", sample.count)];
-    lines.extend(sample.lines.values().map(|line| format!("  {line}")));
-    let more = sample.count - sample.lines.len() as u64;
+    lines.extend(sample.lines.iter().map(|line| format!("  {line}")));
+    let more = sample.count - sample.lines.keys().len() as u64;
     lines.extend((more > 0).then(|| format!("  and {more} more: {rest}")));
     lines
 }

@@ -7,20 +7,22 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, pidfd_open, waitid};
 
 use super::Program;
+use crate::activity;
 use crate::cancel::Cancel;
-use crate::sys::exit_notice;
+use crate::sys::process::{ProcessGroup, TIME_TO_CLEAN_UP};
 
 /// The size of a pipe on Linux.
 const CHUNK: u64 = 64 << 10;
 const KEPT_ERRORS: usize = 2048;
 /// How often to look for the exit where no descriptor announces it.
 const EXIT_POLL: Duration = Duration::from_millis(2);
-/// Bounds the wait for a pipe that an escaped process keeps open after a cancellation.
+/// How often to look for a cancel.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
+/// Why a run is over.
 #[derive(Clone, Copy)]
 pub(super) enum Stop {
     Exited,
@@ -29,6 +31,7 @@ pub(super) enum Stop {
     Flooded(&'static str),
 }
 
+/// The three pipes of a running program, and what has come out of them.
 pub(super) struct Exchange {
     pub output: Vec<u8>,
     /// The end of standard error.
@@ -42,40 +45,68 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
-    /// Returns when the program is done or past a limit. The child is left unreaped.
+    /// Returns when the program is done or past a limit. Its group is left for the caller to kill.
     pub fn run(
-        child: &mut Child,
+        group: &mut ProcessGroup,
+        input: impl Read,
+        program: &Program,
+        cancel: &Cancel,
+    ) -> io::Result<(Stop, Self)> {
+        let mut exchange = Self::take_pipes(&mut group.leader)?;
+        match exchange.run_to_end(group.id(), input, program, cancel) {
+            Ok(stop) => Ok((stop, exchange)),
+            Err(error) => {
+                exchange.terminate(group);
+                Err(error)
+            }
+        }
+    }
+
+    fn run_to_end(
+        &mut self,
+        process: Pid,
         mut input: impl Read,
         &Program { timeout, max_output, .. }: &Program,
         cancel: &Cancel,
-    ) -> io::Result<(Stop, Self)> {
-        let deadline = Instant::now() + timeout;
-        let process = Pid::from_child(child);
-        let notice = exit_notice(process);
-        let mut exchange = Self::take_pipes(child)?;
+    ) -> io::Result<Stop> {
+        let exit_notice = pidfd_open(process, PidfdFlags::empty()).ok();
+        let longest_wait = if exit_notice.is_some() { LONGEST_WAIT } else { EXIT_POLL };
+        let mut time_left = timeout;
         loop {
-            exchange.feed(&mut input)?;
+            // Only the program's own time counts, so the clock starts after reading the input.
+            self.feed(&mut input)?;
+            let started = Instant::now();
             // Asked before collecting, so that all the program wrote before its exit is seen.
             let succeeded = exit_of(process)?;
-            exchange.collect()?;
-            let left = deadline.saturating_duration_since(Instant::now());
-            let stop = if exchange.output.len() as u64 > max_output {
-                Stop::Flooded("standard output")
-            } else if exchange.error_bytes > max_output {
-                Stop::Flooded("standard error")
-            } else if succeeded.is_some_and(|ok| !ok || exchange.stdout.is_none())
-                || cancel.is_raised()
-            {
-                Stop::Exited
-            } else if left.is_zero() {
-                Stop::TimedOut
-            } else {
-                let longest = if notice.is_some() { LONGEST_WAIT } else { EXIT_POLL };
-                exchange
-                    .wait(notice.as_ref().filter(|_| succeeded.is_none()), left.min(longest))?;
-                continue;
-            };
-            return Ok((stop, exchange));
+            self.collect()?;
+            cancel.check()?;
+            if self.output.len() as u64 > max_output {
+                return Ok(Stop::Flooded("standard output"));
+            } else if self.error_bytes > max_output {
+                return Ok(Stop::Flooded("standard error"));
+            } else if succeeded.is_some_and(|ok| !ok || self.stdout.is_none()) {
+                return Ok(Stop::Exited);
+            } else if time_left.is_zero() {
+                return Ok(Stop::TimedOut);
+            }
+            let awaited_exit = exit_notice.as_ref().filter(|_| succeeded.is_none());
+            self.wait(awaited_exit, time_left.min(longest_wait))?;
+            // A round that took much longer than its wait means that dropsolve was suspended.
+            let took = started.elapsed();
+            time_left =
+                time_left.saturating_sub(if took > 2 * LONGEST_WAIT { LONGEST_WAIT } else { took });
+            activity::note_progress();
+        }
+    }
+
+    /// Gives the group time to clean up. Its input stays open, or it would look complete.
+    fn terminate(&mut self, group: &mut ProcessGroup) {
+        group.signal(Signal::TERM);
+        let deadline = Instant::now() + TIME_TO_CLEAN_UP;
+        while !group.has_ended() && Instant::now() < deadline {
+            _ = self.collect();
+            self.output.clear();
+            std::thread::sleep(EXIT_POLL);
         }
     }
 

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use crate::engine::Solved;
 use crate::input::InputPath;
-use crate::pipeline::Solved;
 use crate::report::Row;
 
 /// More than the tags around one row of the table.

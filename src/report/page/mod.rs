@@ -4,7 +4,6 @@
 //! table takes 2.25 MB; the cards repeat at most 1.1 MB of text; their 34 pictures take 1.4 MB.
 
 mod entry;
-mod shortlist;
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -14,12 +13,12 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use serde::Serialize;
 
 use self::entry::Entry;
-use self::shortlist::Shortlist;
 use super::picture::{NoPicture, Picture};
 use super::svg::{self, Figure};
 use super::{Row, Status};
 use crate::engine::Catalogue;
 use crate::input::InputPath;
+use crate::shortlist::Shortlist;
 use crate::sys::Tree;
 
 /// Each status has its own share of the table, so that many rows of one cannot hide another.
@@ -63,7 +62,7 @@ pub(crate) struct Page {
 
 struct Group {
     count: u64,
-    entries: Shortlist<(Rank, InputPath), Entry>,
+    entries: Shortlist<(Rank, InputPath), Entry, ROWS_PER_STATUS, BYTES_PER_STATUS>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +74,7 @@ enum Rank {
 
 struct ProblemRecord {
     counts: BTreeMap<Status, u64>,
-    examples: Shortlist<InputPath, Entry>,
+    examples: Shortlist<InputPath, Entry, EXAMPLES_PER_PROBLEM, EXAMPLE_BYTES_PER_PROBLEM>,
 }
 
 #[derive(Serialize)]
@@ -112,23 +111,23 @@ impl Page {
         let rank = if is_blocked || row.was.is_some() { Rank::Notable } else { Rank::Ordinary };
         self.changed += u64::from(row.was.is_some());
 
-        let group = self.groups.entry(status).or_insert_with(|| Group {
-            count: 0,
-            entries: Shortlist::new(ROWS_PER_STATUS, BYTES_PER_STATUS),
-        });
+        let group = self
+            .groups
+            .entry(status)
+            .or_insert_with(|| Group { count: 0, entries: Shortlist::default() });
         group.count += 1;
-        group.entries.offer((rank, row.path.clone()), || Entry::weighed(row));
+        group.entries.offer_weighed((rank, row.path.clone()), || Entry::weighed(row));
 
         let problem = row.solved.as_ref().and_then(|solved| solved.problem.as_ref());
         let name = problem.map(|problem| problem.name.clone()).unwrap_or_default();
         let record = self.problems.entry(name).or_insert_with(|| ProblemRecord {
             counts: BTreeMap::new(),
-            examples: Shortlist::new(EXAMPLES_PER_PROBLEM, EXAMPLE_BYTES_PER_PROBLEM),
+            examples: Shortlist::default(),
         });
         *record.counts.entry(status).or_default() += 1;
         let is_built_in = problem.is_some_and(|problem| problem.solver().is_some());
         if is_built_in && !matches!(status, Status::Failed | Status::Differed) {
-            record.examples.offer(row.path.clone(), || Entry::weighed(row));
+            record.examples.offer_weighed(row.path.clone(), || Entry::weighed(row));
         }
     }
 

@@ -15,8 +15,8 @@ use self::crop::SolvedInput;
 pub(super) use self::grid::{Cell, GridRow};
 pub(super) use self::keyboard::KeyRow;
 use crate::engine::Catalogue;
+use crate::engine::Solved;
 use crate::outcome::{Counts, InputErrorKind, SolveError};
-use crate::pipeline::Solved;
 use crate::solvers::{Shape, Solver};
 
 /// A scene with its bar chart and legend.

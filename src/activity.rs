@@ -1,0 +1,69 @@
+//! What each thread is doing right now, so that the status can name what runs and what is stuck.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use crate::error::Step;
+use crate::sys::locked;
+
+/// What is said of a step that [`Activity::is_stuck`].
+pub(crate) const STUCK: &str = "it has been stuck for over 5 s";
+
+type Slot = Mutex<Option<Activity>>;
+
+static THREADS: Mutex<Vec<Weak<Slot>>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static CURRENT: Arc<Slot> = {
+        let slot = Arc::default();
+        let mut threads = locked(&THREADS);
+        threads.retain(|thread| thread.strong_count() > 0);
+        threads.push(Arc::downgrade(&slot));
+        slot
+    };
+}
+
+/// A step that a thread is in.
+#[derive(Clone)]
+pub(crate) struct Activity {
+    pub step: Step,
+    /// Below the inbox for an input, else absolute.
+    pub path: Box<Path>,
+    last_progress: Instant,
+}
+
+impl Activity {
+    pub fn is_stuck(&self) -> bool {
+        self.last_progress.elapsed() >= Duration::from_secs(5)
+    }
+}
+
+/// Ends an activity when dropped, and resumes the one that it was part of.
+#[must_use]
+pub(crate) struct Guard(Option<Activity>);
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        CURRENT.with(|slot| *locked(slot) = self.0.take());
+        note_progress();
+    }
+}
+
+pub(crate) fn begin(step: Step, path: &Path) -> Guard {
+    let activity = Activity { step, path: path.into(), last_progress: Instant::now() };
+    Guard(CURRENT.with(|slot| locked(slot).replace(activity)))
+}
+
+/// Long work calls this as it goes, so that it does not count as stuck.
+pub(crate) fn note_progress() {
+    CURRENT.with(|slot| {
+        if let Some(activity) = &mut *locked(slot) {
+            activity.last_progress = Instant::now();
+        }
+    });
+}
+
+pub(crate) fn of_all_threads() -> Vec<Activity> {
+    locked(&THREADS).iter().filter_map(|thread| locked(&*thread.upgrade()?).clone()).collect()
+}

@@ -1,0 +1,280 @@
+//! One pass over a tree: starting a task for each input, and again whenever one asks for it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+
+use super::Selection;
+use crate::cancel::Cancel;
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::error::{Fatal, Step};
+use crate::input::{Found, InputPath};
+use crate::outbox::Naming;
+use crate::pipeline::{
+    Abort, Hashing, Input, Pool, Pools, ProgramJob, ProgramQueue, Reading, Reply, Verdict,
+    spawn_for_program, thread_count,
+};
+use crate::report::{Row, Status};
+use crate::sys::{Folder, MountGuard, Tree, real_path};
+
+/// Inputs under way at once: enough for two full commit groups, and a bound on memory.
+const WINDOW: usize = 8192;
+/// More tasks than the workers finish in a millisecond.
+const BUSY: usize = 512;
+/// How often an input that changes while it is read is tried again.
+const RETRIES: u8 = 3;
+/// How long to wait for a file server to give up its write lease on an input.
+const LEASE_WAIT: Duration = Duration::from_secs(5);
+
+/// What `batch` and `check` work with.
+pub(crate) struct Pass<'a> {
+    pub config: &'a Config,
+    pub engine: Engine,
+    pub selection: &'a Selection,
+    pub cancel: Cancel,
+}
+
+/// One go at an input.
+pub(super) struct Task {
+    pub path: InputPath,
+    pub tree: Arc<InputTree>,
+    pool: Pool,
+    /// From the run that an earlier go asked for.
+    program_verdict: Option<Verdict>,
+}
+
+/// What all tasks of a pass share.
+pub(super) struct InputTree {
+    pub engine: Engine,
+    pub cancel: Cancel,
+    folders: Tree,
+}
+
+/// How far a task got.
+pub(super) enum Progress {
+    Done(Row),
+    NeedsProgram(ProgramJob),
+}
+
+impl Task {
+    /// Opens and reads the input. Its name must suit `naming`.
+    pub fn read(&self, naming: Naming) -> Result<(Input<'_>, Reading), Abort> {
+        let InputTree { engine, cancel, .. } = &*self.tree;
+        let (folder, input) = self.open(self.pool)?;
+        let conflict = naming.conflict(&folder, &self.path).map_err(Abort::unreadable)?;
+        let reading = match input.read(engine, conflict, Hashing::ForPrograms, cancel)? {
+            Reading::NeedsProgram(job) if self.program_verdict.is_some() => {
+                Reading::Solved(job.reuse(self.program_verdict.as_ref()).ok_or(Abort::Changed)?)
+            }
+            reading => reading,
+        };
+        Ok((input, reading))
+    }
+
+    fn open(&self, pool: Pool) -> Result<(Arc<Folder>, Input<'_>), Abort> {
+        let folder = self.tree.folders.folder(self.path.folder()).map_err(Abort::unreadable)?;
+        let started = Instant::now();
+        while !self.tree.cancel.is_raised() {
+            match Input::open(&folder, &self.path, pool) {
+                // The try has told the lease's holder to let go.
+                Err(Abort::Env(error))
+                    if error.kind() == io::ErrorKind::WouldBlock
+                        && started.elapsed() < LEASE_WAIT =>
+                {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                opened => return Ok((folder, opened?)),
+            }
+        }
+        Err(Abort::Cancelled)
+    }
+}
+
+impl Pass<'_> {
+    /// `work` does one task, on a pool's thread. `each` gets every row, on this one.
+    pub(super) fn run(
+        self,
+        work: impl Fn(Task, Reply<Progress>) + Send + Sync + 'static,
+        mut each: impl FnMut(Row),
+    ) -> Result<(), Fatal> {
+        let Self { config, engine, selection, cancel } = self;
+        let guard = MountGuard::new(&real_path(&selection.root));
+        let folders = Tree::new(&selection.root, selection.links).guarded_by(guard).cached();
+        let tree = InputTree { engine, cancel: cancel.clone(), folders };
+        let mut tasks = Tasks::new(tree, thread_count(config.threads), Arc::new(work))?;
+
+        let mut found = selection.walk().take_while(|_| !cancel.is_raised()).fuse();
+        loop {
+            while tasks.under_way < WINDOW
+                && let Some((path, found)) = found.next()
+            {
+                match found {
+                    Ok(Found::Input) => tasks.start(path),
+                    Ok(Found::NotInput(reason)) => {
+                        each(Row::unsolved(path, Status::Skipped, reason))
+                    }
+                    Ok(Found::Retiring) => {
+                        log::warn!(
+                            "{path}: the daemon was retiring an input; its next start sees to it"
+                        );
+                    }
+                    Ok(Found::Folder) => {}
+                    Err(error) => each(Row::unsolved(path, Status::Blocked, error)),
+                }
+            }
+            if tasks.under_way == 0 {
+                return Ok(());
+            }
+            tasks.advance().into_iter().for_each(&mut each);
+        }
+    }
+}
+
+enum Message {
+    Worked(Result<Progress, Abort>),
+    Ran(Result<Verdict, Abort>),
+}
+
+/// The inputs that are under way.
+struct Tasks {
+    tree: Arc<InputTree>,
+    work: Arc<dyn Fn(Task, Reply<Progress>) + Send + Sync>,
+    pools: Pools,
+    slots: usize,
+    sender: Sender<(InputPath, Message)>,
+    messages: Receiver<(InputPath, Message)>,
+    under_way: usize,
+    programs: ProgramQueue<InputPath, ProgramJob>,
+    /// Programs' verdicts, each until its [`Verdict::stop_grace`] is over.
+    held: BTreeMap<(Instant, InputPath), Verdict>,
+    retries: BTreeMap<InputPath, u8>,
+}
+
+impl Tasks {
+    fn new(
+        tree: InputTree,
+        threads: usize,
+        work: Arc<dyn Fn(Task, Reply<Progress>) + Send + Sync>,
+    ) -> Result<Self, Fatal> {
+        let (sender, messages) = crossbeam_channel::unbounded();
+        Ok(Self {
+            tree: Arc::new(tree),
+            work,
+            pools: Pools::new(threads)?,
+            slots: threads,
+            sender,
+            messages,
+            under_way: 0,
+            programs: ProgramQueue::new(),
+            held: BTreeMap::new(),
+            retries: BTreeMap::new(),
+        })
+    }
+
+    fn start(&mut self, path: InputPath) {
+        self.under_way += 1;
+        self.spawn(path, Pool::Small, None);
+    }
+
+    /// Waits for one message. Gives a row if that has finished an input.
+    fn advance(&mut self) -> Option<Row> {
+        while let Some(held) = self.held.first_entry().filter(|held| held.key().0 <= Instant::now())
+        {
+            let ((_, path), verdict) = held.remove_entry();
+            self.spawn(path, Pool::for_size(verdict.input.size), Some(verdict));
+        }
+        while let Some((path, job)) = self.programs.start_next(self.slots) {
+            let reply = self.reply(&path, Step::RunProgram, Message::Ran);
+            let task = self.task(path, Pool::Large, None);
+            spawn_for_program(move || {
+                let InputTree { engine, cancel, .. } = &*task.tree;
+                reply.send(
+                    task.open(task.pool)
+                        .and_then(|(_, input)| input.run_program(engine, &job, cancel)),
+                );
+            });
+        }
+        // Letting results pile up spares the workers from waking this thread for each one.
+        if self.under_way > BUSY && self.programs.is_idle() && self.messages.is_empty() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let received = match self.held.first_key_value() {
+            Some((&(due, _), _)) => self.messages.recv_deadline(due),
+            None => self.messages.recv().map_err(RecvTimeoutError::from),
+        };
+        let (path, message) = received.ok()?;
+        let progress = match message {
+            Message::Worked(progress) => progress,
+            Message::Ran(verdict) => {
+                self.programs.release();
+                match verdict {
+                    Ok(verdict) => {
+                        self.held.insert((Instant::now() + verdict.stop_grace(), path), verdict);
+                        return None;
+                    }
+                    Err(abort) => Err(abort),
+                }
+            }
+        };
+        self.handle_progress(path, progress)
+    }
+
+    fn handle_progress(
+        &mut self,
+        path: InputPath,
+        progress: Result<Progress, Abort>,
+    ) -> Option<Row> {
+        let row = match progress {
+            Ok(Progress::NeedsProgram(job)) => {
+                self.programs.insert(&Arc::clone(&job.problem).name, path, job);
+                return None;
+            }
+            Err(Abort::Large) => {
+                self.spawn(path, Pool::Large, None);
+                return None;
+            }
+            Err(Abort::Changed) if self.retries.get(&path) != Some(&RETRIES) => {
+                *self.retries.entry(path.clone()).or_default() += 1;
+                self.spawn(path, Pool::Small, None);
+                return None;
+            }
+            Ok(Progress::Done(row)) => Some(row),
+            Err(Abort::Changed) => {
+                Some(Row::unsolved(path, Status::Blocked, "it keeps changing while it is read"))
+            }
+            Err(Abort::Gone | Abort::IsFolder) => {
+                Some(Row::unsolved(path, Status::Skipped, "it was removed during the run"))
+            }
+            Err(Abort::NotInput(reason)) => Some(Row::unsolved(path, Status::Skipped, reason)),
+            Err(Abort::Env(error)) => Some(Row::unsolved(path, Status::Blocked, error)),
+            Err(Abort::Cancelled) => None,
+        };
+        self.under_way -= 1;
+        row
+    }
+
+    fn spawn(&self, path: InputPath, pool: Pool, program_verdict: Option<Verdict>) {
+        let (work, reply) =
+            (Arc::clone(&self.work), self.reply(&path, Step::Read, Message::Worked));
+        let task = self.task(path, pool, program_verdict);
+        self.pools.spawn(pool, move || work(task, reply));
+    }
+
+    fn task(&self, path: InputPath, pool: Pool, program_verdict: Option<Verdict>) -> Task {
+        Task { path, tree: Arc::clone(&self.tree), pool, program_verdict }
+    }
+
+    fn reply<T: 'static>(
+        &self,
+        path: &InputPath,
+        step: Step,
+        wrap: fn(Result<T, Abort>) -> Message,
+    ) -> Reply<T> {
+        let (sender, path) = (self.sender.clone(), path.clone());
+        Reply::new(step, move |result| _ = sender.send((path, wrap(result))))
+    }
+}

@@ -1,0 +1,243 @@
+//! The loop that feeds the state machine and starts what it asks for. It touches no file, so
+//! nothing can hold it up.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, never, select};
+
+use super::Signals;
+use super::dispatcher::{Dispatcher, Message};
+use super::hot_folder::{HotFolder, Prepared};
+use super::state::{Action, FileEvent, FolderState};
+use super::status::{Reporter, Status};
+use crate::activity;
+use crate::error::{Fatal, Step, within};
+use crate::input::InputPath;
+use crate::pipeline::Abort;
+use crate::sys::MountTable;
+
+/// How often the status is refreshed.
+const TICK: Duration = Duration::from_millis(500);
+/// How long a stop waits for tasks: enough for a program to get SIGTERM and then SIGKILL.
+const TIME_TO_STOP: Duration = Duration::from_millis(1300);
+const TIME_FOR_LAST_STATUS: Duration = Duration::from_millis(400);
+
+/// Why [`EventLoop::run`] returned.
+pub(super) enum Ended {
+    Stop(i32),
+    ReloadAsked,
+    Prepared(Prepared),
+    /// `--once` has done all that it can.
+    Finished,
+    Fatal(Fatal),
+}
+
+pub(super) struct EventLoop {
+    state: FolderState,
+    dispatcher: Dispatcher,
+    reporter: Reporter,
+    mounts: Arc<MountTable>,
+    next_tick: Instant,
+}
+
+impl EventLoop {
+    pub fn new(folder: Arc<HotFolder>) -> Self {
+        folder.activate();
+        let (mounts, now) = (MountTable::current(), Instant::now());
+        Self {
+            state: FolderState::new(folder.policy.clone(), now),
+            dispatcher: Dispatcher::new(folder, &mounts),
+            reporter: Reporter::new(),
+            mounts,
+            next_tick: now,
+        }
+    }
+
+    pub fn folder(&self) -> Arc<HotFolder> {
+        Arc::clone(&self.dispatcher.folder)
+    }
+
+    /// Runs until the caller has something to do. `reload` is the one that is being prepared.
+    pub fn run(&mut self, signals: &Signals, reload: Option<&Receiver<Prepared>>) -> Ended {
+        let (watcher, messages) =
+            (Arc::clone(&self.dispatcher.watcher), self.dispatcher.messages.clone());
+        let (prepared, reloads) = match reload {
+            Some(prepared) => (prepared.clone(), never()),
+            None => (never(), signals.reloads.clone()),
+        };
+        loop {
+            let now = Instant::now();
+            if watcher.take_loss() {
+                log::debug!("events were lost; scanning");
+                self.state.handle_lost_events(now);
+            }
+            self.start_tasks(now);
+            if signals.stop.is_raised() {
+                return Ended::Stop(signals.stops.recv().unwrap_or_default());
+            } else if self.dispatcher.folder.policy.once && self.state.is_finished() {
+                return Ended::Finished;
+            } else if now >= self.next_tick
+                && let Err(error) = self.tick(now)
+            {
+                return Ended::Fatal(error);
+            }
+            select! {
+                recv(signals.stops) -> signal => return Ended::Stop(signal.unwrap_or_default()),
+                recv(reloads) -> _ => return Ended::ReloadAsked,
+                recv(prepared) -> folder => return Ended::Prepared(folder.unwrap_or_else(|_| Err(HotFolder::panicked()))),
+                recv(watcher.events) -> event => {
+                    let more = watcher.events.try_iter().take(256);
+                    event.into_iter().chain(more).for_each(|(path, event)| self.handle_event(&path, event));
+                }
+                recv(messages) -> message => {
+                    message.into_iter().for_each(|(path, message)| self.handle_message(&path, message));
+                }
+                default(self.next_wake().saturating_duration_since(now)) => {}
+            }
+        }
+    }
+
+    fn next_wake(&self) -> Instant {
+        self.state.poll_timeout().map_or(self.next_tick, |timeout| timeout.min(self.next_tick))
+    }
+
+    fn handle_event(&mut self, path: &InputPath, event: FileEvent) {
+        let rules = &self.dispatcher.folder.rules;
+        // A download under a temporary name would otherwise be looked at again and again.
+        let is_noise = matches!(event, FileEvent::Written | FileEvent::Closed)
+            && rules.excludes_file(path.as_path()).is_some();
+        if !is_noise {
+            self.state.handle_event(path, event, Instant::now());
+        }
+    }
+
+    fn handle_message(&mut self, path: &InputPath, message: Message) {
+        let now = Instant::now();
+        match message {
+            Message::Entries { listing, entries, cost } => {
+                self.state.handle_entries(path, listing, entries, now);
+                self.state.handle_scan_cost(path, cost + now.elapsed(), now);
+            }
+            Message::Result(mut result) => {
+                if let Some(Abort::Env(error)) = result.abort_mut() {
+                    self.reporter.note_error(&self.dispatcher.folder, path, error);
+                }
+                self.state.handle_result(path, result, now);
+            }
+        }
+    }
+
+    fn start_tasks(&mut self, now: Instant) {
+        while let Some((path, action)) = self.state.poll_action(now) {
+            match action {
+                Action::Solve(task) => self.dispatcher.solve(path, task),
+                Action::Run(job, cancel) => self.dispatcher.run_program(path, job, cancel),
+                Action::Compare(delivery) => self.dispatcher.compare(path, delivery),
+                Action::Retire(task) => self.dispatcher.retire(path, task),
+                Action::Recover(names) => self.dispatcher.recover(path, names),
+                Action::List(listing) => {
+                    // The folder may be a share that has just been mounted.
+                    self.follow_mounts(now);
+                    self.dispatcher.list(path, listing);
+                }
+                Action::Unwatch => self.dispatcher.unwatch(path),
+                Action::Report(notice) => self.reporter.report(&path, notice),
+            }
+        }
+    }
+
+    fn tick(&mut self, now: Instant) -> Result<(), Fatal> {
+        self.follow_mounts(now);
+        let activities = activity::of_all_threads();
+        let stuck = activities
+            .iter()
+            .filter(|activity| activity.step == Step::RunProgram && activity.is_stuck());
+        let freed = self
+            .dispatcher
+            .set_stuck_programs(stuck.map(|activity| InputPath::new(&activity.path)));
+        self.state.handle_stuck_programs(freed);
+        // The first status waits for the watch, so that whoever sees it can rely on events.
+        let pause = if self.state.has_listed_inbox() || self.reporter.uptime() > TICK {
+            self.reporter.publish(&self.dispatcher.folder, &self.state, &activities);
+            TICK.min(self.reporter.longest_pause())
+        } else {
+            Duration::from_millis(2)
+        };
+        self.next_tick = now + pause;
+        self.dispatcher.folder.locked_outbox.status.check_lock()
+    }
+
+    fn follow_mounts(&mut self, now: Instant) {
+        let earlier = std::mem::replace(&mut self.mounts, MountTable::current());
+        if Arc::ptr_eq(&earlier, &self.mounts) {
+            return;
+        }
+        let folder = self.folder();
+        folder.guards.iter().for_each(|guard| guard.update());
+        self.dispatcher.update_shares(&self.mounts);
+        let [inbox, outbox, ..] =
+            folder.config.real_folders().map(|real| earlier.differs_at(&self.mounts, real));
+        if inbox {
+            self.state.handle_lost_events(now);
+        }
+        // The new mount may hide the results so far.
+        if outbox && !folder.outbox_guard().misses_any() {
+            self.state.handle_reload(
+                folder.policy.clone(),
+                folder.engine.catalogue.in_force(),
+                true,
+                now,
+            );
+        }
+    }
+
+    pub fn switch_to(&mut self, folder: Arc<HotFolder>) {
+        folder.activate();
+        let (earlier, now) = (self.folder(), Instant::now());
+        let (old, new) = (&earlier.config, &folder.config);
+        if old.inbox == new.inbox {
+            let results_are_void = (&old.outbox, old.output.format, old.output.naming)
+                != (&new.outbox, new.output.format, new.output.naming);
+            let problems = folder.engine.catalogue.in_force();
+            self.state.handle_reload(folder.policy.clone(), problems, results_are_void, now);
+            self.dispatcher.switch_to(folder, &self.mounts);
+        } else {
+            std::mem::replace(&mut self.state, FolderState::new(folder.policy.clone(), now))
+                .abandon(now);
+            self.dispatcher = Dispatcher::new(folder, &self.mounts);
+        }
+        self.next_tick = now;
+    }
+
+    /// Cancels what is under way, and waits for that briefly. Returns the last status.
+    pub fn stop(mut self, is_finished: bool) -> Status {
+        let folder = self.folder();
+        if is_finished {
+            self.reporter.name_what_is_left(&folder, &self.state);
+            while !folder.locked_outbox.sweeper.is_finished() && !folder.policy.stop.is_raised() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        folder.policy.stop.raise();
+        let deadline = Instant::now() + TIME_TO_STOP;
+        while self.state.has_tasks_out()
+            && Instant::now() < deadline
+            && let Ok((path, message)) = self.dispatcher.messages.recv_deadline(deadline)
+        {
+            self.handle_message(&path, message);
+            self.start_tasks(Instant::now());
+        }
+        let status = self.reporter.publish(&folder, &self.state, &[]);
+        // Tasks that are left may have temporary files, which the marker has swept up later.
+        let is_clean = !self.state.has_tasks_out();
+        _ = within(TIME_FOR_LAST_STATUS, move || {
+            folder.locked_outbox.status.await_written();
+            if is_clean {
+                folder.locked_outbox.run.end();
+            }
+            folder.metrics.iter().for_each(|metrics| metrics.await_written());
+        });
+        status
+    }
+}

@@ -1,0 +1,166 @@
+//! One set of settings, with its folders opened and its threads started.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crossbeam_channel::Receiver;
+
+use super::retire::Retirer;
+use super::state::{Policy, SolveResult};
+use super::status::{MetricsWriter, StatusWriter};
+use crate::activity;
+use crate::cancel::Cancel;
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::error::{Fatal, Step, spawn};
+use crate::input::Rules;
+use crate::outbox::{Durability, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
+use crate::pipeline::{Committer, Pools, thread_count};
+use crate::sys::{Links, MountGuard, Tree, make_last_part};
+use crate::text::escape_path;
+
+pub(super) type Prepared = Result<Arc<HotFolder>, Fatal>;
+
+/// Prepares a [`HotFolder`] on a thread of its own, since any of its folders may hang.
+#[derive(Clone)]
+pub(super) struct Loader {
+    pub load: Arc<dyn Fn() -> Result<Config, Fatal> + Send + Sync>,
+    pub stop: Cancel,
+    pub once: bool,
+}
+
+impl Loader {
+    pub fn prepare(&self, current: Option<Arc<HotFolder>>) -> Receiver<Prepared> {
+        let (sender, prepared) = crossbeam_channel::bounded(1);
+        let (loader, thread_sender) = (self.clone(), sender.clone());
+        let started = spawn("loader", move || {
+            let _activity = activity::begin(Step::OpenFolders, Path::new(""));
+            let folder = (loader.load)()
+                .and_then(|config| HotFolder::prepare(config, current.as_deref(), &loader));
+            _ = thread_sender.send(folder.map(Arc::new));
+        });
+        if let Err(error) = started {
+            _ = sender.send(Err(error));
+        }
+        prepared
+    }
+}
+
+/// All that a task needs. A task keeps the one that it started with, through any reload.
+pub(super) struct HotFolder {
+    pub config: Config,
+    pub policy: Policy,
+    pub rules: Rules,
+    pub engine: Engine,
+    pub inbox: Tree,
+    pub writer: Arc<OutboxWriter>,
+    pub committer: Arc<Committer<SolveResult>>,
+    pub retirer: Retirer,
+    /// For the inputs that lie on no share of their own.
+    pub pools: Pools,
+    /// Of the inbox, the outbox, the archive and the failed folder.
+    pub guards: [Arc<MountGuard>; 4],
+    pub locked_outbox: Arc<LockedOutbox>,
+    pub metrics: Option<Arc<MetricsWriter>>,
+}
+
+/// What lasts for as long as the outbox is the same.
+pub(super) struct LockedOutbox {
+    pub run: Arc<Run>,
+    /// It holds the lock.
+    pub status: StatusWriter,
+    /// Clears the temporary files of runs that crashed.
+    pub sweeper: JoinHandle<()>,
+}
+
+impl HotFolder {
+    /// Does all that can fail. A folder that `current` has already is not touched, so one that
+    /// hangs or has lost its mount does not stand in the way.
+    fn prepare(config: Config, current: Option<&Self>, loader: &Loader) -> Result<Self, Fatal> {
+        let guards = std::array::from_fn(|index| match current {
+            Some(current) if current.config.folders()[index] == config.folders()[index] => {
+                Arc::clone(&current.guards[index])
+            }
+            _ => MountGuard::new(config.real_folders()[index]),
+        });
+        let [inbox_guard, outbox_guard, archive_guard, failed_guard] = guards.clone();
+        if current.is_none_or(|current| current.config.inbox != config.inbox) {
+            make_last_part(&config.inbox).map_err(Fatal::at("make the inbox", &config.inbox))?;
+        }
+        let threads = thread_count(config.threads);
+        let pools = Pools::new(threads)?;
+        let metrics = match (&config.watch.metrics, current) {
+            (wanted, Some(current)) if *wanted == current.config.watch.metrics => {
+                current.metrics.clone()
+            }
+            (wanted, _) => wanted.clone().map(MetricsWriter::start).transpose()?.map(Arc::new),
+        };
+
+        let inbox = Tree::new(&config.inbox, Links::Refuse).guarded_by(inbox_guard);
+        let tree = Tree::new(&config.outbox, Links::Refuse).guarded_by(outbox_guard);
+        let outbox = Outbox { tree, style: config.output, spares_existing: false };
+        let locked_outbox = match current.filter(|current| current.config.outbox == config.outbox) {
+            Some(current) => Arc::clone(&current.locked_outbox),
+            None => Arc::new(LockedOutbox::open(&outbox, &loader.stop)?),
+        };
+        let durability = Durability::required(config.output, config.after);
+        let writer = OutboxWriter::new(outbox, Arc::clone(&locked_outbox.run), durability);
+        let kept = [(&*config.archive, archive_guard), (&*config.failed, failed_guard)];
+        Ok(Self {
+            policy: Policy {
+                eager: config.watch.eager,
+                settle: config.watch.settle,
+                linger: config.watch.linger,
+                rescan: config.watch.rescan,
+                events: config.watch.events && !loader.once,
+                after: config.after,
+                naming: config.output.naming,
+                slots: threads,
+                once: loader.once,
+                stop: loader.stop.clone(),
+            },
+            rules: config.rules(&config.inbox, &[]),
+            engine: config.engine(),
+            committer: Committer::new(Duration::ZERO),
+            retirer: Retirer::new(inbox.clone(), kept, Arc::clone(&writer), loader.stop.clone()),
+            config,
+            inbox,
+            writer,
+            pools,
+            guards,
+            locked_outbox,
+            metrics,
+        })
+    }
+
+    /// Brings these settings into force. It cannot fail.
+    pub fn activate(&self) {
+        let Config { inbox, outbox, .. } = &self.config;
+        log::info!("inbox {}, outbox {}", escape_path(inbox), escape_path(outbox));
+        // A reload is how an operator says that the outbox is to do without its mount.
+        self.outbox_guard().forget_missing();
+    }
+
+    pub fn outbox_guard(&self) -> &MountGuard {
+        &self.guards[1]
+    }
+
+    pub fn panicked() -> Fatal {
+        Fatal::Refused("dropsolve panicked while loading the settings; this is a bug".into())
+    }
+}
+
+impl LockedOutbox {
+    fn open(outbox: &Outbox, stop: &Cancel) -> Result<Self, Fatal> {
+        let root = outbox.tree.root().to_owned();
+        make_last_part(&root).map_err(Fatal::at("make the outbox", &root))?;
+        let lock = Lock::take(&outbox.tree, Holder::Daemon)?;
+        outbox.note_first_use();
+        let run = Arc::new(Run::start(&root).map_err(Fatal::at("write to the outbox", &root))?);
+        let status = StatusWriter::start(outbox.tree.clone(), lock, Arc::clone(&run))?;
+        let stop = stop.clone();
+        Ok(Self { run, status, sweeper: spawn("sweeper", move || sweep(&root, &stop))? })
+    }
+}

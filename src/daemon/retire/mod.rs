@@ -1,0 +1,312 @@
+//! Taking answered inputs out of the inbox: only the very version that was answered, and each
+//! exactly once.
+//!
+//! The inputs of a group are flushed together, since their uploaders may not have done so. Each is
+//! then claimed (`claim`), compared with what was answered, and unlinked or renamed into the archive
+//! or the failed folder (`archive`). One that has to be copied joins a `transfer`. `recover` deals
+//! with the claims and transfers that a crash left.
+
+mod archive;
+mod claim;
+mod numbering;
+mod recover;
+mod transfer;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use self::archive::{ArchiveDir, ArchiveSlot};
+use self::claim::Claim;
+use self::transfer::Transfer;
+use super::state::{Destination, RetireTask};
+use crate::activity;
+use crate::cancel::Cancel;
+use crate::engine::Digest;
+use crate::error::Step;
+use crate::input::{Fingerprint, InputPath};
+use crate::outbox::OutboxWriter;
+use crate::pipeline::{Abort, Reply};
+use crate::sys::{
+    Flusher, Folder, Links, MountGuard, Stat, Tree, Unflushed, Writer, check_space_for, locked,
+    writer_of,
+};
+
+/// One input to retire.
+pub(super) struct Retiree {
+    pub path: InputPath,
+    pub task: RetireTask,
+    pub reply: Reply<()>,
+}
+
+/// The folders that retiring works with.
+pub(super) struct Retirer {
+    inbox: Tree,
+    archive: ArchiveDir,
+    failed: ArchiveDir,
+    outbox: Arc<OutboxWriter>,
+    stop: Cancel,
+}
+
+impl Retirer {
+    /// The archive and the failed folder each come with the guard of their mounts.
+    pub fn new(
+        inbox: Tree,
+        [archive, failed]: [(&Path, Arc<MountGuard>); 2],
+        outbox: Arc<OutboxWriter>,
+        stop: Cancel,
+    ) -> Self {
+        let open = |(path, guard): (&Path, _)| match path.strip_prefix(inbox.root()) {
+            // Uploaders can plant links in the inbox, so a folder in there is reached without
+            // following any.
+            Ok(below) if !below.iter().any(|part| part == "..") => {
+                ArchiveDir { tree: inbox.clone(), prefix: below.to_owned() }
+            }
+            _ => ArchiveDir {
+                tree: Tree::new(path, Links::Refuse).guarded_by(guard),
+                prefix: PathBuf::new(),
+            },
+        };
+        Self { archive: open(archive), failed: open(failed), inbox, outbox, stop }
+    }
+
+    /// All of a group have one destination.
+    pub fn retire(&self, group: Vec<Retiree>) {
+        let mut group = self.flush_inputs(group);
+        group.sort_by(|one, other| {
+            one.path.folder().as_os_str().cmp(other.path.folder().as_os_str())
+        });
+        let mut group = group.into_iter().peekable();
+        while let Some(first) = group.next() {
+            let folder = first.path.folder().to_owned();
+            let neighbours =
+                std::iter::from_fn(|| group.next_if(|next| next.path.folder() == folder));
+            self.retire_from(&folder, [first].into_iter().chain(neighbours).collect());
+        }
+    }
+
+    /// Returns the inputs that can go on: those whose bytes are on disk, or need not be.
+    fn flush_inputs(&self, group: Vec<Retiree>) -> Vec<Retiree> {
+        let (flusher, mut ready, mut written) = (Flusher::default(), Vec::new(), Vec::new());
+        for retiree in group {
+            let _activity = activity::begin(Step::Retire, retiree.path.as_path());
+            match self.register(&retiree, &flusher) {
+                Ok(Some(unflushed)) => written.push((retiree, unflushed)),
+                Ok(None) => ready.push(retiree),
+                Err(abort) => retiree.reply.send(Err(abort)),
+            }
+        }
+        let _activity = activity::begin(Step::FlushInput, self.inbox.root());
+        let flushed = Flusher::flush_files(&Vec::from_iter(written.iter().map(|(_, write)| write)));
+        for ((retiree, _), flushed) in written.into_iter().zip(flushed) {
+            match flushed {
+                Ok(()) => ready.push(retiree),
+                Err(error) => retiree.reply.send(Err(Step::FlushInput.failed(error).into())),
+            }
+        }
+        ready
+    }
+
+    fn register(
+        &self,
+        Retiree { path, task, .. }: &Retiree,
+        flusher: &Flusher,
+    ) -> Result<Option<Unflushed>, Abort> {
+        if task.destination == Destination::Deleted || task.copy {
+            return Ok(None);
+        }
+        let home = self.inbox.folder(path.folder()).map_err(Abort::unreadable)?;
+        stat_if_unchanged(&home, path, task)?;
+        let (file, _) = home.open_file(path.name()).map_err(Abort::unreadable)?;
+        Ok(Some(flusher.adopt(&home, file).map_err(|error| Step::FlushInput.failed(error))?))
+    }
+
+    /// Retires the inputs of one folder.
+    fn retire_from(&self, folder: &Path, group: Vec<Retiree>) {
+        let _activity = activity::begin(Step::Retire, group[0].path.as_path());
+        let archive = self.archive_dir(group[0].task.destination);
+        let opened = self.inbox.folder(folder).map_err(Abort::unreadable).and_then(|home| {
+            Ok((
+                home,
+                archive
+                    .map(|archive| archive.make_slot(folder))
+                    .transpose()
+                    .map_err(cannot_retire)?,
+            ))
+        });
+        let (home, slot) = match opened {
+            Ok(opened) => opened,
+            Err(abort) => {
+                return group
+                    .into_iter()
+                    .for_each(|retiree| retiree.reply.send(Err(abort.clone())));
+            }
+        };
+
+        let (mut transfer, mut moved, mut transferred) = (None, Vec::new(), Vec::new());
+        for retiree in group {
+            let _activity = activity::begin(Step::Retire, retiree.path.as_path());
+            match self.claim_and_move(&home, &retiree, slot.as_ref(), &mut transfer) {
+                Ok(Moved::Out) => moved.push(retiree),
+                Ok(Moved::IntoTransfer) => transferred.push(retiree),
+                Err(abort) => retiree.reply.send(Err(abort)),
+            }
+        }
+        // A rename leaves the input in one place or the other, so nothing depends on this flush.
+        if let Some((archive, slot)) = archive.zip(slot.as_ref()).filter(|_| !moved.is_empty()) {
+            _ = archive
+                .flush(slot)
+                .inspect_err(|error| log::warn!("cannot flush the archive: {error}"));
+        }
+        moved.into_iter().for_each(|retiree| retiree.reply.send(Ok(())));
+        if let Some((transfer, archive)) = transfer.zip(archive) {
+            self.complete(transfer, archive, folder, transferred);
+        }
+    }
+
+    fn claim_and_move<'a>(
+        &self,
+        home: &'a Folder,
+        Retiree { path, task, .. }: &Retiree,
+        slot: Option<&ArchiveSlot>,
+        transfer: &mut Option<Transfer<'a>>,
+    ) -> Result<Moved, Abort> {
+        let _in_use = InUse::take(path.as_path()).ok_or(Abort::Changed)?;
+        let claim = Claim::prepare(home, path.name()).map_err(cannot_retire)?;
+        self.recover_claim(home, &claim, path).map_err(cannot_retire)?;
+        // A claim makes the file vanish for a moment, and giving it back makes a new version. So
+        // whatever can be checked without one comes first.
+        let before = stat_if_unchanged(home, path, task)?;
+        if writer_of(&home.open_file(path.name()).map_err(Abort::unreadable)?.0) == Writer::Present
+        {
+            return Err(Abort::Changed);
+        }
+        if let Some(slot) = slot.filter(|slot| slot.folder.mount_id().ok() != home.mount_id().ok())
+        {
+            check_space_for(&before, &slot.folder).map_err(cannot_retire)?;
+        }
+        if !claim.take().map_err(cannot_retire)? {
+            return Err(Abort::Gone);
+        }
+        let mut move_on = || {
+            if task.cancel.is_raised() || !self.is_what_was_answered(&claim, &before, task.input)? {
+                return Ok(None);
+            }
+            if task.has_cached_result {
+                self.outbox.outbox.forget_cached_result(path);
+            }
+            match slot {
+                None => claim.remove().map(|()| Some(Moved::Out)),
+                Some(slot) if !task.copy && slot.move_in(&claim)? => Ok(Some(Moved::Out)),
+                Some(slot)
+                    if let Some(archive) = self.archive_dir(task.destination)
+                        && !Transfer::fits_in(home)? =>
+                {
+                    archive.copy_claim(slot, &claim, &self.stop).map(|()| Some(Moved::Out))
+                }
+                Some(_) => {
+                    let started = transfer
+                        .take()
+                        .map_or_else(|| Transfer::start(home, task.destination), Ok)?;
+                    transfer.insert(started).add(&claim).map(|()| Some(Moved::IntoTransfer))
+                }
+            }
+        };
+        let moved = move_on()
+            .map_err(|error| self.error_or_stop(error))
+            .and_then(|moved| moved.ok_or(Abort::Changed));
+        if moved.is_err() && claim.exists().map_err(cannot_retire)? {
+            self.release(home, &claim, path).map_err(cannot_retire)?;
+        }
+        moved
+    }
+
+    /// The rename changed the ctime, so the bytes decide.
+    fn is_what_was_answered(
+        &self,
+        claim: &Claim,
+        before: &Stat,
+        answered: Fingerprint,
+    ) -> io::Result<bool> {
+        if !claim.folder().stat(&claim.name)?.is_some_and(|claimed| claimed.is_file_like(before)) {
+            return Ok(false);
+        }
+        let (file, claimed) = claim.folder().open_file(&claim.name)?;
+        if answered.digest.is_some() && Some(Digest::of(&file, &self.stop)?) != answered.digest {
+            return Ok(false);
+        }
+        Ok(writer_of(&file) != Writer::Present && Stat::of(&file)?.version() == claimed.version())
+    }
+
+    fn complete(
+        &self,
+        transfer: Transfer,
+        archive: &ArchiveDir,
+        folder: &Path,
+        group: Vec<Retiree>,
+    ) {
+        let mut errors = transfer
+            .complete(archive, folder, &self.stop)
+            .map_err(|error| self.error_or_stop(error));
+        let result = |retiree: &Retiree| {
+            let name = retiree.path.name();
+            let error = match &mut errors {
+                Ok(errors) => errors.remove(name).map(|error| self.error_or_stop(error)),
+                Err(abort) => Some(abort.clone()),
+            };
+            error.inspect(|_| _ = transfer.give_back(name)).map_or(Ok(()), Err)
+        };
+        let results: Vec<_> = group.iter().map(result).collect();
+        drop(transfer);
+        group.into_iter().zip(results).for_each(|(retiree, result)| retiree.reply.send(result));
+    }
+
+    fn archive_dir(&self, destination: Destination) -> Option<&ArchiveDir> {
+        match destination {
+            Destination::Archive => Some(&self.archive),
+            Destination::FailedFolder => Some(&self.failed),
+            Destination::Deleted => None,
+        }
+    }
+
+    fn error_or_stop(&self, error: io::Error) -> Abort {
+        if self.stop.is_raised() { Abort::Cancelled } else { cannot_retire(error) }
+    }
+}
+
+enum Moved {
+    Out,
+    IntoTransfer,
+}
+
+fn stat_if_unchanged(home: &Folder, path: &InputPath, task: &RetireTask) -> Result<Stat, Abort> {
+    let stat = home.stat(path.name()).map_err(Abort::unreadable)?.ok_or(Abort::Gone)?;
+    let (now, answered) = (stat.version(), task.input);
+    // Retiring one hard link moves the ctime of the others, so the digest decides if there is one.
+    let may_be_it =
+        now == answered.version || (answered.digest.is_some() && now.file == answered.version.file);
+    if may_be_it && !task.cancel.is_raised() { Ok(stat) } else { Err(Abort::Changed) }
+}
+
+fn cannot_retire(error: io::Error) -> Abort {
+    Step::Retire.failed(error).into()
+}
+
+/// Marks an input's claim, or a transfer, as one that a task is working on, so that it is not taken
+/// for one that a crash left.
+struct InUse(PathBuf);
+
+static IN_USE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+impl InUse {
+    fn take(name: &Path) -> Option<Self> {
+        locked(&IN_USE).insert(name.to_owned()).then(|| Self(name.to_owned()))
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        locked(&IN_USE).remove(&self.0);
+    }
+}

@@ -1,0 +1,87 @@
+//! Numbers for names that are taken.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+
+use crate::sys::{Folder, cut_name};
+
+/// The name itself, or the name with the first number that is neither in the folder nor `reserved`.
+///
+/// Doubles, then halves, so a name that comes every minute does not cost a look at each old copy.
+pub(super) fn first_free_name(
+    folder: &Folder,
+    name: &OsStr,
+    reserved: impl Fn(&OsStr) -> bool,
+) -> io::Result<OsString> {
+    let limit = folder.name_limit_for(name);
+    let is_taken = |number| {
+        let name = numbered(name, number, limit);
+        folder.stat(&name).map(|stat| stat.is_some() || reserved(&name))
+    };
+    let (mut low, mut free) = (0, 0);
+    while free < u64::MAX / 2 && is_taken(free)? {
+        (low, free) = (free + 1, free * 2 + 1);
+    }
+    while low < free {
+        let middle = low.midpoint(free);
+        if is_taken(middle)? { low = middle + 1 } else { free = middle }
+    }
+    Ok(numbered(name, free, limit))
+}
+
+/// Whether `found` is `name`, with or without a number.
+pub(super) fn is_numbered(found: &OsStr, name: &OsStr, limit: usize) -> bool {
+    let parts = found.as_encoded_bytes().rsplit(|&byte| byte == b'.').take(2);
+    let numbers = parts.filter_map(|part| str::from_utf8(part).ok()?.parse().ok());
+    numbers.chain([0]).any(|number| numbered(name, number, limit) == found)
+}
+
+/// `a.tetris`, `a.1.tetris`, `a.2.tetris`: recognition reads the number as a case number. The
+/// name is cut to `limit` bytes.
+pub(super) fn numbered(name: &OsStr, number: u64, limit: usize) -> OsString {
+    let name = name.as_encoded_bytes();
+    let (stem, extension) = name.split_at(memchr::memrchr(b'.', name).unwrap_or(name.len()));
+    let mut parts: Vec<_> = stem.split(|&byte| byte == b'.').collect();
+    let digits = number.to_string();
+    parts.extend((number > 0).then_some(digits.as_bytes()));
+    parts.extend(extension.get(1..));
+    // The longest part is the least likely to be the one that tells the problem.
+    let excess = parts.join(&b'.').len().saturating_sub(limit);
+    if let Some(longest) =
+        parts.iter_mut().max_by_key(|part| part.len()).filter(|part| part.len() > excess)
+    {
+        *longest = cut_name(longest, longest.len() - excess);
+    }
+    let whole = parts.join(&b'.');
+    let start = whole.len().saturating_sub(limit);
+    OsString::from_vec(whole[start..].to_vec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::Links;
+
+    #[test]
+    fn a_number_goes_before_the_last_part_and_fits() {
+        let long = format!("{}.tetris.txt", "n".repeat(244));
+        let cut = format!("{}.tetris.12.txt", "n".repeat(241));
+        for (name, expected) in [("a.tetris", "a.12.tetris"), ("notes", "notes.12"), (&long, &cut)]
+        {
+            assert_eq!(numbered(name.as_ref(), 12, 255), expected);
+            assert!(is_numbered(expected.as_ref(), name.as_ref(), 255));
+        }
+    }
+
+    #[test]
+    fn the_first_free_number_follows_the_taken_ones() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = Folder::open(scratch.path(), Links::Refuse).unwrap();
+        for taken in 0..40 {
+            let free = first_free_name(&folder, "a.in".as_ref(), |_| false).unwrap();
+            assert_eq!(free, numbered("a.in".as_ref(), taken, 255));
+            folder.create(&free).unwrap();
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Moving answered inputs to another file system, exactly once, whenever the power fails.
+//!
+//! The inputs of one inbox folder go into a hidden folder there, the transfer, whose name is unique.
+//! Then, with a flush after each step:
+//!
+//! 1. The transfer gets a plan, which says where its files go.
+//! 2. Each file is copied to a hidden name there.
+//! 3. The plan gets the name that each copy is to have.
+//! 4. The copies are renamed.
+//!
+//! Only then are the files unlinked. After a crash, a file whose planned name holds its bytes is
+//! unlinked, and any other starts again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::archive::{ArchiveDir, ArchiveSlot};
+use super::claim::{Claim, give_back};
+use super::numbering::first_free_name;
+use super::{Destination, InUse};
+use crate::activity;
+use crate::cancel::Cancel;
+use crate::sys::{EntryKind, Flusher, Folder, if_found, name_hash, unique_id};
+
+const TO_ARCHIVE: &str = ".dropsolve-transfer-archive-";
+const TO_FAILED_FOLDER: &str = ".dropsolve-transfer-failed-";
+const PLAN: &str = ".plan";
+const NEXT_PLAN: &str = ".next-plan";
+/// Room for the largest group, with the longest names.
+const LARGEST_PLAN: u64 = 4 << 20;
+
+pub(super) struct Transfer<'a> {
+    home: &'a Folder,
+    name: OsString,
+    folder: Folder,
+    pub destination: Destination,
+    _in_use: InUse,
+}
+
+/// The files that could not be moved, each with its error. They are still in the transfer.
+pub(super) type Errors = BTreeMap<OsString, io::Error>;
+
+impl<'a> Transfer<'a> {
+    /// Whether the inbox has room for a transfer and its plan.
+    pub fn fits_in(home: &Folder) -> io::Result<bool> {
+        Ok(home.free_bytes()?.is_none_or(|free| free >= 256 << 10))
+    }
+
+    pub fn start(home: &'a Folder, destination: Destination) -> io::Result<Self> {
+        let prefix =
+            if destination == Destination::FailedFolder { TO_FAILED_FOLDER } else { TO_ARCHIVE };
+        let name = OsString::from(format!("{prefix}{}", unique_id()));
+        let _in_use = InUse::take(name.as_ref()).ok_or(io::ErrorKind::AlreadyExists)?;
+        Ok(Self { home, folder: home.make_child(&name)?, name, destination, _in_use })
+    }
+
+    /// The transfer that has this hidden name, if it is one that no task is working on.
+    pub fn find(home: &'a Folder, name: &OsStr) -> io::Result<Option<Self>> {
+        let has = |prefix: &str| name.as_bytes().starts_with(prefix.as_bytes());
+        let destination =
+            if has(TO_ARCHIVE) { Destination::Archive } else { Destination::FailedFolder };
+        let in_use =
+            InUse::take(name.as_ref()).filter(|_| has(TO_ARCHIVE) || has(TO_FAILED_FOLDER));
+        match in_use {
+            Some(_in_use) if home.stat(name)?.is_some_and(|stat| stat.is_folder()) => {
+                let (folder, name) = (home.child(name)?, name.to_owned());
+                Ok(Some(Self { home, name, folder, destination, _in_use }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub fn add(&self, claim: &Claim) -> io::Result<()> {
+        claim.folder().move_new(&claim.name, &self.folder, &claim.input)
+    }
+
+    /// Puts a file that could not be moved back in the inbox, unless a newer one has its name, or
+    /// its copy may have been renamed. Then it stays, for a later try.
+    pub fn give_back(&self, name: &OsStr) -> io::Result<bool> {
+        let is_planned = self.read_plan()?.is_some_and(|(_, targets)| targets.contains_key(name));
+        Ok(!is_planned && give_back(&self.folder, name, self.home, name)?)
+    }
+
+    /// Moves every file. `inbox_folder` is where the transfer lies below the inbox.
+    pub fn complete(
+        &self,
+        archive: &ArchiveDir,
+        inbox_folder: &Path,
+        cancel: &Cancel,
+    ) -> io::Result<Errors> {
+        let slot = match self.read_plan()? {
+            Some((path, targets)) => {
+                let path = archive.prefix.join(path);
+                let slot = ArchiveSlot { folder: archive.tree.make_folder(&path)?, path };
+                self.finish_arrived(archive, &slot, &targets)?;
+                slot
+            }
+            None => archive.make_slot(inbox_folder)?,
+        };
+        self.copy_and_rename(archive, &slot, cancel).inspect_err(|_| {
+            self.files()
+                .iter()
+                .flatten()
+                .for_each(|name| _ = slot.folder.remove(&self.copy_name(name)));
+        })
+    }
+
+    fn copy_and_rename(
+        &self,
+        archive: &ArchiveDir,
+        slot: &ArchiveSlot,
+        cancel: &Cancel,
+    ) -> io::Result<Errors> {
+        let below_archive = slot.path.strip_prefix(&archive.prefix).unwrap_or(&slot.path);
+        self.save_plan(below_archive, &BTreeMap::new())?;
+        self.home.flush()?;
+
+        let mut errors = Errors::new();
+        let mut copied = self.copy_all(slot, cancel, &mut errors)?;
+        let mut targets = BTreeMap::new();
+        while !copied.is_empty() {
+            let mut taken = BTreeSet::new();
+            for name in &copied {
+                let target = first_free_name(&slot.folder, name, |free| taken.contains(free))?;
+                taken.insert(target.clone());
+                targets.insert(name.clone(), target);
+            }
+            self.save_plan(below_archive, &targets)?;
+            // What is left has lost its name to another writer, and gets the next.
+            copied.retain(|name| {
+                activity::note_progress();
+                match slot.folder.move_new(&self.copy_name(name), &slot.folder, &targets[name]) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return true,
+                    Err(error) => _ = errors.insert(name.clone(), error),
+                    Ok(()) => {}
+                }
+                false
+            });
+        }
+        errors.keys().for_each(|name| _ = slot.folder.remove(&self.copy_name(name)));
+        let planned = targets.len();
+        targets.retain(|name, _| !errors.contains_key(name));
+        if targets.len() < planned {
+            self.save_plan(below_archive, &targets)?;
+        }
+        archive.flush(slot)?;
+        targets.keys().try_for_each(|name| self.folder.remove(name))?;
+        Ok(errors)
+    }
+
+    /// Unlinks the files whose copies were renamed before a crash.
+    fn finish_arrived(
+        &self,
+        archive: &ArchiveDir,
+        slot: &ArchiveSlot,
+        targets: &BTreeMap<OsString, OsString>,
+    ) -> io::Result<()> {
+        archive.flush(slot)?;
+        for (name, target) in targets {
+            let Some((file, _)) = if_found(self.folder.open_file(name))? else { continue };
+            // The copy and the target are one file if the crash came between a link and its unlink.
+            let (copy, renamed) =
+                (slot.folder.stat(&self.copy_name(name))?, slot.folder.stat(target)?);
+            let is_renamed =
+                copy.is_none_or(|copy| renamed.is_some_and(|file| file.is_same_file(&copy)));
+            if is_renamed && slot.holds_copy(target, &file)? {
+                slot.folder.remove(&self.copy_name(name))?;
+                self.folder.remove(name)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the files whose copies are on disk.
+    fn copy_all(
+        &self,
+        slot: &ArchiveSlot,
+        cancel: &Cancel,
+        errors: &mut Errors,
+    ) -> io::Result<Vec<OsString>> {
+        let flusher = Flusher::default();
+        let mut written = Vec::new();
+        for name in self.files()? {
+            let source = self.folder.open_file(&name);
+            match source
+                .and_then(|(file, _)| slot.copy_in(&file, &self.copy_name(&name), &flusher, cancel))
+            {
+                Ok(unflushed) => written.push((name, unflushed)),
+                Err(error) => _ = errors.insert(name, error),
+            }
+        }
+        let flushed = Flusher::flush_files(&Vec::from_iter(written.iter().map(|(_, write)| write)));
+        let mut copied = Vec::new();
+        for ((name, _), flushed) in written.into_iter().zip(flushed) {
+            match flushed {
+                Ok(()) => copied.push(name),
+                Err(error) => _ = errors.insert(name, error),
+            }
+        }
+        Ok(copied)
+    }
+
+    fn copy_name(&self, name: &OsStr) -> OsString {
+        format!(".dropsolve-copy-{:016x}-{:016x}", name_hash(&self.name), name_hash(name)).into()
+    }
+
+    fn files(&self) -> io::Result<Vec<OsString>> {
+        let is_input =
+            |(name, kind): &(OsString, _)| *kind == EntryKind::File && is_plain_name(name);
+        let entries: Vec<_> = self.folder.entries()?.collect::<io::Result<_>>()?;
+        Ok(entries.into_iter().filter(is_input).map(|(name, _)| name).collect())
+    }
+
+    /// The folder below the archive, then each file's name and its copy's, each ended by a NUL.
+    fn save_plan(&self, folder: &Path, targets: &BTreeMap<OsString, OsString>) -> io::Result<()> {
+        let names = targets.iter().flat_map(|(name, target)| [name.as_os_str(), target]);
+        let fields = [folder.as_os_str()].into_iter().chain(names);
+        let bytes: Vec<u8> =
+            fields.flat_map(|field| field.as_bytes().iter().copied().chain([0])).collect();
+        self.folder.remove(NEXT_PLAN.as_ref())?;
+        let mut file = self.folder.create(NEXT_PLAN.as_ref())?;
+        file.write_all(&bytes).and_then(|()| file.sync_data())?;
+        self.folder.rename(NEXT_PLAN.as_ref(), PLAN.as_ref())?;
+        self.folder.flush()
+    }
+
+    fn read_plan(&self) -> io::Result<Option<(PathBuf, BTreeMap<OsString, OsString>)>> {
+        let Some((file, _)) = if_found(self.folder.open_file(PLAN.as_ref()))? else {
+            return Ok(None);
+        };
+        let mut bytes = Vec::new();
+        File::take(file, LARGEST_PLAN).read_to_end(&mut bytes)?;
+        let fields: Vec<_> = bytes.split(|&byte| byte == 0).map(OsStr::from_bytes).collect();
+        let folder = PathBuf::from(fields[0]);
+        let pairs =
+            fields[1..].as_chunks().0.iter().map(|&[name, target]| (name.into(), target.into()));
+        let targets: BTreeMap<OsString, OsString> = pairs.collect();
+        // An uploader can write a plan too, so it must not lead out of the archive.
+        let is_safe = folder
+            .components()
+            .all(|part| matches!(part, Component::Normal(name) if is_plain_name(name)))
+            && targets.iter().all(|(name, target)| is_plain_name(name) && is_plain_name(target));
+        Ok(is_safe.then_some((folder, targets)))
+    }
+}
+
+impl Drop for Transfer<'_> {
+    fn drop(&mut self) {
+        if self.files().is_ok_and(|files| files.is_empty()) {
+            [PLAN, NEXT_PLAN].iter().for_each(|name| _ = self.folder.remove(name.as_ref()));
+            _ = self.home.remove_empty_child(&self.name);
+        }
+    }
+}
+
+/// Whether an input could have this name.
+fn is_plain_name(name: &OsStr) -> bool {
+    name.as_bytes().first().is_some_and(|&first| first != b'.') && !name.as_bytes().contains(&b'/')
+}

@@ -1,0 +1,304 @@
+//! When to list which folder, and whether events can be trusted.
+//!
+//! A scan lists the inbox, then each folder that it finds, and so on. Each listing is a task of its
+//! own and no scan waits for the last, so a folder that hangs holds up only itself.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use super::backoff::{FILE_RETRIES, FOLDER_RETRIES};
+use super::table::children;
+use super::{Action, Notice, Policy};
+use crate::error::{EnvError, Step};
+use crate::input::InputPath;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+/// Even with `settle = "0s"`, an event needs time to come through a busy machine.
+const SHORTEST_EVENT_DELAY: Duration = Duration::from_millis(500);
+
+/// Why the daemon scans in place of waiting for events.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum PollingReason {
+    Configured,
+    /// A watch could not be set; with the reason. It is tried again at each scan.
+    NoWatch(String),
+    EventsDoNotArrive,
+}
+
+/// Why a folder is listed. Its subfolders are listed for the same cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// The daemon has started or reloaded.
+    Start,
+    /// The time has come. It should find nothing that events did not tell.
+    Timer,
+    /// Events were lost, a folder is new, or an error may be over.
+    Change,
+}
+
+#[derive(Default)]
+struct FolderEntry {
+    /// One listing of a folder runs at a time.
+    listing: Option<Listing>,
+    last_seen: u64,
+    /// It was listed under a watch, so an event should tell of every change since.
+    is_watched: bool,
+    is_recovering: bool,
+}
+
+struct Listing {
+    id: u64,
+    cause: Cause,
+    /// Something happened that this listing may have missed.
+    again: Option<Cause>,
+    retiring: Vec<OsString>,
+}
+
+/// An error in listing a folder, or in recovering its claims.
+struct FolderError {
+    error: EnvError,
+    tries: u8,
+    due: Option<Instant>,
+}
+
+/// The folders of the inbox, and their listings.
+#[derive(Default)]
+pub(super) struct Scans {
+    folders: BTreeMap<InputPath, FolderEntry>,
+    errors: BTreeMap<InputPath, FolderError>,
+    watch_errors: BTreeMap<InputPath, String>,
+    pub latest_listing: u64,
+    pub has_listed_inbox: bool,
+    /// When the latest timed scan last got on, and what it has cost.
+    progress: Option<(Instant, Duration)>,
+    /// A change that a timed scan found, and the time by which its event should have come.
+    unreported: Option<(InputPath, Instant)>,
+    events_do_not_arrive: bool,
+    reported_as_polling: bool,
+    actions: VecDeque<(InputPath, Action)>,
+}
+
+impl Scans {
+    /// Lists the whole inbox now.
+    pub fn scan_all(&mut self, cause: Cause, now: Instant) {
+        if cause != Cause::Timer {
+            self.unreported = None;
+        }
+        self.progress = Some((now, Duration::ZERO));
+        self.list(&InputPath::root(), cause);
+    }
+
+    /// Trusts events again, as after a reload or a new mount.
+    pub fn forgive_missing_events(&mut self) {
+        self.events_do_not_arrive = false;
+    }
+
+    /// Lists a folder, and then all below it.
+    pub fn list(&mut self, path: &InputPath, cause: Cause) {
+        let folder = self.folders.entry(path.clone()).or_default();
+        folder.last_seen = self.latest_listing;
+        match &mut folder.listing {
+            Some(listing) => {
+                listing.again = listing.again.or(Some(cause).filter(|&cause| cause != Cause::Timer))
+            }
+            idle => {
+                self.latest_listing += 1;
+                *idle = Some(Listing {
+                    id: self.latest_listing,
+                    cause,
+                    again: None,
+                    retiring: Vec::new(),
+                });
+                self.actions.push_back((path.clone(), Action::List(self.latest_listing)));
+            }
+        }
+    }
+
+    pub fn is_folder(&self, path: &InputPath) -> bool {
+        self.folders.contains_key(path)
+    }
+
+    /// Why a listing runs, and whether events should have told of all in it. `None` if the folder
+    /// has been forgotten since.
+    pub fn cause_of(&self, path: &InputPath, id: u64) -> Option<(Cause, bool)> {
+        let folder = self.folders.get(path)?;
+        let listing = folder.listing.as_ref().filter(|listing| listing.id == id)?;
+        let expects_events =
+            listing.cause == Cause::Timer && listing.again.is_none() && folder.is_watched;
+        Some((listing.cause, expects_events))
+    }
+
+    /// Only whole scans count, or a stream of new folders would postpone the next for ever.
+    pub fn handle_cost(&mut self, path: &InputPath, cost: Duration, now: Instant) {
+        let listing = self.folders.get(path).and_then(|folder| folder.listing.as_ref());
+        if listing.is_some_and(|listing| listing.cause != Cause::Change) {
+            self.progress = self.progress.map(|(_, total)| (now, total + cost));
+        }
+    }
+
+    pub fn found_retiring(&mut self, folder: &InputPath, name: OsString) {
+        if let Some(listing) =
+            self.folders.get_mut(folder).and_then(|folder| folder.listing.as_mut())
+        {
+            listing.retiring.push(name);
+        }
+    }
+
+    /// Ends a listing that gave all of the folder, and returns the subfolders that it missed.
+    /// `None` if the folder has been forgotten since.
+    pub fn handle_listed(
+        &mut self,
+        path: &InputPath,
+        id: u64,
+        watch: Result<(), String>,
+    ) -> Option<Vec<InputPath>> {
+        let retiring = self.end_listing(path, id)?.retiring;
+        let folder = self.folders.get_mut(path)?;
+        folder.is_watched = watch.is_ok();
+        match watch {
+            Ok(()) => self.watch_errors.remove(path),
+            Err(reason) => self.watch_errors.insert(path.clone(), reason),
+        };
+        let error = self.errors.get(path);
+        if retiring.is_empty() || error.is_some_and(|error| error.error.step == Step::List) {
+            self.errors.remove(path);
+        }
+        let awaits_retry = self.errors.get(path).is_some_and(|error| error.due.is_some());
+        if !retiring.is_empty()
+            && !awaits_retry
+            && !std::mem::replace(&mut folder.is_recovering, true)
+        {
+            self.actions.push_back((path.clone(), Action::Recover(retiring)));
+        }
+        Some(children(&self.folders, path, |folder| folder.last_seen < id))
+    }
+
+    /// Returns false if the folder has been forgotten since.
+    pub fn handle_unlisted(&mut self, path: &InputPath, id: u64) -> bool {
+        self.end_listing(path, id).is_some()
+    }
+
+    fn end_listing(&mut self, path: &InputPath, id: u64) -> Option<Listing> {
+        let folder = self.folders.get_mut(path)?;
+        let listing = folder.listing.take_if(|listing| listing.id == id)?;
+        folder.is_watched = false;
+        self.has_listed_inbox = true;
+        listing.again.inspect(|&cause| self.list(path, cause));
+        Some(listing)
+    }
+
+    pub fn handle_recovered(
+        &mut self,
+        path: &InputPath,
+        result: Result<bool, EnvError>,
+        policy: &Policy,
+        now: Instant,
+    ) {
+        let Some(folder) = self.folders.get_mut(path) else { return };
+        folder.is_recovering = false;
+        match result {
+            Ok(has_moved_files) => {
+                self.errors.remove(path);
+                // Without events, only a listing finds the files that were given back.
+                if has_moved_files {
+                    self.list(path, Cause::Change);
+                }
+            }
+            Err(error) => self.handle_error(path, error, policy, now),
+        }
+    }
+
+    pub fn handle_error(
+        &mut self,
+        path: &InputPath,
+        error: EnvError,
+        policy: &Policy,
+        now: Instant,
+    ) {
+        let mut tries = self.errors.get(path).map_or(0, |error| error.tries);
+        let backoff = if error.step == Step::List { FOLDER_RETRIES } else { FILE_RETRIES };
+        let due = (!policy.once).then_some(now + backoff.next(&mut tries));
+        self.errors.insert(path.clone(), FolderError { error, tries, due });
+    }
+
+    /// Forgets a folder and all below it. The inbox itself stays.
+    pub fn forget(&mut self, path: &InputPath) {
+        let below = self.folders.range(path.descendants()).map(|(path, _)| path.clone());
+        let itself = self
+            .folders
+            .get_key_value(path)
+            .filter(|_| !path.is_root())
+            .map(|(path, _)| path.clone());
+        for path in below.chain(itself).collect::<Vec<_>>() {
+            self.folders.remove(&path);
+            self.errors.remove(&path);
+            self.watch_errors.remove(&path);
+            self.actions.push_back((path, Action::Unwatch));
+        }
+    }
+
+    /// A timed scan found a change that no event has told of so far.
+    pub fn note_unreported(&mut self, path: &InputPath, policy: &Policy, now: Instant) {
+        if self.unreported.is_none() && self.polling_reason(policy).is_none() {
+            self.unreported = Some((path.clone(), now + policy.settle.max(SHORTEST_EVENT_DELAY)));
+        }
+    }
+
+    /// There is news of this path after all.
+    pub fn note_reported(&mut self, path: &InputPath) {
+        self.unreported.take_if(|(unreported, _)| unreported.as_path().starts_with(path.as_path()));
+    }
+
+    pub fn polling_reason(&self, policy: &Policy) -> Option<PollingReason> {
+        match self.watch_errors.values().next() {
+            _ if !policy.events => Some(PollingReason::Configured),
+            Some(reason) => Some(PollingReason::NoWatch(reason.clone())),
+            None => self.events_do_not_arrive.then_some(PollingReason::EventsDoNotArrive),
+        }
+    }
+
+    pub fn poll_action(&mut self, policy: &Policy, now: Instant) -> Option<(InputPath, Action)> {
+        if let Some(action) = self.actions.pop_front() {
+            return Some(action);
+        }
+        let proof = self.unreported.take_if(|(_, deadline)| *deadline <= now);
+        self.events_do_not_arrive |= proof.is_some();
+        let is_polling =
+            policy.events && (self.events_do_not_arrive || !self.watch_errors.is_empty());
+        if std::mem::replace(&mut self.reported_as_polling, is_polling) != is_polling
+            && policy.events
+        {
+            let notice = Notice::Polling(self.polling_reason(policy));
+            return Some((
+                proof.map_or_else(InputPath::root, |(path, _)| path),
+                Action::Report(notice),
+            ));
+        }
+        if self.next_scan(policy).is_some_and(|due| due <= now) {
+            self.scan_all(Cause::Timer, now);
+        }
+        let retries = self
+            .errors
+            .iter_mut()
+            .filter_map(|(path, error)| error.due.take_if(|due| *due <= now).map(|_| path.clone()));
+        retries.collect::<Vec<_>>().iter().for_each(|path| self.list(path, Cause::Change));
+        self.actions.pop_front()
+    }
+
+    pub fn poll_timeout(&self, policy: &Policy) -> Option<Instant> {
+        let retries = self.errors.values().filter_map(|error| error.due);
+        let unreported = self.unreported.as_ref().map(|&(_, deadline)| deadline);
+        retries.chain(unreported).chain(self.next_scan(policy)).min()
+    }
+
+    /// The multiples of a scan's cost bound its share of a core.
+    fn next_scan(&self, policy: &Policy) -> Option<Instant> {
+        let (last_progress, cost) = self.progress.filter(|_| !policy.once)?;
+        let pause = match policy.events && !self.reported_as_polling {
+            true => policy.rescan.max(cost * 100),
+            false => policy.settle.min(policy.rescan).max(cost * 10),
+        };
+        Some(last_progress + pause.max(SHORTEST_PAUSE))
+    }
+}

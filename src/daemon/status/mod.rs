@@ -1,0 +1,190 @@
+//! What the daemon tells the world: log lines, the status file, metrics and the service manager.
+//!
+//! The [`Reporter`] runs in the event loop and touches no file. It hands its texts to the threads in
+//! `writer`. `model` is the status file, for both the daemon and `dropsolve status`.
+
+mod errors;
+mod metrics;
+mod model;
+mod reasons;
+mod stats;
+mod writer;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::time::Duration;
+
+pub(crate) use model::{Status, unix_seconds};
+pub(super) use writer::{MetricsWriter, StatusWriter};
+
+use self::errors::ActiveErrors;
+use self::model::{Ignored, Waiting};
+use self::reasons::{explain_polling, explain_wait};
+use self::stats::Stats;
+use super::hot_folder::HotFolder;
+use super::log_queue;
+use super::state::{FolderState, Notice, Publication};
+use super::systemd::Heartbeat;
+use crate::activity::{self, Activity};
+use crate::error::{EnvError, Step};
+use crate::input::InputPath;
+use crate::outbox::{Change, preview, unicode};
+use crate::text::escape_path;
+
+const LISTED_WAITING: usize = 1000;
+const LISTED_IGNORED: usize = 100;
+
+/// It lasts through reloads.
+pub(super) struct Reporter {
+    stats: Stats,
+    errors: ActiveErrors,
+    /// The errors that no file or folder holds on to.
+    own_errors: Vec<EnvError>,
+    heartbeat: Heartbeat,
+}
+
+impl Reporter {
+    pub fn new() -> Self {
+        let (errors, own_errors) = Default::default();
+        Self { stats: Stats::new(), errors, own_errors, heartbeat: Heartbeat::new() }
+    }
+
+    pub fn uptime(&self) -> Duration {
+        self.stats.uptime()
+    }
+
+    /// How soon `publish` must be called again.
+    pub fn longest_pause(&self) -> Duration {
+        self.heartbeat.longest_pause()
+    }
+
+    /// Warns if the error is new. It stays in the status for as long as `error` is kept.
+    pub fn note_error(&mut self, folder: &HotFolder, path: &InputPath, error: &mut EnvError) {
+        *error = if error.step == Step::List || path.is_root() {
+            self.errors.note(escape_path(&folder.config.inbox.join(path.as_path())), error)
+        } else {
+            self.errors.note(path, error)
+        };
+    }
+
+    pub fn report(&mut self, path: &InputPath, notice: Notice) {
+        match notice {
+            Notice::Published { publication, waited } => {
+                log_verdict(path, &publication);
+                self.stats.record(path, &publication, waited);
+            }
+            Notice::Ignored(reason) => {
+                let level =
+                    if reason.may_surprise() { log::Level::Info } else { log::Level::Debug };
+                log::log!(level, "{path}: ignored: {reason}");
+            }
+            Notice::Polling(None) => log::info!("watching for events again"),
+            Notice::Polling(Some(reason)) if path.is_root() => {
+                log::warn!("{}; scanning instead", explain_polling(&reason));
+            }
+            Notice::Polling(Some(reason)) => {
+                log::warn!(
+                    "{} (a scan found {path}); scanning from now on",
+                    explain_polling(&reason)
+                );
+            }
+        }
+    }
+
+    pub fn name_what_is_left(&self, folder: &HotFolder, state: &FolderState) {
+        for (_, path) in state.waiting() {
+            if let Some((wait, _)) = state.wait_of(path) {
+                log::warn!(
+                    "{path}: left in the inbox: {}",
+                    explain_wait(&wait, false, &folder.policy)
+                );
+            }
+        }
+    }
+
+    /// Makes the status, and passes it on.
+    pub fn publish(
+        &mut self,
+        folder: &HotFolder,
+        state: &FolderState,
+        activities: &[Activity],
+    ) -> Status {
+        self.note_own_errors(folder, activities);
+        let polling = state.polling_reason();
+        let ignored = state.ignored().iter().take(LISTED_IGNORED);
+        let status = Status {
+            inbox: unicode(folder.config.inbox.as_os_str().as_encoded_bytes()),
+            mode: if polling.is_some() { "scanning" } else { "events" }.into(),
+            mode_reason: polling.as_ref().map(explain_polling),
+            errors: self.errors.review(),
+            dropped_log_lines: log_queue::dropped_lines(),
+            waiting_count: state.waiting().len(),
+            waiting: self.oldest_waiting(folder, state, activities),
+            ignored_count: state.ignored().len(),
+            ignored: ignored
+                .map(|(path, reason)| Ignored {
+                    path: unicode(path.as_bytes()),
+                    reason: reason.to_string(),
+                })
+                .collect(),
+            ..self.stats.to_status()
+        };
+        self.heartbeat.beat(&status);
+        folder.locked_outbox.status.offer(status.clone());
+        if let Some(writer) = &folder.metrics {
+            writer.offer(self.stats.metrics.to_text(&status, &folder.engine.catalogue.names()));
+        }
+        status
+    }
+
+    fn note_own_errors(&mut self, folder: &HotFolder, activities: &[Activity]) {
+        let config = &folder.config;
+        let stuck = activities.iter().filter(|activity| activity.is_stuck()).map(|activity| {
+            let step = if activity.step == Step::RunProgram { Step::Read } else { activity.step };
+            (config.inbox.join(&activity.path), step.failed(io::Error::other(activity::STUCK)))
+        });
+        let status =
+            folder.locked_outbox.status.last_error().map(|error| (config.outbox.clone(), error));
+        let metrics = config
+            .watch
+            .metrics
+            .clone()
+            .zip(folder.metrics.as_ref().and_then(|writer| writer.last_error()));
+        let current = stuck.chain(status).chain(metrics);
+        self.own_errors =
+            current.map(|(place, error)| self.errors.note(escape_path(&place), &error)).collect();
+    }
+
+    fn oldest_waiting(
+        &self,
+        folder: &HotFolder,
+        state: &FolderState,
+        activities: &[Activity],
+    ) -> Vec<Waiting> {
+        let running: BTreeSet<_> =
+            activities.iter().map(|activity| activity.path.as_os_str()).collect();
+        let describe = |(arrived, path): &(_, InputPath)| {
+            let (wait, until) = state.wait_of(path)?;
+            Some(Waiting {
+                path: unicode(path.as_bytes()),
+                reason: explain_wait(
+                    &wait,
+                    running.contains(path.as_path().as_os_str()),
+                    &folder.policy,
+                ),
+                since: self.stats.on_wall_clock(*arrived),
+                until: until.map(|until| self.stats.on_wall_clock(until)),
+            })
+        };
+        state.waiting().take(LISTED_WAITING).filter_map(describe).collect()
+    }
+}
+
+fn log_verdict(path: &InputPath, Publication { effect, .. }: &Publication) {
+    let note = if effect.change == Change::Unchanged { " (unchanged)" } else { "" };
+    let problem = effect.solved.problem_name().unwrap_or_default();
+    match &effect.solved.outcome {
+        Ok(answer) => log::info!("{path}: {problem}: {}{note}", preview(answer.as_bytes())),
+        Err(error) => log::warn!("{}{note}", error.headline(path)),
+    }
+}

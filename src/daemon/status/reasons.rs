@@ -1,0 +1,64 @@
+//! The answers to "why is my file still here?".
+
+use humantime::format_duration;
+
+use crate::daemon::state::{Destination, Policy, PollingReason, SettleReason, Wait, WaitReason};
+
+/// `is_running` says that a thread is at work on the file.
+pub(super) fn explain_wait(wait: &Wait, is_running: bool, policy: &Policy) -> String {
+    let describe = |destination| match destination {
+        Destination::FailedFolder => ("failed", "moved to the failed folder"),
+        Destination::Deleted => ("answered", "deleted"),
+        Destination::Archive => ("answered", "archived"),
+    };
+    match *wait {
+        Wait::Solving if is_running => "running: it is being solved".into(),
+        Wait::Solving => "queued: it waits for a free thread or slot, or for the next flush".into(),
+        Wait::Upload(reason) => explain_upload(reason, policy),
+        Wait::Error(error) => error.to_string(),
+        Wait::Lingering(destination) => {
+            let ((verdict, fate), linger) = (describe(destination), format_duration(policy.linger));
+            format!(
+                "{verdict}, and lingering: it is {fate} when unchanged for {linger} (watch.linger)"
+            )
+        }
+        Wait::Retiring(destination) => {
+            let (verdict, fate) = describe(destination);
+            format!("{verdict}, and leaving: it is being {fate}")
+        }
+    }
+}
+
+fn explain_upload(reason: WaitReason, policy: &Policy) -> String {
+    let why = match reason {
+        WaitReason::Empty => return "empty: taken for a placeholder until it has content".into(),
+        WaitReason::OpenForWriting => {
+            return "open for writing: it is answered once its writer closes it (`fuser` names the writer)".into();
+        }
+        WaitReason::NeverClosed => {
+            return "open for writing, it seems: no close followed the last write; if it is finished, `touch` it".into();
+        }
+        WaitReason::Settling(SettleReason::NotEager) => "watch.eager is off",
+        WaitReason::Settling(SettleReason::MayBeOpen) => {
+            "nothing tells that its writer has closed it"
+        }
+        WaitReason::Settling(SettleReason::MayBeUnfinished) => {
+            "nothing in it shows that it is complete"
+        }
+        WaitReason::Settling(SettleReason::Fails) => {
+            "as it stands it fails, so it may be unfinished"
+        }
+    };
+    let settle = format_duration(policy.settle);
+    format!("settling: {why}; it gets its verdict when unchanged for {settle} (watch.settle)")
+}
+
+pub(super) fn explain_polling(reason: &PollingReason) -> String {
+    match reason {
+        PollingReason::Configured => "watch.events is off".into(),
+        PollingReason::NoWatch(reason) => format!("cannot watch the inbox: {reason}"),
+        PollingReason::EventsDoNotArrive => {
+            "events do not arrive, as on network shares, FUSE and some container mounts".into()
+        }
+    }
+}

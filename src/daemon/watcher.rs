@@ -1,0 +1,135 @@
+//! File events from `notify`. Each admitted folder has a watch of its own, which the scanner sets.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crossbeam_channel::{Receiver, Sender};
+use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind, RenameMode};
+use notify::{
+    ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
+};
+
+use super::shares::{Share, Shares};
+use super::state::FileEvent;
+use crate::input::InputPath;
+use crate::sys::locked;
+use crate::text::escape;
+
+const QUEUE_LENGTH: usize = 16_384;
+
+/// The watches on one inbox. They last through reloads, so that no close is missed.
+pub(super) struct Watcher {
+    pub events: Receiver<(InputPath, FileEvent)>,
+    handler: Handler,
+    /// Setting a watch on a share that hangs stops all events of its `notify` watcher.
+    by_share: Mutex<BTreeMap<Share, Arc<Mutex<RecommendedWatcher>>>>,
+}
+
+impl Watcher {
+    pub fn new(inbox: PathBuf) -> Self {
+        let (sender, events) = crossbeam_channel::bounded(QUEUE_LENGTH);
+        let handler = Handler { inbox, sender, has_lost_events: Arc::default() };
+        Self { events, handler, by_share: Mutex::default() }
+    }
+
+    /// Whether events were lost. Told only after those that came before the loss.
+    pub fn take_loss(&self) -> bool {
+        self.events.is_empty() && self.handler.has_lost_events.swap(false, Ordering::SeqCst)
+    }
+
+    /// Watches the folder that is at this path now. The error is for the operator.
+    pub fn watch(&self, share: &Share, folder: &InputPath) -> Result<(), String> {
+        let watcher = self.watcher_of(share).map_err(|error| {
+            format!("{}; see the sysctl fs.inotify.max_user_instances", describe(&error))
+        })?;
+        let watched = locked(&watcher).watch(&self.full_path(folder), RecursiveMode::NonRecursive);
+        match watched {
+            // Its parent's watch tells that it has gone.
+            Err(error) if matches!(error.kind, ErrorKind::PathNotFound) => Ok(()),
+            watched => watched.map_err(|error| describe(&error)),
+        }
+    }
+
+    pub fn unwatch(&self, share: &Share, folder: &InputPath) {
+        let watcher = locked(&self.by_share).get(share).cloned();
+        // It fails if the watch ended with its folder.
+        watcher.inspect(|watcher| _ = locked(watcher).unwatch(&self.full_path(folder)));
+    }
+
+    /// Ends the watches of the shares that have gone, or with `None`, all of them.
+    pub fn keep_only(&self, shares: Option<&Shares>) {
+        locked(&self.by_share)
+            .retain(|share, _| shares.is_some_and(|shares| shares.contains(share)));
+    }
+
+    fn watcher_of(&self, share: &Share) -> notify::Result<Arc<Mutex<RecommendedWatcher>>> {
+        let mut by_share = locked(&self.by_share);
+        if let Some(watcher) = by_share.get(share) {
+            return Ok(Arc::clone(watcher));
+        }
+        // The default mask includes opens, so the daemon's own reads would flood it.
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        let config = notify::Config::default().with_event_kinds(kinds);
+        let watcher = Arc::new(Mutex::new(RecommendedWatcher::new(self.handler.clone(), config)?));
+        by_share.insert(share.clone(), Arc::clone(&watcher));
+        Ok(watcher)
+    }
+
+    fn full_path(&self, folder: &InputPath) -> PathBuf {
+        self.handler.inbox.iter().chain(folder.as_path()).collect()
+    }
+}
+
+fn describe(error: &notify::Error) -> String {
+    match error.kind {
+        ErrorKind::MaxFilesWatch => {
+            "the watch limit is reached; raise the sysctl fs.inotify.max_user_watches".into()
+        }
+        _ => escape(error.to_string().as_bytes()),
+    }
+}
+
+/// Runs on `notify`'s thread, and touches no file.
+#[derive(Clone)]
+struct Handler {
+    inbox: PathBuf,
+    sender: Sender<(InputPath, FileEvent)>,
+    has_lost_events: Arc<AtomicBool>,
+}
+
+impl notify::EventHandler for Handler {
+    fn handle_event(&mut self, event: notify::Result<notify::Event>) {
+        // Blocking here could deadlock `watch`, and an unbounded queue would grow with a flood.
+        let is_passed_on = event.is_ok_and(|event| {
+            !event.need_rescan()
+                && self.translate(&event).is_none_or(|event| self.sender.try_send(event).is_ok())
+        });
+        if !is_passed_on {
+            self.has_lost_events.store(true, Ordering::SeqCst);
+        }
+    }
+}
+
+impl Handler {
+    fn translate(&self, event: &notify::Event) -> Option<(InputPath, FileEvent)> {
+        let path = InputPath::new(event.paths.first()?.strip_prefix(&self.inbox).ok()?);
+        let translated = match event.kind {
+            _ if path.name().as_encoded_bytes().starts_with(b".") => return None,
+            EventKind::Create(CreateKind::Folder) => FileEvent::FolderCreated,
+            EventKind::Create(_) => FileEvent::Created,
+            EventKind::Access(AccessKind::Close(AccessMode::Write)) => FileEvent::Closed,
+            EventKind::Modify(ModifyKind::Data(_)) => FileEvent::Written,
+            EventKind::Modify(ModifyKind::Name(RenameMode::To)) => {
+                FileEvent::RenamedHere(event.tracker())
+            }
+            EventKind::Modify(ModifyKind::Name(RenameMode::From)) | EventKind::Remove(_) => {
+                FileEvent::Removed(event.tracker())
+            }
+            EventKind::Modify(ModifyKind::Name(_)) | EventKind::Access(_) => return None,
+            _ => FileEvent::Touched,
+        };
+        Some((path, translated))
+    }
+}

@@ -1,0 +1,76 @@
+//! The reader that every input passes through.
+
+use std::io::{self, Read};
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::activity;
+use crate::cancel::Cancel;
+use crate::outcome::{InputError, InputErrorKind};
+
+/// A hash of a file's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Digest(pub u64);
+
+impl Digest {
+    pub fn of(file: impl Read, cancel: &Cancel) -> io::Result<Self> {
+        InputReader::new(file, u64::MAX, cancel).finish_hashing()
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(bytes))
+    }
+}
+
+/// Counts and, if asked, hashes what it reads. Fails once cancelled or past its limit.
+pub(crate) struct InputReader<'a, R> {
+    reader: R,
+    cancel: &'a Cancel,
+    limit: u64,
+    bytes_read: u64,
+    hasher: Option<Box<Xxh3Default>>,
+}
+
+impl<'a, R: Read> InputReader<'a, R> {
+    pub fn new(reader: R, limit: u64, cancel: &'a Cancel) -> Self {
+        Self { reader, cancel, limit, bytes_read: 0, hasher: None }
+    }
+
+    /// Hashes all that is read from now on.
+    pub fn start_hashing(&mut self) {
+        self.hasher.get_or_insert_default();
+    }
+
+    /// Reads the rest, and gives the hash of all that was read since hashing started.
+    pub fn finish_hashing(&mut self) -> io::Result<Digest> {
+        self.start_hashing();
+        io::copy(self, &mut io::sink())?;
+        Ok(Digest(self.hasher.take().unwrap_or_default().digest()))
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read
+    }
+}
+
+impl<R: Read> Read for InputReader<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.cancel.check()?;
+        let length = self.reader.read(buffer)?;
+        activity::note_progress();
+        self.bytes_read += length as u64;
+        check_size(self.bytes_read, self.limit).map_err(io::Error::other)?;
+        if let Some(hasher) = &mut self.hasher {
+            hasher.update(&buffer[..length]);
+        }
+        Ok(length)
+    }
+}
+
+pub(super) fn check_size(size: u64, max_size: u64) -> Result<(), InputError> {
+    if size <= max_size {
+        return Ok(());
+    }
+    let message = format!("it is larger than input.max_size, {}", bytesize::ByteSize(max_size));
+    Err(InputError::new(InputErrorKind::Limit, message))
+}

@@ -1,0 +1,158 @@
+//! A run: one process's use of an outbox. It names the temporary files, so that those of a run that
+//! crashed can be cleared.
+//!
+//! Each run holds a lock on a marker file, `.dropsolve-ID.run`, and names its temporary files
+//! `.dropsolve-ID-N.tmp`. The kernel drops the lock however the run ends, and on a shared file
+//! system other machines see it too.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use walkdir::WalkDir;
+
+use super::STATE_FOLDER;
+use crate::cancel::Cancel;
+use crate::sys::{locked, process, unique_id};
+
+const PREFIX: &str = ".dropsolve-";
+
+pub(crate) struct Run {
+    id: String,
+    names_given: AtomicU64,
+    marker: PathBuf,
+    lock: Mutex<File>,
+}
+
+impl Run {
+    pub fn start(root: &Path) -> io::Result<Self> {
+        let id = unique_id();
+        let marker = marker_folder(root).join(marker_name(&id));
+        let lock = Mutex::new(make_marker(&marker)?);
+        Ok(Self { id, names_given: AtomicU64::new(0), marker, lock })
+    }
+
+    /// Makes the marker again, after the outbox was removed or mounted anew.
+    pub fn renew(&self) -> io::Result<()> {
+        let mut lock = locked(&self.lock);
+        // A share that was mounted anew may still know of the old lock.
+        _ = lock.unlock();
+        *lock = make_marker(&self.marker)?;
+        Ok(())
+    }
+
+    /// Removes the marker. A run that leaves it counts as crashed, and is swept up after.
+    pub fn end(&self) {
+        _ = fs::remove_file(&self.marker);
+    }
+
+    /// Whether some run crashed here. Cheap, where a sweep reads the whole tree.
+    pub fn any_crashed(root: &Path) -> bool {
+        markers(root).any(|marker| matches!(probe(&marker), Marker::Dead(_)))
+    }
+
+    pub(super) fn next_name(&self) -> OsString {
+        format!("{PREFIX}{}-{}.tmp", self.id, self.names_given.fetch_add(1, Ordering::Relaxed))
+            .into()
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn make_marker(path: &Path) -> io::Result<File> {
+    loop {
+        _ = fs::remove_file(path);
+        let marker = File::create_new(path)?;
+        // A sweep may have taken the marker for a dead one before it was locked.
+        let is_contested = matches!(marker.try_lock(), Err(TryLockError::WouldBlock));
+        if !is_contested && marker.metadata()?.nlink() > 0 {
+            return Ok(marker);
+        }
+    }
+}
+
+/// Removes the temporary files and markers that dead runs left below `root`.
+pub(crate) fn sweep(root: &Path, cancel: &Cancel) {
+    let dead_markers: Vec<_> = markers(root).map(|path| (probe(&path), path)).collect();
+    let mut alive = HashMap::new();
+    let entries =
+        WalkDir::new(root).min_depth(1).max_open(process::descriptor_limit() / 16).into_iter();
+    for entry in
+        entries.filter_entry(|entry| !(entry.is_hidden() && entry.file_type().is_dir())).flatten()
+    {
+        if cancel.is_raised() {
+            return;
+        }
+        if let Some(id) = run_of(entry.file_name())
+            && !*alive.entry(id.to_owned()).or_insert_with(|| is_alive(id, entry.path()))
+        {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+    // Last, so that a sweep that is cut short is taken up again.
+    for (marker, path) in dead_markers {
+        if let Marker::Dead(_lock) = marker {
+            _ = fs::remove_file(path);
+        }
+    }
+}
+
+enum Marker {
+    Missing,
+    Alive,
+    /// With a lock on it, which tells a run that is just starting to make it again.
+    Dead(File),
+}
+
+fn probe(marker: &Path) -> Marker {
+    match marker
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_file())
+        .then(|| File::open(marker))
+    {
+        None => Marker::Missing,
+        Some(Ok(file)) if file.try_lock_shared().is_ok() => Marker::Dead(file),
+        // Where we cannot tell, the files stay.
+        Some(_) => Marker::Alive,
+    }
+}
+
+/// The run may write to any folder above the file: `batch` has its own folder in the outbox.
+fn is_alive(id: &str, temporary: &Path) -> bool {
+    let folders =
+        temporary.ancestors().skip(1).flat_map(|root| [root.join(STATE_FOLDER), root.to_owned()]);
+    folders.into_iter().any(|folder| matches!(probe(&folder.join(marker_name(id))), Marker::Alive))
+}
+
+/// A folder of the user's own gets no state folder, since that would mark it as ours.
+fn marker_folder(root: &Path) -> PathBuf {
+    let state = root.join(STATE_FOLDER);
+    if state.is_dir() { state } else { root.to_owned() }
+}
+
+fn marker_name(id: &str) -> String {
+    format!("{PREFIX}{id}.run")
+}
+
+fn markers(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_marker = |name: &str| name.starts_with(PREFIX) && name.ends_with(".run");
+    let entries = marker_folder(root).read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(move |entry| entry.file_name().to_str().is_some_and(is_marker))
+        .map(|entry| entry.path())
+}
+
+fn run_of(temporary: &OsStr) -> Option<&str> {
+    let (id, _number) =
+        temporary.to_str()?.strip_prefix(PREFIX)?.strip_suffix(".tmp")?.split_once('-')?;
+    Some(id)
+}

@@ -1,0 +1,69 @@
+//! The group commit: flush the staged results, rename them into place, flush their names.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{GroupQueue, Reply};
+use crate::activity;
+use crate::error::Step;
+use crate::outbox::Staged;
+use crate::sys::Flusher;
+
+/// Publishes staged results. `T` is what it replies once a result is in place.
+pub(crate) struct Committer<T> {
+    /// By mount, so that a hung share in the outbox holds up only its own results.
+    queue: GroupQueue<u64, Commit<T>>,
+}
+
+struct Commit<T> {
+    staged: Staged,
+    value: T,
+    reply: Reply<T>,
+}
+
+impl<T: Send + 'static> Committer<T> {
+    /// Where nobody waits for any one result, a wait for fewer and larger groups pays.
+    pub fn new(longest_gathering: Duration) -> Arc<Self> {
+        let queue = GroupQueue::new("committer", commit).gathering_for(longest_gathering);
+        Arc::new(Self { queue })
+    }
+
+    /// Replies with `value` when the result is visible, and on disk if it was staged to be.
+    pub fn submit(&self, mut staged: Staged, value: T, reply: Reply<T>) {
+        match staged.unflushed() {
+            Some(write) => self.queue.submit(write.mount_id(), Commit { staged, value, reply }),
+            None => reply.send(staged.publish().map(|()| value).map_err(Into::into)),
+        }
+    }
+}
+
+/// All of a group are in one outbox, and each has a write to flush.
+fn commit<T>(group: Vec<Commit<T>>) {
+    let Some(tree) = group.first().map(|first| first.staged.tree().clone()) else { return };
+    let _activity = activity::begin(Step::Flush, tree.root());
+    let writes: Vec<_> = group.iter().filter_map(|commit| commit.staged.unflushed()).collect();
+    let flushed = Flusher::flush_files(&writes);
+
+    let mut published = Vec::with_capacity(group.len());
+    for (mut commit, flushed) in group.into_iter().zip(flushed) {
+        activity::note_progress();
+        match flushed
+            .map_err(|error| Step::Flush.failed(error))
+            .and_then(|()| commit.staged.publish())
+        {
+            Ok(()) => published.push(commit),
+            Err(error) => {
+                drop(commit.staged);
+                commit.reply.send(Err(error.into()));
+            }
+        }
+    }
+
+    let folders = published
+        .iter()
+        .filter_map(|commit| Some((commit.staged.folder(), commit.staged.unflushed()?)));
+    let flushed = Flusher::flush_folders(&tree, folders).map_err(|error| Step::Flush.failed(error));
+    for Commit { value, reply, .. } in published {
+        reply.send(flushed.clone().map(|()| value).map_err(Into::into));
+    }
+}

@@ -1,0 +1,75 @@
+//! Work that is done in groups, on a thread that exists only while there is some.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::error::spawn;
+use crate::sys::locked;
+
+const LARGEST_GROUP: usize = 4096;
+
+/// One queue and one thread for each key, so that a key whose work hangs holds up no other. The
+/// thread takes whatever is queued: a lone item goes at once, and a burst shares its flushes.
+pub(crate) struct GroupQueue<K, T> {
+    name: &'static str,
+    longest_gathering: Duration,
+    /// A key is here for as long as its thread runs.
+    queues: Arc<Mutex<BTreeMap<K, VecDeque<T>>>>,
+    work: Arc<dyn Fn(Vec<T>) + Send + Sync>,
+}
+
+impl<K: Ord + Clone + Send + 'static, T: Send + 'static> GroupQueue<K, T> {
+    pub fn new(name: &'static str, work: impl Fn(Vec<T>) + Send + Sync + 'static) -> Self {
+        let (queues, work) = (Arc::default(), Arc::new(work));
+        Self { name, longest_gathering: Duration::ZERO, queues, work }
+    }
+
+    /// Waits up to this long before each group, while more items keep coming.
+    pub fn gathering_for(self, longest_gathering: Duration) -> Self {
+        Self { longest_gathering, ..self }
+    }
+
+    /// Never blocks. If no thread can be started, the item is dropped.
+    pub fn submit(&self, key: K, item: T) {
+        let mut queues = locked(&self.queues);
+        if let Some(queue) = queues.get_mut(&key) {
+            return queue.push_back(item);
+        }
+        let (shared, work) = (Arc::clone(&self.queues), Arc::clone(&self.work));
+        let (own_key, gathering) = (key.clone(), self.longest_gathering);
+        let started = spawn(self.name, move || {
+            while let Some(group) = next_group(&shared, &own_key, gathering) {
+                _ = catch_unwind(AssertUnwindSafe(|| work(group)));
+            }
+        });
+        if started.is_ok() {
+            queues.insert(key, [item].into());
+        }
+    }
+}
+
+fn next_group<K: Ord, T>(
+    queues: &Mutex<BTreeMap<K, VecDeque<T>>>,
+    key: &K,
+    longest_gathering: Duration,
+) -> Option<Vec<T>> {
+    let deadline = Instant::now() + longest_gathering;
+    let mut last_length = 0;
+    loop {
+        let mut queues = locked(queues);
+        let queue = queues.get_mut(key)?;
+        let length = queue.len();
+        if length == 0 {
+            queues.remove(key);
+            return None;
+        }
+        if length == last_length || length >= LARGEST_GROUP / 4 || Instant::now() >= deadline {
+            return Some(queue.drain(..length.min(LARGEST_GROUP)).collect());
+        }
+        drop(queues);
+        last_length = length;
+        std::thread::sleep(Duration::from_millis(4));
+    }
+}

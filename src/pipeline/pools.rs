@@ -1,0 +1,66 @@
+//! The threads that solve. Slow work has its own, so that a small file never queues behind it.
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Fatal, spawn};
+use crate::sys::process;
+
+/// A few milliseconds of solving.
+const LARGE_FILE: u64 = 4 << 20;
+
+/// Every task starts in the small pool, and is started again in the large one if its file is large.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Pool {
+    Small,
+    Large,
+}
+
+impl Pool {
+    pub fn for_size(size: u64) -> Self {
+        if size > LARGE_FILE { Self::Large } else { Self::Small }
+    }
+}
+
+/// The two rayon pools. Tasks that are queued still run after this is dropped.
+pub(crate) struct Pools {
+    small: ThreadPool,
+    large: ThreadPool,
+}
+
+impl Pools {
+    pub fn new(threads: usize) -> Result<Self, Fatal> {
+        Ok(Self { small: build_pool("solver", threads)?, large: build_pool("large", threads)? })
+    }
+
+    pub fn spawn(&self, pool: Pool, task: impl FnOnce() + Send + 'static) {
+        match pool {
+            Pool::Small => self.small.spawn_fifo(task),
+            Pool::Large => self.large.spawn_fifo(task),
+        }
+    }
+}
+
+/// Each run of a program has a thread, which mostly waits. If none can be started, the task is
+/// dropped, and its reply says so.
+pub(crate) fn spawn_for_program(task: impl FnOnce() + Send + 'static) {
+    _ = spawn("program", task);
+}
+
+/// The size of a pool, and the number of programs at once, for the `threads` setting.
+pub(crate) fn thread_count(setting: usize) -> usize {
+    /// For a program's pipes, a file in each pool, and their folders.
+    const DESCRIPTORS_PER_THREAD: usize = 24;
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let wanted = if setting == 0 { cores() } else { setting };
+    wanted.min(process::descriptor_limit() / DESCRIPTORS_PER_THREAD).max(1)
+}
+
+pub(crate) fn build_pool(name: &'static str, threads: usize) -> Result<ThreadPool, Fatal> {
+    ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(move |index| format!("{name}-{index}"))
+        // Without a handler rayon aborts. The task's reply has reported the panic.
+        .panic_handler(drop)
+        .build()
+        .map_err(|error| Fatal::Refused(format!("cannot start threads: {error}; lower `threads`")))
+}

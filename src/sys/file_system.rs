@@ -1,0 +1,78 @@
+//! What each kind of file system can tell about writers and write errors.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::LazyLock;
+
+use super::raw;
+
+/// A kind of file system, by what can be relied on there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FileSystemKind {
+    /// A local one whose `syncfs` reports every failed write.
+    LocalChecked,
+    /// A local one where only a file's own `fdatasync` reports that.
+    LocalUnchecked,
+    Fuse,
+    /// A network share, or one that is not known.
+    Other,
+}
+
+impl FileSystemKind {
+    pub fn of(file: impl AsFd) -> Self {
+        const EXT4: u32 = 0xef53;
+        const XFS: u32 = 0x5846_5342;
+        const BTRFS: u32 = 0x9123_683e;
+        const TMPFS: u32 = 0x0102_1994;
+        const F2FS: u32 = 0xf2f5_2010;
+        const ZFS: u32 = 0x2fc1_2fc1;
+        const BCACHEFS: u32 = 0xca45_1a4e;
+        const OVERLAYFS: u32 = 0x794c_7630;
+        const FUSE: u32 = 0x6573_5546;
+        match rustix::fs::fstatfs(file).map_or(0, |stats| stats.f_type as u32) {
+            EXT4 | XFS | BTRFS | TMPFS if *SYNCFS_REPORTS_ERRORS => Self::LocalChecked,
+            EXT4 | XFS | BTRFS | TMPFS | F2FS | ZFS | BCACHEFS | OVERLAYFS => Self::LocalUnchecked,
+            FUSE => Self::Fuse,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn is_local(self) -> bool {
+        matches!(self, Self::LocalChecked | Self::LocalUnchecked)
+    }
+}
+
+/// It does from Linux 5.8 on.
+static SYNCFS_REPORTS_ERRORS: LazyLock<bool> = LazyLock::new(|| {
+    let system = rustix::system::uname();
+    let release = system.release().to_string_lossy();
+    let mut numbers = release.split(['.', '-']).map(|number| number.parse().unwrap_or(0_u32));
+    (numbers.next(), numbers.next()) >= (Some(5), Some(8))
+});
+
+/// What the system knows of processes that have a file open for writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Writer {
+    Present,
+    Absent,
+    Unknown,
+}
+
+/// Asks by trying a read lease, which the kernel refuses while the file is open for writing.
+///
+/// For the microseconds that the lease is held, a writer's non-blocking `open` fails, so ask only
+/// when the answer matters.
+pub(crate) fn writer_of(file: &File) -> Writer {
+    let kind = FileSystemKind::of(file);
+    // On NFS and CIFS a refusal means nothing.
+    if kind == FileSystemKind::Other {
+        return Writer::Unknown;
+    }
+    match raw::try_read_lease(file) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Writer::Present,
+        // FUSE sees no writer behind the mount.
+        Ok(()) if kind.is_local() => Writer::Absent,
+        _ => Writer::Unknown,
+    }
+}

@@ -1,0 +1,24 @@
+//! Making file names that fit and do not clash.
+
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, RandomState};
+
+/// The longest file name that common file systems take, in bytes.
+pub(crate) const NAME_MAX: usize = 255;
+
+/// Stored names and the shards depend on this hash, so it must stay the same in every release.
+pub(crate) fn name_hash(name: &OsStr) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(name.as_encoded_bytes())
+}
+
+/// Sixteen random hex digits, for a name that no other writer on any machine picks.
+pub(crate) fn unique_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// The start of a name, at most `length` bytes long, not cut inside a UTF-8 character.
+pub(crate) fn cut_name(name: &[u8], length: usize) -> &[u8] {
+    let starts_character = |&end: &usize| name.get(end).is_none_or(|byte| byte & 0xc0 != 0x80);
+    let end = (length.saturating_sub(3)..=length).rev().find(starts_character).unwrap_or(length);
+    &name[..end.min(name.len())]
+}
