@@ -10,15 +10,40 @@ fn help_never_reads_the_config() {
     }
 }
 
+/// The long flags that a command's help defines, without their dashes.
+fn flags_of(site: &Site, command: &str) -> Vec<String> {
+    let help = site.run(&format!("{command} --help")).exits(0).stdout;
+    let definitions = help.lines().filter(|line| line.trim_start().starts_with('-'));
+    let flags = definitions.filter_map(|line| words(line).find_map(|word| word.strip_prefix("--")));
+    flags.filter(|flag| !flag.is_empty()).map(String::from).collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-')
+}
+
 #[test]
 fn the_manual_page_and_the_completions_know_every_flag() {
     let site = Site::new();
-    let page = site.run("man").exits(0).stdout.replace("\\-", "-");
-    let scripts = ["bash", "zsh", "fish"]
-        .map(|shell| site.run(&format!("completions {shell}")).exits(0).stdout);
-    for text in scripts.iter().chain([&page]) {
-        for flag in ["once", "dry-run", "answers", "explain", "shard", "threads"] {
-            assert_has(text, flag);
+    let help = site.run("--help").exits(0).stdout;
+    let list = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands: Vec<_> = list
+        .take_while(|line| !line.is_empty())
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|command| *command != "help")
+        .collect();
+    let flags: Vec<_> = commands.iter().flat_map(|command| flags_of(&site, command)).collect();
+    for known in ["once", "dry-run", "answers", "explain", "default", "threads"] {
+        assert!(flags.iter().any(|flag| flag == known), "the help was misread: {flags:?}");
+    }
+
+    for source in ["man", "completions bash", "completions zsh", "completions fish"] {
+        // Plain `--flag`, from the manual page's and fish's own spellings.
+        let text = site.run(source).exits(0).stdout.replace("\\fB", " ").replace("\\-", "-");
+        let text = text.replace(" -l ", " --");
+        for flag in &flags {
+            let is_it = |word: &str| word.strip_prefix("--") == Some(flag);
+            assert!(words(&text).any(is_it), "`{source}` lacks --{flag}");
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::time::Duration;
 
 use crate::harness::*;
 
@@ -60,17 +59,21 @@ fn without_a_lease_a_write_with_no_close_tells_of_a_writer() {
 fn a_writer_that_closes_between_pieces_gets_one_answer() {
     let site = Site::with_config(NEVER_SETTLES);
     let daemon = site.watch();
-    for piece in ["QA", "Z 1", "ws\n"] {
+    let append = |piece: &str| {
+        let path = site.path("inbox/a.fingers");
+        let mut writer = File::options().create(true).append(true).open(path).unwrap();
+        writer.write_all(piece.as_bytes()).unwrap();
+        writer
+    };
+    for piece in ["QA", "Z 1"] {
+        // The reason changes twice, which shows that the daemon has judged this very piece.
+        let writer = append(piece);
+        daemon.holds("a.fingers", "open for writing");
+        drop(writer);
+        daemon.holds("a.fingers", "nothing in it shows that it is complete");
         assert_eq!(site.files("outbox"), [""; 0]);
-        File::options()
-            .create(true)
-            .append(true)
-            .open(site.path("inbox/a.fingers"))
-            .unwrap()
-            .write_all(piece.as_bytes())
-            .unwrap();
-        std::thread::sleep(Duration::from_millis(250));
     }
+    drop(append("ws\n"));
     daemon.gives("a.fingers.out", FINGERS_ANSWER);
     assert_eq!(daemon.stop().matches("a.fingers: ").count(), 1);
 }

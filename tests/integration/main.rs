@@ -3,20 +3,32 @@
 
 mod harness;
 
+mod archive_copies;
 mod arrivals;
 mod batch;
+mod cached_results;
 mod check;
 mod command_line;
 mod config;
 mod daemon;
 mod early_reads;
+mod environment;
 mod explain;
+mod isolation;
 mod manual;
+mod mounts;
+mod name_limits;
 mod nothing_lost;
+mod process;
+mod program_blame;
+mod program_runs;
 mod programs;
 mod recognition;
+mod reloading;
 mod report;
 mod retiring;
 mod service;
 mod solve;
-mod surroundings;
+mod status;
+mod watches;
+mod write_back;

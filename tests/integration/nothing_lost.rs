@@ -21,14 +21,22 @@ fn survives_kills(site: &Site) {
         "config.toml",
         "[input]\nafter = 'archive'\narchive = 'archive'\n[watch]\nlinger = '0s'",
     );
-    for (round, pause) in pauses(Duration::from_millis(15)).take(200).enumerate() {
-        for number in round * PER_ROUND..(round + 1) * PER_ROUND {
+    let (mut count, mut kills_amid_a_claim) = (0, 0);
+    for (round, pause) in pauses(Duration::from_millis(15)).enumerate() {
+        // A claim is brief, so a loaded machine may need more rounds to hit one.
+        if round >= 200 && kills_amid_a_claim > 0 {
+            break;
+        }
+        assert!(round < 2000, "no kill hit a claim");
+        let numbers = count..count + PER_ROUND;
+        count = numbers.end;
+        for number in numbers.clone() {
             site.deliver(format!("inbox/{}", name(number)), typed(number).0);
         }
         let daemon = Daemon::start(site, site.command("watch"));
         // Counting from a sign of life puts the kills amid the work, however slow the machine.
         // Every other one is aimed at the brief time in which inputs are claimed.
-        let watched_input = format!("inbox/{}", name(round * PER_ROUND));
+        let watched_input = format!("inbox/{}", name(numbers.start));
         let (has_begun, pause): (&dyn Fn() -> bool, _) = match round % 2 {
             0 => (&|| !daemon.log().is_empty(), pause),
             _ => (&|| !site.exists(&watched_input), pause / 100),
@@ -39,10 +47,12 @@ fn survives_kills(site: &Site) {
             std::thread::sleep(Duration::from_micros(50));
         }
         std::thread::sleep(pause);
+        drop(daemon);
+        let claim = |number| format!("inbox/{}/.dropsolve-claim.{number}.fingers", number % 5);
+        kills_amid_a_claim += usize::from(numbers.map(claim).any(|claim| site.exists(claim)));
     }
     site.run("watch --once").exits(0);
 
-    let count = 200 * PER_ROUND;
     for number in 0..count {
         assert_eq!(site.read(format!("archive/{}", name(number))).unwrap(), typed(number).0);
         assert_eq!(site.read(format!("outbox/{}.out", name(number))).unwrap(), typed(number).1);
@@ -83,14 +93,9 @@ fn of_inputs_replaced_every_few_milliseconds_the_last_is_the_one_answered() {
     }
 }
 
-/// FS_IOC_SHUTDOWN with the flag that skips the log flush: what is not on the disk is gone.
-const CUT_THE_POWER: &str = "perl -e 'open(my $disk, \"<\", \"outbox\") or die; \
-                             my $flag = pack(\"I\", 2); ioctl($disk, 0x8004587d, $flag) or die $!'";
-
 #[test]
 #[ignore = "needs root"]
 fn a_power_cut_leaves_whole_results_and_loses_no_input() {
-    const MOUNT: &str = "mount -o loop,noauto_da_alloc disk.img";
     // A burst is flushed together and a lone file by itself; retiring flushes even without `sync`.
     for (count, settings) in [
         (3000, "input.after = 'delete'\noutput.sync = false"),
@@ -99,8 +104,9 @@ fn a_power_cut_leaves_whole_results_and_loses_no_input() {
         (1, "input.after = 'keep'"),
     ] {
         let site = Site::with_config(&format!("{settings}\nwatch.linger = '0s'"));
-        tool(&mut site.shell("truncate -s 128M disk.img; mkfs.ext4 -q disk.img"));
-        let mount = Mount::new(&site, MOUNT, "outbox");
+        let disk = Disk::new(&site, "ext4", "outbox");
+        // Otherwise ext4 itself flushes some files when they are renamed.
+        tool(&mut site.shell("mount -o remount,noauto_da_alloc outbox"));
         (0..count)
             .for_each(|number| site.write(format!("inbox/{}", name(number)), typed(number).0));
         let daemon = Daemon::start(&site, site.command("watch"));
@@ -108,14 +114,12 @@ fn a_power_cut_leaves_whole_results_and_loses_no_input() {
             daemon.removes(&format!("inbox/{}", name(0)));
         } else {
             daemon.makes(&format!("outbox/{}.out", name(0)));
-            // Anyone's flush commits the journal, and with it the names, but not the bytes.
-            tool(&mut site.shell("touch outbox/.other; sync outbox/.other"));
+            disk.flush_names();
         }
-        tool(&mut site.shell(CUT_THE_POWER));
+        disk.cut_power();
         drop(daemon);
-        drop(mount);
+        disk.remount();
 
-        let _mount = Mount::new(&site, MOUNT, "outbox");
         assert!(
             site.exists(format!("outbox/{}.out", name(0))),
             "a result that was relied on is gone"
@@ -130,4 +134,46 @@ fn a_power_cut_leaves_whole_results_and_loses_no_input() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "needs root, perl and xfsprogs"]
+fn kept_inputs_survive_a_power_cut_though_their_uploader_never_flushed() {
+    // A burst is flushed together and a lone file by itself.
+    for (kind, count) in [("ext4", 1), ("ext4", 40), ("xfs", 40)] {
+        let site = Site::with_config(&queue_config("archive", ""));
+        let disk = Disk::new(&site, kind, "inbox");
+        (0..count)
+            .for_each(|number| site.write(format!("inbox/{}", name(number)), typed(number).0));
+        site.write("inbox/bad.tetris", BAD_TETRIS);
+        site.run("watch --once").exits(1);
+        disk.flush_names();
+        disk.cut_power();
+        disk.remount();
+
+        for number in 0..count {
+            let kept = site.read(format!("inbox/.done/{}", name(number)));
+            assert_eq!(kept, Some(typed(number).0), "{kind}, input {number} of {count}");
+        }
+        assert_eq!(site.contents("inbox/.failed"), [BAD_TETRIS], "{kind}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and perl"]
+fn a_power_cut_of_the_inboxs_disk_keeps_no_input_twice() {
+    let folders = "input.archive = 'archive'\ninput.failed = 'failed'";
+    let site = Site::with_config(&queue_config("archive", folders));
+    let disk = Disk::new(&site, "ext4", "inbox");
+    (0..20).for_each(|number| site.write(format!("inbox/{}", name(number)), typed(number).0));
+    site.write("inbox/bad.tetris", BAD_TETRIS);
+    tool(&mut site.shell("sync -f inbox"));
+    site.run("watch --once").exits(1);
+    disk.cut_power();
+    disk.remount();
+
+    let again = site.run("watch --once");
+    assert_eq!(site.files("inbox"), [""; 0], "{}", again.stderr);
+    assert_eq!(site.files("failed"), ["bad.tetris"]);
+    assert_eq!(site.files("archive").len(), 20);
 }

@@ -91,6 +91,34 @@ impl<'a> Daemon<'a> {
         });
     }
 
+    /// Waits until the status has an environment error with this text.
+    #[track_caller]
+    pub fn reports(&self, text: &str) {
+        self.until(&format!("an environment error has {text:?}"), || {
+            let status = self.status();
+            let faults = status["faults"].as_array().unwrap();
+            faults.iter().any(|fault| fault.as_str().unwrap().contains(text))
+        });
+    }
+
+    /// Waits until the status is that of a running daemon with no environment error.
+    #[track_caller]
+    pub fn recovers(&self) {
+        self.until("no environment error is left", || {
+            let status = self.status();
+            status["running"] == true && status["faults"] == serde_json::json!([])
+        });
+    }
+
+    /// Sends SIGHUP, and waits until the new config is in force.
+    #[track_caller]
+    pub fn reload(&self) {
+        let reloads = || self.log().matches("reloaded").count();
+        let before = reloads();
+        self.signal(Signal::HUP);
+        self.until("it has reloaded", || reloads() > before);
+    }
+
     /// Returns once the daemon has dealt with all before now: a failure takes a whole `settle`.
     #[track_caller]
     pub fn settles(&self) {

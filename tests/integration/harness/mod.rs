@@ -1,7 +1,10 @@
 //! Runs the real program in a scratch folder.
 
 mod daemon;
+mod disk;
 mod mount;
+mod process;
+mod share;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -13,8 +16,11 @@ use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 pub use daemon::Daemon;
+pub use disk::{Disk, FailingDisk};
 pub use mount::Mount;
+pub use process::{Suspended, children_of, has_ended, pid};
 use serde_json::Value;
+pub use share::Share;
 
 pub const TETRIS: &str = include_str!("../../../inbox/one-of-each.tetris");
 pub const TETRIS_ANSWER: &str = "1 1 1 1 1\n";
@@ -31,6 +37,16 @@ const NOBODY: u32 = 65534;
 pub fn typed(number: usize) -> (String, String) {
     let (high, low) = (number / 100, number % 100);
     (format!("{}{}e\n", "q".repeat(high), "w".repeat(low)), format!("{high} {low} 1 0 0 0 0 0\n"))
+}
+
+/// A typing text of this many MiB that is told from others by its bytes.
+pub fn large_text(number: usize, mebibytes: usize) -> String {
+    format!("{number:063}\n").repeat(mebibytes << 14)
+}
+
+/// A config under which answered inputs leave at once, and failed ones soon. `more` is dotted keys.
+pub fn queue_config(after: &str, more: &str) -> String {
+    format!("input.after = '{after}'\nwatch.linger = '0s'\nwatch.settle = '100ms'\n{more}\n")
 }
 
 pub fn holds_in_time(mut condition: impl FnMut() -> bool) -> bool {
@@ -153,6 +169,14 @@ impl Site {
         names
     }
 
+    /// The contents of `files`, sorted.
+    pub fn contents(&self, relative: &str) -> Vec<String> {
+        let read = |name| self.read(Path::new(relative).join(name));
+        let mut contents: Vec<_> = self.files(relative).into_iter().filter_map(read).collect();
+        contents.sort();
+        contents
+    }
+
     /// Another program, run in this folder.
     pub fn other_command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -198,6 +222,11 @@ impl Site {
         // The program may stop reading at a fault.
         _ = child.stdin.take().unwrap().write_all(input.as_ref());
         child.wait_with_output().unwrap().into()
+    }
+
+    /// Starts the program, and leaves it running.
+    pub fn start(&self, arguments: &str) -> Daemon<'_> {
+        Daemon::start(self, self.command(arguments))
     }
 
     /// Starts the daemon, and waits until it watches.

@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use rustix::process::Signal;
-
 use crate::harness::*;
 
 #[test]
@@ -15,7 +13,7 @@ fn a_full_outbox_blames_no_input_and_work_resumes() {
     assert!(fs::write(site.path("outbox/.ballast"), vec![1; 1 << 20]).is_err());
     (0..5).for_each(|number| site.write(format!("inbox/{number}.tetris"), TETRIS));
     (0..5).for_each(|number| daemon.holds(&format!("{number}.tetris"), "free some space"));
-    assert_has(&site.run("status").stdout, "faults of the surroundings");
+    assert_has(&site.run("status").stdout, "environment errors");
     assert_eq!(site.files("inbox").len(), 5);
     assert!(site.files("outbox").iter().all(|name| name.starts_with('.')));
 
@@ -23,20 +21,6 @@ fn a_full_outbox_blames_no_input_and_work_resumes() {
     (0..5).for_each(|number| daemon.gives(format!("{number}.tetris.out"), TETRIS_ANSWER));
     assert_eq!(daemon.stop().matches("WARN").count(), 1);
     assert_eq!(site.files("outbox").len(), 5);
-}
-
-#[test]
-#[ignore = "needs root"]
-fn an_unmounted_outbox_is_a_fault_until_a_reload() {
-    let site = Site::new();
-    let mount = Mount::new(&site, "mount -t tmpfs tmpfs", "outbox");
-    let daemon = site.watch();
-    drop(mount);
-    site.write("inbox/a.tetris", TETRIS);
-    daemon.logs("cannot write the result: the folder is on another device");
-    assert_eq!(fs::read_dir(site.path("outbox")).unwrap().count(), 0);
-    daemon.signal(Signal::HUP);
-    daemon.gives("a.tetris.out", TETRIS_ANSWER);
 }
 
 #[test]
@@ -72,7 +56,7 @@ fn inputs_that_cannot_be_read_for_a_while_are_not_blamed() {
     ["a", "b", "closed/c"]
         .iter()
         .for_each(|name| daemon.gives(format!("{name}.tetris.out"), TETRIS_ANSWER));
-    daemon.until("the faults are over", || daemon.status()["faults"] == serde_json::json!([]));
+    daemon.recovers();
     site.write("inbox/closed/d.tetris", TETRIS);
     daemon.gives("closed/d.tetris.out", TETRIS_ANSWER);
     assert_eq!(daemon.stop().matches("cannot read the file").count(), 1);
@@ -116,19 +100,4 @@ fn no_link_in_the_outbox_or_the_archive_is_followed() {
     );
     assert_eq!(site.read("outbox/a.tetris.out").unwrap(), TETRIS_ANSWER);
     assert_eq!(site.files("inbox"), [".done", "a.tetris", "folder/b.tetris"]);
-}
-
-#[test]
-#[cfg_attr(not(debug_assertions), ignore = "only a debug build panics on request")]
-fn a_panic_in_one_job_troubles_no_other() {
-    let site = Site::with_config("threads = 1\noutput.format = 'json'\nwatch.settle = '100ms'");
-    let mut command = site.command("watch");
-    command.env("DROPSOLVE_TEST_PANIC_ON", "cursed.tetris");
-    let daemon = Daemon::start(&site, command).ready();
-    site.write("inbox/cursed.tetris", TETRIS);
-    daemon.makes("outbox/cursed.tetris.err.json");
-    assert_has(&site.read("outbox/cursed.tetris.err.json").unwrap(), "\"kind\":\"internal\"");
-    site.write("inbox/next.tetris", TETRIS);
-    daemon.makes("outbox/next.tetris.out.json");
-    daemon.stop();
 }
