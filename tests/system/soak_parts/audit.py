@@ -79,4 +79,4 @@ class Audit:
             # The inputs' subfolders have no dot in their names, so this is a result.
             elif "." in entry.name:
                 paths += files_below(entry.path, f"{subfolder}{entry.name}/")
-        return {path: read(f"{self.folders.outbox}/{path}") for path in paths if not is_hidden(path)}
+        return {it: read(f"{self.folders.outbox}/{it}") for it in paths if not is_hidden(it)}

@@ -25,7 +25,7 @@ class Kind:
 
 
 def typed_text(serial: int, padding: int) -> Job:
-    """A text whose answer spells its serial number, so that no other result can pass for its own."""
+    """A text whose answer spells its serial number, so no other result passes for it."""
     counts = [int(digit) for digit in f"{serial:07}"]
     text = "".join(key * count for key, count in zip("qwerhji", counts)).encode()
     answer = " ".join(map(str, [*counts, padding]))

@@ -1,4 +1,4 @@
-"""One setting's run: rounds of uploads, each ended by a kill or a power cut, and then the verdict."""
+"""One setting: rounds of uploads, each ended by a kill or a power cut, and then the verdict."""
 
 import os
 import time
@@ -167,13 +167,15 @@ class Trial:
         result = f"{self.folders.outbox}/{delivery.path}{suffix}"
         return os.path.exists(result) or self.has_left(delivery)
 
-    def wait_for(self, daemon: Daemon, step: Callable[[Delivery], bool], delivery: Delivery) -> None:
+    def wait_for(
+        self, daemon: Daemon, step: Callable[[Delivery], bool], delivery: Delivery
+    ) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not step(delivery):
             daemon.check_alive()
             if time.monotonic() > deadline:
                 raise DaemonError(f"{delivery.path} is not dealt with after {PATIENCE_SECONDS} s")
-            time.sleep(0.0005)
+            time.sleep(0.001)
 
     def cut_power(self, daemon: Daemon, disks: list[Disk]) -> None:
         cuts_inbox = self.disks[0] in disks
