@@ -15,10 +15,12 @@ pub(crate) enum Step {
     List,
     Read,
     RunProgram,
+    UseScratch,
     Write,
     Flush,
     FlushInput,
     Retire,
+    Prune,
     WriteStatus,
     WriteMetrics,
 }
@@ -42,6 +44,8 @@ impl fmt::Display for Step {
             Self::List => "list the folder",
             Self::Read => "read the file",
             Self::RunProgram => "run the program",
+            Self::UseScratch => "use the program's scratch folder",
+            Self::Prune => "remove the emptied folder",
             Self::Write => "write the result",
             Self::Flush => "flush the result to disk",
             Self::FlushInput => "flush the input to disk",
@@ -95,6 +99,7 @@ impl EnvError {
         }
         match (self.kind(), self.step) {
             (_, Step::RunProgram) => "check the command, and that its program is executable",
+            (_, Step::UseScratch) => "see that TMPDIR names a writable folder with free space",
             (StorageFull | QuotaExceeded, _) => "free some space",
             (PermissionDenied, Step::List | Step::Read) => "let dropsolve's user read it",
             (PermissionDenied, Step::Retire) => {

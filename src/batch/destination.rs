@@ -7,7 +7,7 @@ use super::Pass;
 use crate::config::Config;
 use crate::error::Fatal;
 use crate::input::After;
-use crate::outbox::{Durability, Holder, Lock, Outbox, OutboxWriter, Run, STATE_FOLDER, sweep};
+use crate::outbox::{Holder, Lock, Outbox, OutboxWriter, Run, STATE_FOLDER, sweep};
 use crate::sys::{Links, MountGuard, Tree, make_last_part, real_path};
 use crate::text::escape_path;
 
@@ -46,7 +46,11 @@ impl Destination {
         let is_beside_inputs = real == real_path(&pass.selection.root);
         let links = if is_beside_inputs { pass.selection.links } else { Links::Refuse };
         let tree = Tree::new(&self.root, links).guarded_by(MountGuard::new(&real)).cached();
-        Outbox { tree, style: pass.config.output, spares_existing: !is_ours }
+        let mut outbox = Outbox::new(tree, pass.config.output, After::Keep, &pass.engine.catalogue);
+        outbox.spares_existing = !is_ours;
+        outbox.input_tree =
+            real_path(&pass.selection.root).strip_prefix(&real).ok().map(Path::to_owned);
+        outbox
     }
 
     /// The lock, if there is one, keeps a daemon off the outbox for as long as it lives.
@@ -77,13 +81,13 @@ impl Destination {
             sweep(&real, &pass.cancel);
         }
         let run = Arc::new(Run::start(&real).map_err(unwritable())?);
-        let durability = Durability::required(config.output, After::Keep);
-        Ok((OutboxWriter::new(self.forced(outbox), run, durability), lock))
+        Ok((OutboxWriter::new(self.forced(outbox), run), lock))
     }
 
     /// With `--force`, even people's own files are replaced.
-    pub(super) fn forced(&self, outbox: Outbox) -> Outbox {
-        Outbox { spares_existing: outbox.spares_existing && !self.force, ..outbox }
+    pub(super) fn forced(&self, mut outbox: Outbox) -> Outbox {
+        outbox.spares_existing &= !self.force;
+        outbox
     }
 
     fn is_in_outbox(&self, config: &Config) -> bool {

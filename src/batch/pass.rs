@@ -1,25 +1,25 @@
 //! One pass over a tree: starting a task for each input, and again whenever one asks for it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, Sender};
 
 use super::Selection;
 use crate::cancel::Cancel;
 use crate::config::Config;
-use crate::engine::Engine;
+use crate::engine::{Engine, NameTemplate, sweep_scratch};
 use crate::error::{Fatal, Step};
-use crate::input::{Found, InputPath};
+use crate::input::{Found, Input, InputPath, NotInput};
 use crate::outbox::Naming;
 use crate::pipeline::{
-    Abort, Hashing, Input, Pool, Pools, ProgramJob, ProgramQueue, Reading, Reply, Verdict,
+    Abort, Hashing, Pool, Pools, ProgramJob, ProgramQueue, Reading, Reply, Slot, Verdict,
     spawn_for_program, thread_count,
 };
 use crate::report::{Row, Status};
-use crate::sys::{Folder, MountGuard, Tree, real_path};
+use crate::sys::{MountGuard, Tree, real_path};
 
 /// Inputs under way at once: enough for two full commit groups, and a bound on memory.
 const WINDOW: usize = 8192;
@@ -52,6 +52,7 @@ pub(super) struct InputTree {
     pub engine: Engine,
     pub cancel: Cancel,
     folders: Tree,
+    marker: Option<NameTemplate>,
 }
 
 /// How far a task got.
@@ -64,8 +65,13 @@ impl Task {
     /// Opens and reads the input. Its name must suit `naming`.
     pub fn read(&self, naming: Naming) -> Result<(Input<'_>, Reading), Abort> {
         let InputTree { engine, cancel, .. } = &*self.tree;
-        let (folder, input) = self.open(self.pool)?;
-        let conflict = naming.conflict(&folder, &self.path).map_err(Abort::unreadable)?;
+        let input = self.open(self.pool)?;
+        if let Some(marker) = &self.tree.marker
+            && input.marker(marker).map_err(Abort::unreadable)?.is_none()
+        {
+            return Err(Abort::NotInput(NotInput::LacksMarker));
+        }
+        let conflict = naming.conflict(&input.folder, &self.path).map_err(Abort::unreadable)?;
         let reading = match input.read(engine, conflict, Hashing::ForPrograms, cancel)? {
             Reading::NeedsProgram(job) if self.program_verdict.is_some() => {
                 Reading::Solved(job.reuse(self.program_verdict.as_ref()).ok_or(Abort::Changed)?)
@@ -75,7 +81,7 @@ impl Task {
         Ok((input, reading))
     }
 
-    fn open(&self, pool: Pool) -> Result<(Arc<Folder>, Input<'_>), Abort> {
+    fn open(&self, pool: Pool) -> Result<Input<'_>, Abort> {
         let folder = self.tree.folders.folder(self.path.folder()).map_err(Abort::unreadable)?;
         let started = Instant::now();
         while !self.tree.cancel.is_raised() {
@@ -87,7 +93,7 @@ impl Task {
                 {
                     std::thread::sleep(Duration::from_millis(10));
                 }
-                opened => return Ok((folder, opened?)),
+                opened => return opened,
             }
         }
         Err(Abort::Cancelled)
@@ -102,9 +108,13 @@ impl Pass<'_> {
         mut each: impl FnMut(Row),
     ) -> Result<(), Fatal> {
         let Self { config, engine, selection, cancel } = self;
+        if engine.catalogue.has_programs() {
+            sweep_scratch();
+        }
         let guard = MountGuard::new(&real_path(&selection.root));
         let folders = Tree::new(&selection.root, selection.links).guarded_by(guard).cached();
-        let tree = InputTree { engine, cancel: cancel.clone(), folders };
+        let tree =
+            InputTree { engine, cancel: cancel.clone(), folders, marker: selection.marker.clone() };
         let mut tasks = Tasks::new(tree, thread_count(config.threads), Arc::new(work))?;
 
         let mut found = selection.walk().take_while(|_| !cancel.is_raised()).fuse();
@@ -136,7 +146,14 @@ impl Pass<'_> {
 
 enum Message {
     Worked(Result<Progress, Abort>),
-    Ran(Result<Verdict, Abort>),
+    Ran(ProgramJob, Slot, Result<Verdict, Abort>),
+}
+
+/// What an input waits to do after its program has run.
+enum Delayed {
+    /// Until the [`Verdict::stop_grace`] is over.
+    Publish(Verdict),
+    Retry(ProgramJob),
 }
 
 /// The inputs that are under way.
@@ -148,9 +165,10 @@ struct Tasks {
     sender: Sender<(InputPath, Message)>,
     messages: Receiver<(InputPath, Message)>,
     under_way: usize,
-    programs: ProgramQueue<InputPath, ProgramJob>,
-    /// Programs' verdicts, each until its [`Verdict::stop_grace`] is over.
-    held: BTreeMap<(Instant, InputPath), Verdict>,
+    programs: ProgramQueue<(SystemTime, InputPath), ProgramJob>,
+    /// Inputs that have not had their first reading, and so may yet join the programs' queue.
+    unread: BTreeSet<InputPath>,
+    delayed: BTreeMap<(Instant, InputPath), Delayed>,
     retries: BTreeMap<InputPath, u8>,
 }
 
@@ -170,57 +188,91 @@ impl Tasks {
             messages,
             under_way: 0,
             programs: ProgramQueue::new(),
-            held: BTreeMap::new(),
+            unread: BTreeSet::new(),
+            delayed: BTreeMap::new(),
             retries: BTreeMap::new(),
         })
     }
 
     fn start(&mut self, path: InputPath) {
         self.under_way += 1;
+        if self.tree.engine.catalogue.has_programs() {
+            self.unread.insert(path.clone());
+        }
         self.spawn(path, Pool::Small, None);
     }
 
     /// Waits for one message. Gives a row if that has finished an input.
     fn advance(&mut self) -> Option<Row> {
-        while let Some(held) = self.held.first_entry().filter(|held| held.key().0 <= Instant::now())
-        {
-            let ((_, path), verdict) = held.remove_entry();
-            self.spawn(path, Pool::for_size(verdict.input.size), Some(verdict));
-        }
-        while let Some((path, job)) = self.programs.start_next(self.slots) {
-            let reply = self.reply(&path, Step::RunProgram, Message::Ran);
-            let task = self.task(path, Pool::Large, None);
-            spawn_for_program(move || {
-                let InputTree { engine, cancel, .. } = &*task.tree;
-                reply.send(
-                    task.open(task.pool)
-                        .and_then(|(_, input)| input.run_program(engine, &job, cancel)),
-                );
-            });
-        }
+        self.start_what_is_due();
         // Letting results pile up spares the workers from waking this thread for each one.
         if self.under_way > BUSY && self.programs.is_idle() && self.messages.is_empty() {
             std::thread::sleep(Duration::from_millis(1));
         }
-        let received = match self.held.first_key_value() {
-            Some((&(due, _), _)) => self.messages.recv_deadline(due),
-            None => self.messages.recv().map_err(RecvTimeoutError::from),
+        let received = match self.delayed.first_key_value() {
+            // A cancel ends a long delay too.
+            Some((&(due, _), _)) => self
+                .messages
+                .recv_deadline(due.min(Instant::now() + Duration::from_millis(100)))
+                .ok(),
+            None => self.messages.recv().ok(),
         };
-        let (path, message) = received.ok()?;
-        let progress = match message {
-            Message::Worked(progress) => progress,
-            Message::Ran(verdict) => {
-                self.programs.release();
+        match received? {
+            (path, Message::Worked(progress)) => self.handle_progress(path, progress),
+            (path, Message::Ran(job, slot, verdict)) => {
+                self.programs.release(&slot);
                 match verdict {
-                    Ok(verdict) => {
-                        self.held.insert((Instant::now() + verdict.stop_grace(), path), verdict);
-                        return None;
-                    }
-                    Err(abort) => Err(abort),
+                    Ok(verdict) => self.delay(path, &job, verdict),
+                    Err(abort) => return self.handle_progress(path, Err(abort)),
                 }
+                None
             }
+        }
+    }
+
+    fn start_what_is_due(&mut self) {
+        let is_cancelled = self.tree.cancel.is_raised();
+        while let Some(first) = self
+            .delayed
+            .first_entry()
+            .filter(|first| is_cancelled || first.key().0 <= Instant::now())
+        {
+            match first.remove_entry() {
+                ((_, path), Delayed::Publish(verdict)) => {
+                    self.spawn(path, Pool::for_size(verdict.input.size), Some(verdict))
+                }
+                ((_, path), Delayed::Retry(job)) => self.queue_program(path, job),
+            }
+        }
+        while let Some(((_, path), job, slot)) =
+            self.programs.start_next(self.slots, |_| self.unread.is_empty())
+        {
+            let (task, ran) = (self.task(path, Pool::Large, None), job.clone());
+            let reply = self.reply(&task.path, Step::RunProgram, move |verdict| {
+                Message::Ran(ran, slot, verdict)
+            });
+            spawn_for_program(move || {
+                let InputTree { engine, cancel, .. } = &*task.tree;
+                reply.send(
+                    task.open(task.pool).and_then(|input| input.run_program(engine, &job, cancel)),
+                );
+            });
+        }
+    }
+
+    fn queue_program(&mut self, path: InputPath, job: ProgramJob) {
+        self.programs.insert(&Arc::clone(&job.problem), (job.arrived, path), job);
+    }
+
+    fn delay(&mut self, path: InputPath, job: &ProgramJob, verdict: Verdict) {
+        let (delay, next) = match job.retry_after(&verdict) {
+            Some((next, delay)) => {
+                job.log_retry(&path, &verdict, delay);
+                (delay, Delayed::Retry(next))
+            }
+            None => (verdict.stop_grace(), Delayed::Publish(verdict)),
         };
-        self.handle_progress(path, progress)
+        self.delayed.insert((Instant::now() + delay, path), next);
     }
 
     fn handle_progress(
@@ -228,22 +280,25 @@ impl Tasks {
         path: InputPath,
         progress: Result<Progress, Abort>,
     ) -> Option<Row> {
+        if !matches!(progress, Err(Abort::Large)) {
+            self.unread.remove(&path);
+        }
         let row = match progress {
             Ok(Progress::NeedsProgram(job)) => {
-                self.programs.insert(&Arc::clone(&job.problem).name, path, job);
+                self.queue_program(path, job);
                 return None;
             }
             Err(Abort::Large) => {
                 self.spawn(path, Pool::Large, None);
                 return None;
             }
-            Err(Abort::Changed) if self.retries.get(&path) != Some(&RETRIES) => {
+            Err(Abort::Changed | Abort::NameTaken) if self.retries.get(&path) != Some(&RETRIES) => {
                 *self.retries.entry(path.clone()).or_default() += 1;
                 self.spawn(path, Pool::Small, None);
                 return None;
             }
             Ok(Progress::Done(row)) => Some(row),
-            Err(Abort::Changed) => {
+            Err(Abort::Changed | Abort::NameTaken) => {
                 Some(Row::unsolved(path, Status::Blocked, "it keeps changing while it is read"))
             }
             Err(Abort::Gone | Abort::IsFolder) => {
@@ -272,7 +327,7 @@ impl Tasks {
         &self,
         path: &InputPath,
         step: Step,
-        wrap: fn(Result<T, Abort>) -> Message,
+        wrap: impl FnOnce(Result<T, Abort>) -> Message + Send + 'static,
     ) -> Reply<T> {
         let (sender, path) = (self.sender.clone(), path.clone());
         Reply::new(step, move |result| _ = sender.send((path, wrap(result))))

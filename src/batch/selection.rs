@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use crate::config::Config;
+use crate::engine::NameTemplate;
 use crate::error::{EnvError, Fatal};
 use crate::input::{Found, InputPath, Rules, walk};
-use crate::sys::{Links, name_hash};
+use crate::sys::{Links, name_hash, real_path};
 
 /// A tree, and the rules for what in it counts.
 #[derive(Clone)]
@@ -15,6 +16,8 @@ pub(crate) struct Selection {
     pub links: Links,
     pub shard: Option<Shard>,
     pub rules: Rules,
+    /// What each input needs beside it. Only the inbox's do: the archive has no markers.
+    pub marker: Option<NameTemplate>,
 }
 
 impl Selection {
@@ -26,6 +29,7 @@ impl Selection {
             links: Links::Refuse,
             shard: None,
             rules: config.rules(root, written),
+            marker: config.marker.clone().filter(|_| real_path(root) == config.real_folders()[0]),
         })
     }
 

@@ -6,10 +6,11 @@ use std::time::Duration;
 use super::pass::{Progress, Task};
 use super::{Destination, Pass};
 use crate::error::Fatal;
+use crate::input::Input;
 use crate::outbox::{
     CacheRule, CachedResult, Change, Effect, Outbox, OutboxWriter, StageOptions, Staged,
 };
-use crate::pipeline::{Abort, Committer, Input, ProgramJob, Reading, Reply};
+use crate::pipeline::{Abort, Committer, ProgramJob, Reading, Reply};
 use crate::report::{Row, Status};
 
 /// Nobody waits for any one result of a batch, so fewer and larger flushes pay.
@@ -38,19 +39,25 @@ fn read_and_stage(
     writer: &Arc<OutboxWriter>,
     force: bool,
 ) -> Result<(Progress, Option<Staged>), Abort> {
-    let ((staged, effect), took) = match task.read(writer.outbox.style.naming)? {
-        (_, Reading::Solved(verdict)) => {
-            let options = StageOptions { cache_key: verdict.cache_key.as_deref(), rewrite: false };
-            (writer.stage(&task.path, &verdict.solved, options)?, verdict.took)
+    let (input, reading) = task.read(writer.outbox.style.naming)?;
+    let verdict = match reading {
+        Reading::Solved(verdict) => verdict,
+        Reading::NeedsProgram(job)
+            if let Some(conflict) = input.foreseen_conflict(&job, &writer.outbox)? =>
+        {
+            conflict
         }
-        (input, Reading::NeedsProgram(job)) => {
-            match cached_result(&writer.outbox, &input, &job, force) {
-                Some(cached) => (writer.stage_cached(&task.path, cached)?, Duration::ZERO),
-                None => return Ok((Progress::NeedsProgram(job), None)),
-            }
+        Reading::NeedsProgram(job) => {
+            let Some(cached) = cached_result(&writer.outbox, &input, &job, force) else {
+                return Ok((Progress::NeedsProgram(job), None));
+            };
+            let (staged, effect) = writer.stage_cached(&task.path, cached)?;
+            return Ok((done(task, effect, Duration::ZERO), Some(staged)));
         }
     };
-    Ok((done(task, effect, took), Some(staged)))
+    let options = StageOptions { cache_key: verdict.cache_key.as_ref(), ..StageOptions::default() };
+    let (staged, effect) = writer.stage(&input, &verdict.solved, options)?;
+    Ok((done(task, effect, verdict.took), Some(staged)))
 }
 
 /// Solves every input, and tells what writing its result would change.
@@ -64,17 +71,22 @@ pub(crate) fn preview_results(
 }
 
 fn read_and_compare(task: &Task, outbox: &Outbox, force: bool) -> Result<Progress, Abort> {
-    Ok(match task.read(outbox.style.naming)? {
-        (_, Reading::Solved(verdict)) => {
-            done(task, outbox.preview(&task.path, &verdict.solved)?, verdict.took)
+    let (input, reading) = task.read(outbox.style.naming)?;
+    let verdict = match reading {
+        Reading::Solved(verdict) => verdict,
+        Reading::NeedsProgram(job)
+            if let Some(conflict) = input.foreseen_conflict(&job, outbox)? =>
+        {
+            conflict
         }
-        (input, Reading::NeedsProgram(job)) => match cached_result(outbox, &input, &job, force) {
-            Some(CachedResult { solved, .. }) => {
-                done(task, Effect { solved, change: Change::Unchanged }, Duration::ZERO)
-            }
-            None => Progress::NeedsProgram(job),
-        },
-    })
+        Reading::NeedsProgram(job) => {
+            let cached = cached_result(outbox, &input, &job, force);
+            return Ok(cached.map_or(Progress::NeedsProgram(job), |cached| {
+                done(task, cached.effect, Duration::ZERO)
+            }));
+        }
+    };
+    Ok(done(task, outbox.preview(&input, &verdict.solved)?, verdict.took))
 }
 
 fn cached_result(
@@ -84,10 +96,10 @@ fn cached_result(
     force: bool,
 ) -> Option<CachedResult> {
     let key = input.cache_key(job).filter(|_| !force)?;
-    outbox.cached_result(input.path, &job.problem, &key, CacheRule::VersionOrTime)
+    outbox.cached_result(input, &job.problem, &key, CacheRule::VersionOrTime)
 }
 
-fn done(task: &Task, Effect { solved, change }: Effect, took: Duration) -> Progress {
+fn done(task: &Task, Effect { solved, change, .. }: Effect, took: Duration) -> Progress {
     let status = match (&solved.outcome, &change) {
         (Err(_), _) => Status::Failed,
         (Ok(_), Change::Unchanged) => Status::Unchanged,

@@ -14,11 +14,13 @@ mod stdout;
 mod watch;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use self::args::{Arguments, Command, Globals};
 use self::logging::Logging;
 use self::settings::Settings;
 use crate::daemon::log_queue::LogQueue;
+use crate::engine::await_scratch_removals;
 use crate::error::{Fatal, spawn};
 use crate::sys::process;
 
@@ -65,6 +67,7 @@ pub fn run() -> ExitCode {
         Exit::Trouble
     });
     process::kill_all_groups();
+    await_scratch_removals(Duration::from_millis(300));
     exit.code().into()
 }
 

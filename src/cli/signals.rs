@@ -1,5 +1,7 @@
 //! Signals, handled on a thread of their own.
 
+use std::time::Duration;
+
 use crossbeam_channel::Receiver;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -7,6 +9,7 @@ use signal_hook::iterator::Signals;
 use super::Exit;
 use crate::cancel::Cancel;
 use crate::daemon;
+use crate::engine::await_scratch_removals;
 use crate::error::{Fatal, spawn};
 use crate::sys::{is_signal_ignored, process};
 
@@ -68,5 +71,6 @@ fn interrupts() -> Vec<i32> {
 
 fn exit_by(signal: i32) {
     process::kill_all_groups();
+    await_scratch_removals(Duration::from_millis(100));
     signal_hook::low_level::exit(Exit::Signal(signal).code().into())
 }

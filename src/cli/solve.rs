@@ -1,7 +1,7 @@
 //! `dropsolve solve`
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek};
 use std::mem;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +11,9 @@ use super::settings::Settings;
 use super::{Exit, args, logging, signals, stdout};
 use crate::cancel::Cancel;
 use crate::config::{Config, Overrides};
-use crate::engine::{Engine, Solved};
+use crate::engine::{Engine, Solved, sweep_scratch};
 use crate::error::{EnvError, Fatal, Step};
-use crate::outbox::{Format, render};
+use crate::outbox::{Body, Format};
 use crate::pipeline::{build_pool, thread_count};
 use crate::report::{Picture, Spool, terminal};
 use crate::sys::{Stat, real_path};
@@ -34,6 +34,7 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
     let cancel = Cancel::default();
     if config.catalogue.has_programs() {
         signals::exit_on_interrupt(&cancel)?;
+        sweep_scratch();
     }
     let solver = Solver {
         engine: config.engine(),
@@ -197,17 +198,16 @@ impl Printer<'_> {
             }
         }
         let format = self.config.output.format;
-        let bytes = render(format, input.name(), solved.problem_name(), &solved.outcome);
+        let body = Body::of(format, input.name(), &solved);
+        let unprintable = || Fatal::to(format!("print the answer of {name}"));
+        let body = body.map_err(unprintable())?;
+        let mut bytes = body.reader().map_err(unprintable())?;
         match (format, &solved.outcome) {
-            (Format::Text, Err(_)) => {
-                _ = io::stderr().write_all(&bytes);
-                Ok(true)
-            }
+            (Format::Text, Err(_)) => Ok(io::copy(&mut bytes, &mut io::stderr())).map(|_| true),
             (Format::Text, Ok(_)) if self.names_inputs => {
-                let answer = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
-                stdout::write([name.as_bytes(), b": ", answer, b"\n"].concat())
+                stdout::copy_as_line(format!("{name}: ").as_bytes().chain(bytes))
             }
-            _ => stdout::write(bytes),
+            _ => stdout::copy(bytes),
         }
     }
 }

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::unplaced;
 use super::values::{EncodingLabel, LogLevel, Size, Threads, duration, period};
-use crate::engine::Detect;
+use crate::engine::{Detect, InputMode, NameTemplate, OutputMode};
 use crate::input::After;
 use crate::outbox::Style;
 
@@ -55,7 +55,9 @@ pub(super) struct InputSection {
     pub detect: Vec<Detect>,
     pub encoding: Option<EncodingLabel>,
     pub max_size: Size,
+    pub marker: Option<Spanned<NameTemplate>>,
     pub after: After,
+    pub prune: bool,
     pub archive: Option<Spanned<PathBuf>>,
     pub failed: Option<Spanned<PathBuf>>,
 }
@@ -69,7 +71,9 @@ impl Default for InputSection {
             detect: Detect::ALL.into(),
             encoding: None,
             max_size: Size(4 << 30),
+            marker: None,
             after: After::Keep,
+            prune: false,
             archive: None,
             failed: None,
         }
@@ -114,6 +118,12 @@ pub(super) struct ProblemTable {
     pub command: Option<Spanned<Vec<String>>>,
     pub timeout: Option<Spanned<Timeout>>,
     pub max_output: Option<Spanned<Size>>,
+    pub input: Option<Spanned<InputMode>>,
+    pub output: Option<Spanned<OutputMode>>,
+    pub jobs: Option<Spanned<i64>>,
+    pub retries: Option<Spanned<i64>>,
+    pub retry_delay: Option<Spanned<Delay>>,
+    pub result: Option<NameTemplate>,
     pub extensions: Option<Spanned<Vec<String>>>,
     pub paths: Option<Spanned<Vec<String>>>,
 }
@@ -121,3 +131,7 @@ pub(super) struct ProblemTable {
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Timeout(#[serde(with = "period")] pub Duration);
+
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Delay(#[serde(with = "duration")] pub Duration);

@@ -4,6 +4,7 @@ mod error;
 mod file;
 mod paths;
 mod problems;
+mod program;
 mod values;
 mod warnings;
 
@@ -20,7 +21,7 @@ pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS};
 use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
 use self::paths::{Folders, home_folder};
-use crate::engine::{Catalogue, Engine, Globs, presets};
+use crate::engine::{Catalogue, Engine, Globs, NameTemplate, presets};
 use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Format, Naming, Style};
@@ -58,6 +59,8 @@ pub(crate) struct Config {
     pub threads: usize,
     pub log: LogLevel,
     pub after: After,
+    pub marker: Option<NameTemplate>,
+    pub prune: bool,
     pub output: Style,
     pub watch: WatchSection,
     pub catalogue: Catalogue,
@@ -112,6 +115,12 @@ impl Config {
             OnlyGlobs::new(only.get_ref()).map_err(|error| ConfigError::about(only, error))?;
         let problems = problems::resolve(&mut file.problems, origin, &mut warnings)?;
         let (in_force, left_out) = problems::select(problems, file.input.problems.as_ref())?;
+        if let Some(marker) =
+            file.input.marker.as_ref().filter(|marker| !marker.get_ref().can_be_marker())
+        {
+            let message = "expected {name} or {stem} once, with more text, such as \"{name}.done\"";
+            return Err(ConfigError::about(marker, message));
+        }
         let encoding = file.input.encoding.map(|label| label.0);
         Ok(Self {
             source: origin.path.clone(),
@@ -123,6 +132,8 @@ impl Config {
             threads: file.threads.0,
             log: file.log,
             after: file.input.after,
+            marker: file.input.marker.clone().map(Spanned::into_inner),
+            prune: file.input.prune,
             output: file.output,
             watch: file.watch.clone(),
             catalogue: Catalogue::new(in_force, left_out, &file.input.detect, encoding),
@@ -159,7 +170,7 @@ impl Config {
             .chain(real_paths_in_time(&files))
             .chain(also_own.iter().map(|path| real_path(path)));
         let root = if root == self.inbox { self.real_folders[0].clone() } else { real_path(root) };
-        Rules::new(&root, self.ignore.clone(), self.only.clone(), own)
+        Rules::new(&root, self.ignore.clone(), self.only.clone(), self.marker.clone(), own)
     }
 
     /// The inbox, the outbox, the archive and the failed folder.

@@ -1,15 +1,12 @@
 //! From the `[problems]` tables and the presets to the problems in force.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 
 use toml::Spanned;
 
-use super::file::{ProblemTable, ProblemTables, Timeout};
-use super::paths::expand_home;
-use super::values::Size;
-use super::{ConfigError, Origin, nearest, unplaced};
-use crate::engine::{Globs, Method, Problem, Program, YIELDING_EXTENSION, is_filler, presets};
+use super::file::{ProblemTable, ProblemTables};
+use super::{ConfigError, Origin, nearest, program, unplaced};
+use crate::engine::{Globs, Method, Problem, YIELDING_EXTENSION, is_filler, presets};
 use crate::solvers::{Keys, Shapes, Solver};
 
 /// Also rewrites `tables` to describe every problem in full.
@@ -105,7 +102,7 @@ fn problem(
     origin: &Origin,
 ) -> Result<Problem, ConfigError> {
     let method = match &table.command {
-        Some(command) => Method::Program(program(command, table, origin)?),
+        Some(command) => Method::Program(program::resolve(command, table, origin)?),
         None => built_in(name, table, preset.as_ref())?,
     };
     let paths = match &table.paths {
@@ -122,41 +119,7 @@ fn problem(
         }
     };
     let extensions = table.extensions.as_ref().map_or(Ok(default_extensions), extensions)?;
-    Ok(Problem { name, method, extensions, paths })
-}
-
-fn program(
-    command: &Spanned<Vec<String>>,
-    table: &ProblemTable,
-    origin: &Origin,
-) -> Result<Program, ConfigError> {
-    refuse(&table.solver, "a problem has a `solver` or a `command`, not both")?;
-    refuse(&table.keys, "`keys` is an option of the fingers solver, not of a `command`")?;
-    refuse(&table.shapes, "`shapes` is an option of the tetris solver, not of a `command`")?;
-    refuse(
-        &table.separator,
-        "`separator` is an option of the built-in solvers, not of a `command`",
-    )?;
-    let arguments = command.get_ref();
-    if arguments.first().is_none_or(String::is_empty)
-        || arguments.iter().any(|argument| argument.contains('\0'))
-    {
-        return Err(ConfigError::about(
-            command,
-            "expected a program and its arguments, such as [\"./solve\", \"-q\"]",
-        ));
-    }
-    let mut arguments: Vec<OsString> = arguments.iter().map(Into::into).collect();
-    if command.get_ref()[0].contains('/') {
-        arguments[0] = expand_home(arguments[0].as_ref(), origin.home.as_deref()).into();
-    }
-    let defaults = Program::new(arguments, origin.folder.clone());
-    Ok(Program {
-        timeout: table.timeout.as_ref().map_or(defaults.timeout, |timeout| timeout.get_ref().0),
-        max_output: table.max_output.as_ref().map_or(defaults.max_output, |size| size.get_ref().0),
-        configured: origin.changed,
-        ..defaults
-    })
+    Ok(Problem { name, method, extensions, paths, result: table.result.clone() })
 }
 
 fn built_in(
@@ -164,8 +127,7 @@ fn built_in(
     table: &ProblemTable,
     preset: Option<&Problem>,
 ) -> Result<Method, ConfigError> {
-    refuse(&table.timeout, "`timeout` is an option of a `command`")?;
-    refuse(&table.max_output, "`max_output` is an option of a `command`")?;
+    program::refuse_options(table)?;
     let (inherited, mut separator) = match preset.map(|preset| &preset.method) {
         Some(Method::BuiltIn { solver, separator }) => (Some(solver), separator.clone()),
         _ => (None, " ".to_owned()),
@@ -232,7 +194,7 @@ fn solver_named(name: &Spanned<String>) -> Result<Solver, ConfigError> {
         })
 }
 
-fn refuse<T>(key: &Option<Spanned<T>>, message: &str) -> Result<(), ConfigError> {
+pub(super) fn refuse<T>(key: &Option<Spanned<T>>, message: &str) -> Result<(), ConfigError> {
     key.as_ref().map_or(Ok(()), |key| Err(ConfigError::about(key, message)))
 }
 
@@ -281,6 +243,7 @@ fn describe(problem: &Problem, paths: Option<Spanned<Vec<String>>>) -> ProblemTa
     let mut table = ProblemTable {
         extensions: Some(unplaced(problem.extensions.clone())),
         paths,
+        result: problem.result.clone(),
         ..ProblemTable::default()
     };
     match &problem.method {
@@ -294,13 +257,7 @@ fn describe(problem: &Problem, paths: Option<Spanned<Vec<String>>>) -> ProblemTa
                 table.shapes = Some(unplaced(shapes.to_strings()));
             }
         }
-        Method::Program(program) => {
-            let arguments =
-                program.arguments.iter().map(|argument| argument.to_string_lossy().into_owned());
-            table.command = Some(unplaced(arguments.collect()));
-            table.timeout = Some(unplaced(Timeout(program.timeout)));
-            table.max_output = Some(unplaced(Size(program.max_output)));
-        }
+        Method::Program(program) => program::describe(program, &mut table),
     }
     table
 }

@@ -7,7 +7,9 @@ use toml::Spanned;
 
 use super::file::ConfigFile;
 use super::paths::expand_home;
-use super::{ConfigError, Origin, unplaced};
+use super::{ConfigError, Origin, program, unplaced};
+use crate::input::After;
+use crate::outbox::Existing;
 
 /// Looks at `file` as it was written, before anything in it is resolved.
 pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
@@ -30,7 +32,28 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
         if let Some(command) = &table.command {
             let mistake = command_mistake(command.get_ref(), origin);
             warnings.extend(mistake.map(|mistake| ConfigError::about(command, mistake)));
+            for literal in
+                program::placeholders(command, table).filter(|one| one.is_used && !one.is_asked_for)
+            {
+                let message = format!(
+                    "{} is passed as it is written; add `{} = \"file\"` to have it replaced",
+                    literal.text, literal.key
+                );
+                warnings.push(ConfigError::about(command, message));
+            }
         }
+    }
+    let for_queues = [
+        ("output.existing = \"number\"", file.output.existing == Existing::Number),
+        ("input.prune", file.input.prune),
+    ];
+    for (key, _) in
+        for_queues.iter().filter(|(_, is_set)| *is_set && file.input.after == After::Keep)
+    {
+        warnings.push(ConfigError::about(
+            &unplaced(()),
+            format!("`{key}` has no effect under `after = \"keep\"`"),
+        ));
     }
     warnings
 }

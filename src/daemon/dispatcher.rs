@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Solve, compare | A rayon pool for each share and size |
 //! | Run | A thread for each program |
-//! | List | A thread for each share |
+//! | List, prune | A thread for each share |
 //! | Retire | A thread for each share, destination and size, in groups |
 //! | Recover | A thread for each share |
 
@@ -119,7 +119,7 @@ impl Dispatcher {
     pub fn retire(&self, path: InputPath, task: RetireTask) {
         let (_, reply) = self.for_task(&path, Step::Retire, TaskResult::Retire);
         let key = (self.shares.of(&path), task.destination, Pool::for_size(task.input.size));
-        self.retirements.submit(key, Retiree { path, task, reply });
+        self.retirements.submit(key, Retiree { path, task, marker: None, reply });
     }
 
     pub fn recover(&self, path: InputPath, names: Vec<OsString>) {
@@ -143,6 +143,14 @@ impl Dispatcher {
             reply.send(scanner::list(&folder, &path, watch, found));
         };
         self.listings.submit(key, Box::new(job));
+    }
+
+    pub fn prune(&self, path: InputPath) {
+        let (folder, reply) = self.for_task(&path, Step::Prune, TaskResult::Prune);
+        self.listings.submit(
+            self.shares.of(&path),
+            Box::new(move || reply.send(tasks::prune(&folder, &path))),
+        );
     }
 
     /// In order with the listings, which set the watches.

@@ -141,6 +141,7 @@ impl EventLoop {
                     self.follow_mounts(now);
                     self.dispatcher.list(path, listing);
                 }
+                Action::Prune => self.dispatcher.prune(path),
                 Action::Unwatch => self.dispatcher.unwatch(path),
                 Action::Report(notice) => self.reporter.report(&path, notice),
             }

@@ -13,10 +13,10 @@ use super::status::{MetricsWriter, StatusWriter};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::config::Config;
-use crate::engine::Engine;
+use crate::engine::{Engine, sweep_scratch};
 use crate::error::{Fatal, Step, spawn};
 use crate::input::Rules;
-use crate::outbox::{Durability, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
+use crate::outbox::{Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, Pools, thread_count};
 use crate::sys::{Links, MountGuard, Tree, make_last_part};
 use crate::text::escape_path;
@@ -100,13 +100,12 @@ impl HotFolder {
 
         let inbox = Tree::new(&config.inbox, Links::Refuse).guarded_by(inbox_guard);
         let tree = Tree::new(&config.outbox, Links::Refuse).guarded_by(outbox_guard);
-        let outbox = Outbox { tree, style: config.output, spares_existing: false };
+        let outbox = Outbox::new(tree, config.output, config.after, &config.catalogue);
         let locked_outbox = match current.filter(|current| current.config.outbox == config.outbox) {
             Some(current) => Arc::clone(&current.locked_outbox),
             None => Arc::new(LockedOutbox::open(&outbox, &loader.stop)?),
         };
-        let durability = Durability::required(config.output, config.after);
-        let writer = OutboxWriter::new(outbox, Arc::clone(&locked_outbox.run), durability);
+        let writer = OutboxWriter::new(outbox, Arc::clone(&locked_outbox.run));
         let kept = [(&*config.archive, archive_guard), (&*config.failed, failed_guard)];
         Ok(Self {
             policy: Policy {
@@ -116,6 +115,8 @@ impl HotFolder {
                 rescan: config.watch.rescan,
                 events: config.watch.events && !loader.once,
                 after: config.after,
+                marker: config.marker.clone(),
+                prune: config.prune,
                 naming: config.output.naming,
                 slots: threads,
                 once: loader.once,
@@ -161,6 +162,10 @@ impl LockedOutbox {
         let run = Arc::new(Run::start(&root).map_err(Fatal::at("write to the outbox", &root))?);
         let status = StatusWriter::start(outbox.tree.clone(), lock, Arc::clone(&run))?;
         let stop = stop.clone();
-        Ok(Self { run, status, sweeper: spawn("sweeper", move || sweep(&root, &stop))? })
+        let sweeper = spawn("sweeper", move || {
+            sweep_scratch();
+            sweep(&root, &stop);
+        })?;
+        Ok(Self { run, status, sweeper })
     }
 }

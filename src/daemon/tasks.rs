@@ -1,16 +1,17 @@
 //! What the daemon's threads do with one input.
 
-use std::sync::Arc;
+use std::io;
+use std::time::Duration;
 
 use super::hot_folder::HotFolder;
-use super::state::{Publication, SolveResult, SolveTask};
+use super::state::{Publication, SolveResult, SolveTask, WaitReason};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::error::Step;
-use crate::input::{After, Fingerprint, Found, InputPath, classify};
+use crate::input::{After, Fingerprint, Found, Input, InputPath, classify};
 use crate::outbox::{Effect, StageOptions, Staged};
-use crate::pipeline::{Abort, Hashing, Input, Pool, ProgramJob, Reading, Reply, Verdict};
-use crate::sys::{Folder, writer_of};
+use crate::pipeline::{Abort, Hashing, Pool, ProgramJob, Reading, Reply, Verdict};
+use crate::sys::writer_of;
 
 /// Takes a dropped file to its result, or as far as it can go for now.
 pub(super) fn solve(
@@ -32,14 +33,21 @@ fn read_and_stage(
     task: &SolveTask,
 ) -> Result<(SolveResult, Option<Staged>), Abort> {
     let HotFolder { config, engine, writer, .. } = folder;
-    let (home, input) = open(folder, path, task.pool, &task.cancel)?;
+    let input = open(folder, path, task.pool, &task.cancel)?;
     let (version, size) = (input.stat.version(), input.stat.size());
     let wait = |reason| Ok((SolveResult::Wait(reason, version), None));
-    if let Some(reason) = task.readiness.before_reading(version, size, || writer_of(&input.file)) {
+    let readiness = match &config.marker {
+        None => task.readiness,
+        Some(marker) => match input.marker(marker).map_err(Abort::unreadable)? {
+            Some(marker) => task.readiness.with_marker(&input.stat, &marker),
+            None => return wait(WaitReason::Marker),
+        },
+    };
+    if let Some(reason) = readiness.before_reading(version, size, || writer_of(&input.file)) {
         return wait(reason);
     }
 
-    let conflict = config.output.naming.conflict(&home, path).map_err(Abort::unreadable)?;
+    let conflict = config.output.naming.conflict(&input.folder, path).map_err(Abort::unreadable)?;
     // Retiring compares the bytes.
     let hashing = if config.after == After::Keep { Hashing::ForPrograms } else { Hashing::Always };
     let verdict = match input.read(engine, conflict, hashing, &task.cancel)? {
@@ -49,34 +57,57 @@ fn read_and_stage(
         {
             verdict
         }
+        Reading::NeedsProgram(job)
+            if let Some(conflict) = input.foreseen_conflict(&job, &writer.outbox)? =>
+        {
+            conflict
+        }
         Reading::NeedsProgram(job) => {
-            if let Some(reason) = task.readiness.before_running(version) {
+            if let Some(reason) = readiness.before_running(version) {
                 return wait(reason);
             }
             let key = input.cache_key(&job).filter(|_| !task.rewrite);
             let cached = key.and_then(|key| {
-                writer.outbox.cached_result(path, &job.problem, &key, task.cache_rule)
+                writer.outbox.cached_result(&input, &job.problem, &key, task.cache_rule)
             });
             return match cached {
-                Some(cached) => Ok(published(writer.stage_cached(path, cached)?, job.input, size)),
+                Some(cached) => Ok(published(
+                    writer.stage_cached(path, cached)?,
+                    job.input,
+                    size,
+                    Duration::ZERO,
+                )),
                 None => Ok((SolveResult::NeedsProgram(job), None)),
             };
         }
     };
-    if let Some(reason) = task.readiness.before_publishing(&verdict) {
+    if let Some(reason) = readiness.before_publishing(&verdict) {
         return wait(reason);
     }
 
-    let options = StageOptions { cache_key: verdict.cache_key.as_deref(), rewrite: task.rewrite };
-    Ok(published(writer.stage(path, &verdict.solved, options)?, verdict.input, verdict.bytes_read))
+    let options = StageOptions {
+        cache_key: verdict.cache_key.as_ref(),
+        rewrite: task.rewrite,
+        is_known_delivery: task.is_known_delivery,
+    };
+    Ok(published(
+        writer.stage(&input, &verdict.solved, options)?,
+        verdict.input,
+        verdict.bytes_read,
+        verdict.took,
+    ))
 }
 
 fn published(
     (staged, effect): (Staged, Effect),
     input: Fingerprint,
     bytes_read: u64,
+    took: Duration,
 ) -> (SolveResult, Option<Staged>) {
-    (SolveResult::Published(Box::new(Publication { effect, input, bytes_read })), Some(staged))
+    (
+        SolveResult::Published(Box::new(Publication { effect, input, bytes_read, took })),
+        Some(staged),
+    )
 }
 
 pub(super) fn run_program(
@@ -86,7 +117,7 @@ pub(super) fn run_program(
     cancel: &Cancel,
 ) -> Result<Verdict, Abort> {
     let _activity = activity::begin(Step::RunProgram, path.as_path());
-    open(folder, path, Pool::Large, cancel)?.1.run_program(&folder.engine, job, cancel)
+    open(folder, path, Pool::Large, cancel)?.run_program(&folder.engine, job, cancel)
 }
 
 /// Whether the file is still this delivery.
@@ -97,8 +128,30 @@ pub(super) fn compare(
 ) -> Result<bool, Abort> {
     let _activity = activity::begin(Step::Read, path.as_path());
     let stop = &folder.policy.stop;
-    let (_, input) = open(folder, path, Pool::Large, stop)?;
+    let input = open(folder, path, Pool::Large, stop)?;
     Ok(input.stat.size() == delivery.size && input.hash(stop)?.is_same_delivery(&delivery))
+}
+
+/// Removes a folder of the inbox if it is empty. Returns whether it did.
+pub(super) fn prune(folder: &HotFolder, path: &InputPath) -> Result<bool, Abort> {
+    use io::ErrorKind::{DirectoryNotEmpty, NotADirectory, NotFound, ResourceBusy};
+    let _activity = activity::begin(Step::Prune, path.as_path());
+    match folder
+        .inbox
+        .folder(path.folder())
+        .and_then(|parent| parent.remove_empty_child(path.name()))
+    {
+        // A mount point is busy.
+        Err(error)
+            if matches!(
+                error.kind(),
+                DirectoryNotEmpty | NotADirectory | NotFound | ResourceBusy
+            ) =>
+        {
+            Ok(false)
+        }
+        removed => removed.map(|()| true).map_err(|error| Step::Prune.failed(error).into()),
+    }
 }
 
 /// Repeats the scanner's checks, because paths from events have not been through it, and a device
@@ -108,7 +161,7 @@ fn open<'a>(
     path: &'a InputPath,
     pool: Pool,
     cancel: &Cancel,
-) -> Result<(Arc<Folder>, Input<'a>), Abort> {
+) -> Result<Input<'a>, Abort> {
     if cancel.is_raised() {
         return Err(Abort::Cancelled);
     } else if !folder.rules.reaches(path.as_path()) {
@@ -117,7 +170,7 @@ fn open<'a>(
     let home = folder.inbox.folder(path.folder()).map_err(Abort::unreadable)?;
     let stat = home.stat(path.name()).map_err(Abort::unreadable)?.ok_or(Abort::Gone)?;
     match classify(path, stat.kind(), &folder.rules) {
-        Some(Found::Input) => Input::open(&home, path, pool).map(|input| (home, input)),
+        Some(Found::Input) => Input::open(&home, path, pool),
         Some(Found::Folder) => Err(Abort::IsFolder),
         Some(Found::NotInput(reason)) => Err(Abort::NotInput(reason)),
         Some(Found::Retiring) | None => Err(Abort::Gone),

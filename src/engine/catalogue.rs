@@ -31,6 +31,7 @@ fn preset(name: &str, solver: Solver, separator: &str, extensions: &[&str]) -> P
         method: Method::BuiltIn { solver, separator: separator.into() },
         extensions: extensions.iter().map(|&extension| extension.into()).collect(),
         paths: Globs::default(),
+        result: None,
     }
 }
 

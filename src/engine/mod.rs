@@ -10,6 +10,7 @@ mod program;
 mod reader;
 mod recognise;
 mod solve;
+mod template;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +18,11 @@ pub(crate) use catalogue::{Catalogue, YIELDING_EXTENSION, presets};
 pub(crate) use globs::Globs;
 pub(crate) use names::is_filler;
 pub(crate) use problem::{Method, Problem};
-pub(crate) use program::Program;
+pub(crate) use program::{
+    INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, Output, OutputMode, Program,
+    await_scratch_removals, sweep_scratch,
+};
 pub(crate) use reader::{Digest, InputReader};
 pub(crate) use recognise::{Detect, Recognised};
-pub(crate) use solve::{Engine, Solved};
+pub(crate) use solve::{Engine, Solution, SolveOptions, Solved};
+pub(crate) use template::NameTemplate;

@@ -1,8 +1,10 @@
 //! One problem: its name, how it is solved, and the files that it takes.
 
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::{Globs, Program};
+use super::template::last_extension;
+use super::{Globs, NameTemplate, Program};
 use crate::solvers::Solver;
 
 /// A name, a way to solve, and the file names that lead to it.
@@ -12,6 +14,8 @@ pub(crate) struct Problem {
     /// In lower case.
     pub extensions: Vec<String>,
     pub paths: Globs,
+    /// The name of its answers, in place of the one that `naming` gives.
+    pub result: Option<NameTemplate>,
 }
 
 pub(crate) enum Method {
@@ -21,9 +25,15 @@ pub(crate) enum Method {
 
 impl Problem {
     /// The program named after `--` on the command line.
-    pub fn ad_hoc(arguments: Vec<std::ffi::OsString>, folder: PathBuf) -> Self {
+    pub fn ad_hoc(arguments: Vec<OsString>, folder: PathBuf) -> Self {
         let method = Method::Program(Program::new(arguments, folder));
-        Self { name: "command".into(), method, extensions: Vec::new(), paths: Globs::default() }
+        Self {
+            name: "command".into(),
+            method,
+            extensions: Vec::new(),
+            paths: Globs::default(),
+            result: None,
+        }
     }
 
     pub fn program(&self) -> Option<&Program> {
@@ -36,7 +46,28 @@ impl Problem {
     /// Whether both are the same problem with the same program, as before and after a reload.
     pub fn runs_like(&self, other: &Self) -> bool {
         let settings = |problem: &Self| problem.program().map(Program::settings_hash);
-        self.name == other.name && settings(self) == settings(other)
+        self.name == other.name && self.result == other.result && settings(self) == settings(other)
+    }
+
+    /// An input's extension: the longest of this problem's that fits, such as `tar.gz`, or else the
+    /// last part of its name.
+    pub fn extension_of<'a>(&self, name: &'a OsStr) -> &'a [u8] {
+        let bytes = name.as_encoded_bytes();
+        let endings =
+            (1..bytes.len()).filter(|&dot| bytes[dot] == b'.').map(|dot| &bytes[dot + 1..]);
+        let mut own = endings.filter(|ending| {
+            self.extensions.iter().any(|own| ending.eq_ignore_ascii_case(own.as_bytes()))
+        });
+        own.next().unwrap_or_else(|| last_extension(name))
+    }
+
+    /// The name that `result` gives to an input's answer, and that name's extension.
+    pub fn chosen_name(&self, input: &OsStr) -> Option<(OsString, Vec<u8>)> {
+        let template = self.result.as_ref()?;
+        let name = template.expand(input, self.extension_of(input));
+        let written = template.ending().split_once('.').map(|(_, extension)| extension.as_bytes());
+        let extension = written.unwrap_or_else(|| self.extension_of(&name)).to_vec();
+        Some((name, extension))
     }
 
     pub fn solver(&self) -> Option<&Solver> {

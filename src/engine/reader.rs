@@ -17,6 +17,10 @@ impl Digest {
         InputReader::new(file, u64::MAX, cancel).finish_hashing()
     }
 
+    pub fn of_numbers<const N: usize>(numbers: [u64; N]) -> Self {
+        Self::of_bytes(numbers.map(u64::to_le_bytes).as_flattened())
+    }
+
     pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(xxhash_rust::xxh3::xxh3_64(bytes))
     }

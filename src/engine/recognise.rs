@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::formats::{name_format, refuse_document};
 use super::names::{by_file_name, by_numbered_stem, fold, has_extension};
 use super::{Catalogue, Method, Problem};
-use crate::cancel::Cancel;
+use super::{Solution, SolveOptions};
 use crate::outcome::{Answer, InputError, InputErrorKind, SolveError};
 use crate::solvers::{Content, Solver, sniff};
 use crate::text::{Header, HeaderForm, Text, escape};
@@ -47,11 +47,13 @@ impl Recognised<'_> {
         self.guessed && matches!(self.problem.solver(), Some(Solver::Fingers(_)))
     }
 
-    /// The answer, and whether the content itself shows that the input is not cut off.
-    pub fn solve(mut self, cancel: &Cancel) -> Result<(Answer, bool), SolveError> {
+    pub fn solve(mut self, options: SolveOptions) -> Result<Solution, SolveError> {
         match &self.problem.method {
             Method::Program(program) => {
-                Ok((program.run(self.text.into_raw(self.header_line)?, cancel)?, false))
+                // The file has more than the program is to get if it has a header.
+                let file = options.file.filter(|_| self.header_line.is_none());
+                let bytes = self.text.into_raw(self.header_line)?;
+                program.run(&self.problem, bytes, SolveOptions { file, ..options })
             }
             Method::BuiltIn { solver, separator } => {
                 self.text.stop_recording();
@@ -61,7 +63,11 @@ impl Recognised<'_> {
                 // A grid says how long it is.
                 let is_whole = matches!(solver, Solver::Blinds | Solver::Tetris(_))
                     || (!self.is_guessed_typing_text() && self.text.ends_with_line_end());
-                Ok((Answer::from_counts(counts, separator), is_whole))
+                Ok(Solution {
+                    answer: Answer::from_counts(counts, separator),
+                    output: None,
+                    is_whole,
+                })
             }
         }
     }

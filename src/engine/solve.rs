@@ -1,12 +1,13 @@
 //! From a reader to an outcome: recognise, then solve. Every command comes through here.
 
+use std::fs::File;
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::reader::check_size;
-use super::{Catalogue, InputReader, Problem, Recognised};
+use super::{Catalogue, InputReader, Output, Problem, Recognised};
 use crate::cancel::Cancel;
 use crate::error::{EnvError, Step};
 use crate::outcome::{Answer, InputError, InputErrorKind, Outcome, SolveError};
@@ -47,14 +48,44 @@ impl Engine {
         cancel: &Cancel,
     ) -> Result<Solved, EnvError> {
         let mut reader = InputReader::new(reader, self.max_size, cancel);
-        Solved::from_recognised(self.recognise(&mut reader, size, path), cancel)
+        Solved::from_recognised(
+            self.recognise(&mut reader, size, path),
+            SolveOptions::new(path, cancel),
+        )
     }
+}
+
+/// What a solve is told beside the input's bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct SolveOptions<'a> {
+    /// Below the inbox or the tree. Standard input has none.
+    pub path: Option<&'a Path>,
+    /// The file that the bytes come from, so that a program's copy can share its blocks.
+    pub file: Option<&'a File>,
+    /// From 1.
+    pub attempt: u32,
+    pub cancel: &'a Cancel,
+}
+
+impl<'a> SolveOptions<'a> {
+    pub fn new(path: Option<&'a Path>, cancel: &'a Cancel) -> Self {
+        Self { path, file: None, attempt: 1, cancel }
+    }
+}
+
+/// What a solver or a program gives. The fields are those of [`Solved`].
+pub(crate) struct Solution {
+    pub answer: Answer,
+    pub output: Option<Output>,
+    pub is_whole: bool,
 }
 
 /// An input's answer or error, and the problem that it was taken for.
 pub(crate) struct Solved {
     pub problem: Option<Arc<Problem>>,
     pub outcome: Outcome,
+    /// Where the answer is, if the outcome has only its start.
+    pub output: Option<Output>,
     /// The content itself shows that the input is not cut off.
     pub is_whole: bool,
     /// It was taken for a typing text only because it is one line, which proves nothing.
@@ -63,21 +94,21 @@ pub(crate) struct Solved {
 
 impl Solved {
     pub fn new(problem: Option<Arc<Problem>>, outcome: Outcome) -> Self {
-        Self { problem, outcome, is_whole: false, is_guess: false }
+        Self { problem, outcome, output: None, is_whole: false, is_guess: false }
     }
 
     /// Solves what [`Engine::recognise`] gave.
     pub fn from_recognised(
         recognised: Result<Recognised, SolveError>,
-        cancel: &Cancel,
+        options: SolveOptions,
     ) -> Result<Self, EnvError> {
         let (problem, is_guess) = match &recognised {
             Ok(input) => (Some(Arc::clone(&input.problem)), input.is_guessed_typing_text()),
             Err(_) => (None, false),
         };
-        let error = match recognised.and_then(|input| contain_panic(|| input.solve(cancel))) {
-            Ok((answer, is_whole)) => {
-                return Ok(Self { problem, outcome: Ok(answer), is_whole, is_guess });
+        let error = match recognised.and_then(|input| contain_panic(|| input.solve(options))) {
+            Ok(Solution { answer, output, is_whole }) => {
+                return Ok(Self { problem, outcome: Ok(answer), output, is_whole, is_guess });
             }
             Err(SolveError::Input(error)) => error,
             Err(SolveError::Env(error)) => {
@@ -95,11 +126,15 @@ impl Solved {
             bytes: answer.bytes[..answer.bytes.len().min(KEPT_ANSWER)].to_vec(),
             counts: answer.counts.clone(),
         });
-        Self { problem: self.problem.clone(), outcome, ..*self }
+        Self { problem: self.problem.clone(), outcome, output: None, ..*self }
     }
 
     pub fn fails_as(&self, kind: InputErrorKind) -> bool {
         self.outcome.as_ref().is_err_and(|error| error.kind == kind)
+    }
+
+    pub fn is_by_program(&self) -> bool {
+        self.problem.as_ref().is_some_and(|problem| problem.program().is_some())
     }
 
     pub fn problem_name(&self) -> Option<&str> {

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{Catalogue, Detect, Globs, presets};
+use super::{Solution, SolveOptions};
 use crate::cancel::Cancel;
 use crate::outcome::{InputError, SolveError};
 use crate::text::testing::{Encoding, Pieces, WHOLE, awkward_bytes, seeded};
@@ -28,8 +29,12 @@ fn solve(
 ) -> Result<String, Box<InputError>> {
     let mut reader = Pieces { bytes, piece };
     let recognised = catalogue.recognise(Some(Path::new(name)), &mut reader);
-    match recognised.and_then(|recognised| recognised.solve(&Cancel::default())) {
-        Ok((answer, _)) => Ok(String::from_utf8_lossy(&answer.bytes).trim().replace('\n', " ")),
+    match recognised
+        .and_then(|recognised| recognised.solve(SolveOptions::new(None, &Cancel::default())))
+    {
+        Ok(Solution { answer, .. }) => {
+            Ok(String::from_utf8_lossy(&answer.bytes).trim().replace('\n', " "))
+        }
         Err(SolveError::Input(error)) => Err(error),
         Err(SolveError::Env(error)) => panic!("bytes in memory failed to read: {error}"),
     }

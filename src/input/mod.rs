@@ -1,6 +1,7 @@
 //! Inputs: their paths, finding them, and telling them from other files.
 
 mod fingerprint;
+mod open;
 mod path;
 mod rules;
 mod walk;
@@ -8,6 +9,7 @@ mod walk;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use fingerprint::Fingerprint;
+pub(crate) use open::Input;
 pub(crate) use path::InputPath;
 pub(crate) use rules::{NotInput, OnlyGlobs, Rules};
 pub(crate) use walk::{Found, classify, walk};

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::engine::Globs;
+use crate::engine::{Globs, NameTemplate};
 
 /// Files and folders that are still being written, or are an editor's copy.
 const TEMPORARY: &str = "*~|~$*|#*#|*.tmp|*.part|*.partial|*.filepart|*.crdownload|*.download|\
@@ -67,6 +67,9 @@ pub(crate) enum NotInput {
     NoOnlyGlob,
     AnswerOrNote,
     OwnFile,
+    Marker,
+    /// In a batch, which does not wait.
+    LacksMarker,
     Link,
     LinkLoop,
     BrokenLink,
@@ -84,12 +87,13 @@ impl NotInput {
                 | Self::NoOnlyGlob
                 | Self::AnswerOrNote
                 | Self::OwnFile
+                | Self::Marker
         )
     }
 
     /// Whether its owner may wonder, so that it is worth a line in the log.
     pub fn may_surprise(self) -> bool {
-        !matches!(self, Self::Temporary | Self::IgnoreGlob | Self::NoOnlyGlob)
+        !matches!(self, Self::Temporary | Self::IgnoreGlob | Self::NoOnlyGlob | Self::Marker)
     }
 }
 
@@ -105,6 +109,8 @@ impl fmt::Display for NotInput {
                 "it is named like an answer or a note; rename it to have it solved"
             }
             Self::OwnFile => "it is dropsolve's own config, metrics or report file",
+            Self::Marker => "it is a marker, which says that another file is complete",
+            Self::LacksMarker => "its marker is not there (input.marker)",
             Self::Link => "it is a symbolic link",
             Self::LinkLoop => "it is a link that leads in a loop",
             Self::BrokenLink => "it is a link to nothing",
@@ -119,6 +125,7 @@ impl fmt::Display for NotInput {
 pub(crate) struct Rules {
     ignore: Globs,
     only: OnlyGlobs,
+    marker: Option<NameTemplate>,
     own_paths: Vec<PathBuf>,
 }
 
@@ -129,6 +136,7 @@ impl Rules {
         root: &Path,
         ignore: Globs,
         mut only: OnlyGlobs,
+        marker: Option<NameTemplate>,
         own_paths: impl IntoIterator<Item = PathBuf>,
     ) -> Self {
         let below_root = |path: PathBuf| path.strip_prefix(root).ok().map(Path::to_owned);
@@ -137,7 +145,7 @@ impl Rules {
         if own_paths.iter().any(|own| own.as_os_str().is_empty()) {
             only.explicit = Globs::default();
         }
-        Self { ignore, only, own_paths }
+        Self { ignore, only, marker, own_paths }
     }
 
     /// Whether to enter a folder whose parent was entered.
@@ -158,7 +166,13 @@ impl Rules {
     /// Judges, by name, a file that the rules reach.
     pub fn excludes_file(&self, path: &Path) -> Option<NotInput> {
         let name = Path::new(path.file_name()?);
-        if SKIPPED_FILES.matches(name) {
+        if self
+            .marker
+            .as_ref()
+            .is_some_and(|marker| marker.placeholder_in(name.as_os_str()).is_some())
+        {
+            Some(NotInput::Marker)
+        } else if SKIPPED_FILES.matches(name) {
             Some(NotInput::Temporary)
         } else if self.ignore.matches(path) {
             Some(NotInput::IgnoreGlob)

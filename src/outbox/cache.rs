@@ -5,19 +5,18 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Seek;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::compare::{PREVIEW_BYTES, read_start};
-use super::label::Label;
+use super::body::digest_of_entry;
+use super::compare::{PREVIEW_BYTES, Source, read_start};
+use super::label::{CACHE, VERSION_1_CACHE};
 use super::naming::ResultNames;
-use super::{Format, Outbox};
-use crate::cancel::Cancel;
+use super::{Change, Effect, Existing, Format, Outbox};
 use crate::engine::{Digest, Problem, Program, Solved};
-use crate::input::InputPath;
+use crate::input::{Input, InputPath};
 use crate::outcome::{Answer, InputError, InputErrorKind};
-use crate::sys::{Folder, Stat, drop_cached_pages, name_hash};
+use crate::sys::{Folder, Stat, name_hash};
 use crate::text::escape_path;
 
 /// How alike two runs must be for one's result to serve for the other.
@@ -34,13 +33,12 @@ pub(crate) enum CacheRule {
 }
 
 /// All that a program's result depends on.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(crate) struct CacheKey {
     /// The problem, its program's files, and the input's path, inode and bytes.
     delivery: u64,
     /// That, and the versions of the input and of the config file.
     version: u64,
-    input: Stat,
 }
 
 impl CacheKey {
@@ -62,7 +60,7 @@ impl CacheKey {
             digest.0,
         ]);
         let version = hash([delivery, input.portable_version(), configured.as_nanos() as u64]);
-        Some(Self { delivery, version, input: *input })
+        Some(Self { delivery, version })
     }
 
     /// The two words of a label, for a result with these bytes.
@@ -74,12 +72,12 @@ impl CacheKey {
 }
 
 fn hash<const N: usize>(parts: [u64; N]) -> u64 {
-    Digest::of_bytes(parts.map(u64::to_le_bytes).as_flattened()).0
+    Digest::of_numbers(parts).0
 }
 
 /// A program's result that holds.
 pub(crate) struct CachedResult {
-    pub solved: Solved,
+    pub effect: Effect,
     pub(super) folder: Arc<Folder>,
     pub(super) file: File,
 }
@@ -96,63 +94,103 @@ struct Published {
 impl Outbox {
     pub fn cached_result(
         &self,
-        input: &InputPath,
+        input: &Input,
         problem: &Arc<Problem>,
         key: &CacheKey,
         rule: CacheRule,
     ) -> Option<CachedResult> {
-        let Published { folder, name, mut file, stat, failed } = self.published(input)?;
-        if rule == CacheRule::Delivery {
-            // The input will leave on the strength of these bytes.
-            drop_cached_pages(&file).ok()?;
-        }
+        let Published { folder, name, file, stat, failed } = self.published(input.path, problem)?;
         let holds_by_version_1 = || {
             let newest_source = problem.program().and_then(Program::last_change);
             // An empty one may have lost its bytes in a power cut.
             stat.size() > 0
-                && newest_source.is_some_and(|time| stat.modified() > time.max(key.input.changed()))
+                && newest_source
+                    .is_some_and(|time| stat.modified() > time.max(input.stat.changed()))
         };
-        let holds = match self.read_label(&file, stat.changed(), input) {
-            Label::Current(label) => {
-                let digest = Digest::of(&file, &Cancel::default()).ok()?;
-                let [delivery, version] = key.words(self.style.format, digest);
-                let word = if rule == CacheRule::Delivery { delivery } else { version };
-                label.split(|&byte| byte == b' ').any(|found| found == word.as_bytes())
-            }
-            Label::Version1(label) => {
-                let wanted = format!("{} {:016x}", problem.name, key.input.portable_version());
-                label == wanted.as_bytes() && holds_by_version_1()
-            }
-            Label::Version1Unlabelled => rule == CacheRule::VersionOrTime && holds_by_version_1(),
-            Label::None => false,
-        };
-        file.rewind().ok().filter(|()| holds)?;
-        let outcome = if failed {
-            let message =
-                format!("it failed in an earlier run: see {}", escape_path(name.as_ref()));
-            let error = InputError::new(InputErrorKind::Command, message);
-            Err(error.with_hint("`batch --force` runs it again").into())
+        let holds = if let Some(label) = self.read_label(&CACHE, &file, input.path) {
+            // An input that leaves does so on the strength of these bytes.
+            let source = if rule == CacheRule::Delivery { Source::Disk } else { Source::PageCache };
+            let [delivery, version] =
+                key.words(self.style.format, digest_of_entry(&folder, &name, source).ok()?);
+            let word = if rule == CacheRule::Delivery { delivery } else { version };
+            label.split(|&byte| byte == b' ').any(|found| found == word.as_bytes())
+        } else if let Ok(label) = VERSION_1_CACHE.get_from(&file) {
+            let wanted = format!("{} {:016x}", problem.name, input.stat.portable_version());
+            label == wanted.as_bytes() && holds_by_version_1()
         } else {
-            Ok(Answer { bytes: read_start(&file, PREVIEW_BYTES).ok()?, counts: Vec::new() })
+            rule == CacheRule::VersionOrTime
+                && self.is_unlabelled_version_1(&file, stat.changed())
+                && holds_by_version_1()
         };
-        Some(CachedResult { solved: Solved::new(Some(Arc::clone(problem)), outcome), folder, file })
+        let outcome = match failed {
+            _ if !holds => return None,
+            true => {
+                let message =
+                    format!("it failed in an earlier run: see {}", escape_path(name.as_ref()));
+                let error = InputError::new(InputErrorKind::Command, message);
+                Err(error.with_hint("`batch --force` runs it again").into())
+            }
+            false if stat.is_folder() => {
+                Ok(Answer { bytes: "a folder".into(), counts: Vec::new() })
+            }
+            false => {
+                Ok(Answer { bytes: read_start(&file, PREVIEW_BYTES).ok()?, counts: Vec::new() })
+            }
+        };
+        let solved = Solved::new(Some(Arc::clone(problem)), outcome);
+        let effect =
+            Effect { solved, change: Change::Unchanged, result: Some((name, stat.size())) };
+        Some(CachedResult { effect, folder, file })
     }
 
-    /// For an input that leaves the inbox: if it is put back, that is a new delivery.
-    pub fn forget_cached_result(&self, input: &InputPath) {
-        self.published(input).inspect(|result| self.remove_label(&result.file, input));
+    /// For an input that is leaving the inbox. If it is put back, that is a new delivery, so its
+    /// result is no longer a cached one. The result's ctime moves, which tells the inputs that want
+    /// its name that they were there together.
+    pub fn note_leaving(&self, input: &InputPath, problem: &Problem) {
+        let is_labelled = self.labels_owners || problem.program().is_some();
+        if let Some(Published { file, .. }) =
+            is_labelled.then(|| self.published(input, problem)).flatten()
+        {
+            self.remove_label(&VERSION_1_CACHE, &file, input);
+            self.remove_label(&CACHE, &file, input);
+            _ = file.metadata().and_then(|result| file.set_permissions(result.permissions()));
+        }
     }
 
-    pub(super) fn label(&self, result: &File, input: &InputPath, key: &CacheKey, bytes: &[u8]) {
-        let words = key.words(self.style.format, Digest::of_bytes(bytes));
-        self.write_label(result, input, &words.join(" "));
+    pub(super) fn label_as_cached(
+        &self,
+        result: &File,
+        input: &InputPath,
+        key: &CacheKey,
+        digest: Digest,
+    ) {
+        self.write_label(
+            &CACHE,
+            result,
+            input,
+            key.words(self.style.format, digest).join(" ").as_bytes(),
+        );
     }
 
-    fn published(&self, input: &InputPath) -> Option<Published> {
+    fn published(&self, input: &InputPath, problem: &Problem) -> Option<Published> {
         let folder = self.tree.folder(input.folder()).ok()?;
-        let ResultNames { answer, failure } = self.style.result_names(&folder, input.name());
-        let open = |name: OsString, failed| Some((folder.open_file(&name).ok()?, name, failed));
-        let ((file, stat), name, failed) = open(answer, false).xor(open(failure, true))?;
-        stat.is_file().then_some(Published { folder, name, file, stat, failed })
+        let open = |(name, failed): (OsString, bool)| {
+            let is_anothers = self.labels_owners
+                && self
+                    .occupant(&folder, input, &name)
+                    .ok()??
+                    .owner
+                    .is_some_and(|owner| owner != input.name());
+            Some((folder.open_file(&name).ok().filter(|_| !is_anothers)?, name, failed))
+        };
+        let ((file, stat), name, failed) = if self.style.existing == Existing::Number {
+            // The label tells whether it is this delivery's.
+            open(self.own_result(&folder, input, |_| true).ok()??)?
+        } else {
+            let ResultNames { answer, failure } =
+                self.style.result_names(&folder, input.name(), Some(problem));
+            open((answer, false)).xor(open((failure, true)))?
+        };
+        Some(Published { folder, name, file, stat, failed })
     }
 }

@@ -1,17 +1,16 @@
 //! Comparing a verdict with what the outbox holds, to see what publishing it would do.
 
-use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 
 use super::naming::ResultNames;
-use super::{Format, Outbox, preview, render};
+use super::{Body, Format, Outbox, preview};
 use crate::engine::Solved;
 use crate::error::{EnvError, Step};
-use crate::input::InputPath;
-use crate::outcome::{InputError, InputErrorKind, Outcome};
-use crate::sys::{Folder, drop_cached_pages, if_found};
+use crate::input::Input;
+use crate::outcome::{InputError, InputErrorKind};
+use crate::sys::{Folder, Stat, if_found};
 use crate::text::escape_path;
 
 /// How much of a result is read to say what it is.
@@ -30,16 +29,21 @@ pub(crate) struct Effect {
     /// With a long answer cut short. A conflict, if the result's place is not ours to take.
     pub solved: Solved,
     pub change: Change,
+    /// The result's name and size, if there is one.
+    pub result: Option<(OsString, u64)>,
 }
 
 /// The files that publishing a verdict writes and removes.
 pub(super) struct Plan<'a> {
     pub name: OsString,
-    pub bytes: Cow<'a, [u8]>,
-    /// The result, if it has these bytes already.
+    pub body: Body<'a>,
+    /// What has the name now.
+    pub occupant: Option<Stat>,
+    /// That, if it has the right content already.
     pub equal: Option<File>,
-    /// The opposite verdict's file, which has to go.
+    /// The opposite verdict's result, which has to go.
     pub opposite: Option<OsString>,
+    change: Change,
 }
 
 /// Where an existing result's bytes are read from.
@@ -49,147 +53,160 @@ pub(super) enum Source {
     Disk,
 }
 
-enum Existing {
-    Nothing,
-    Equal(File),
-    /// With its first bytes.
-    Different(Vec<u8>),
-    Folder,
+/// One input's place in the outbox.
+pub(super) struct Place<'a> {
+    pub outbox: &'a Outbox,
+    pub folder: &'a Folder,
+    pub input: &'a Input<'a>,
+    pub source: Source,
+    pub is_known_delivery: bool,
 }
 
 impl Outbox {
     /// What publishing this verdict would do. Writes nothing.
-    pub fn preview(&self, input: &InputPath, solved: &Solved) -> Result<Effect, EnvError> {
-        let effect = if_found(self.tree.folder(input.folder())).and_then(|folder| match folder {
-            Some(folder) => Ok(self.plan(&folder, input, solved, Source::PageCache)?.0),
-            None => Ok(Effect { solved: solved.shortened(), change: Change::New }),
+    pub fn preview(&self, input: &Input, solved: &Solved) -> Result<Effect, EnvError> {
+        let effect = if_found(self.tree.folder(input.path.folder())).and_then(|folder| {
+            let Some(folder) = &folder else {
+                return Ok(Effect {
+                    solved: solved.shortened(),
+                    change: Change::New,
+                    result: None,
+                });
+            };
+            let place = Place {
+                outbox: self,
+                folder,
+                input,
+                source: Source::PageCache,
+                is_known_delivery: false,
+            };
+            Ok(place.plan(solved)?.0)
         });
         effect.map_err(|error| Step::Write.failed(error))
     }
+}
 
+impl Place<'_> {
     /// There is no plan if nothing may be written.
-    pub(super) fn plan<'a>(
-        &self,
-        folder: &Folder,
-        input: &InputPath,
-        solved: &'a Solved,
-        source: Source,
-    ) -> io::Result<(Effect, Option<Plan<'a>>)> {
-        let conflict = match self.try_plan(folder, input, solved, source)? {
-            Ok((change, plan)) => {
-                return Ok((Effect { solved: solved.shortened(), change }, Some(plan)));
+    pub fn plan<'a>(&self, solved: &'a Solved) -> io::Result<(Effect, Option<Plan<'a>>)> {
+        let (solved, plan) = match self.try_plan(solved)? {
+            Ok(plan) => (solved.shortened(), plan),
+            Err(conflict) => {
+                let conflict = Solved::new(solved.problem.clone(), Err(conflict.into()));
+                // A failure file beside the user's own answer would itself be in the way later.
+                if self.outbox.spares_existing {
+                    return Ok((
+                        Effect { solved: conflict, change: Change::Unchanged, result: None },
+                        None,
+                    ));
+                }
+                let Plan { name, body, occupant, equal, opposite, change } = self
+                    .try_plan(&conflict)?
+                    .map_err(|_| io::Error::from(io::ErrorKind::IsADirectory))?;
+                let plan =
+                    Plan { name, body: body.into_owned(), occupant, equal, opposite, change };
+                (conflict, plan)
             }
-            Err(conflict) => Solved::new(solved.problem.clone(), Err(conflict.into())),
         };
-        // A failure file beside the user's own answer would itself be in the way later.
-        if self.spares_existing {
-            return Ok((Effect { solved: conflict, change: Change::Unchanged }, None));
-        }
-        let (change, Plan { name, bytes, equal, opposite }) = self
-            .try_plan(folder, input, &conflict, source)?
-            .map_err(|_| io::Error::from(io::ErrorKind::IsADirectory))?;
-        let plan = Plan { name, bytes: bytes.into_owned().into(), equal, opposite };
-        Ok((Effect { solved: conflict, change }, Some(plan)))
+        let result = Some((plan.name.clone(), plan.body.size()));
+        Ok((Effect { solved, change: plan.change.clone(), result }, Some(plan)))
     }
 
     /// The inner error is a conflict.
-    fn try_plan<'a>(
-        &self,
-        folder: &Folder,
-        input: &InputPath,
-        solved: &'a Solved,
-        source: Source,
-    ) -> io::Result<Result<(Change, Plan<'a>), InputError>> {
-        let ResultNames { answer, failure } = self.style.result_names(folder, input.name());
-        let outcome = &solved.outcome;
-        let (name, mut opposite) = match outcome {
-            Ok(_) => (answer, Some(failure)),
+    fn try_plan<'a>(&self, solved: &'a Solved) -> io::Result<Result<Plan<'a>, InputError>> {
+        let Self { outbox, folder, input, .. } = *self;
+        let problem = solved.problem.as_deref();
+        let ResultNames { answer, failure } =
+            outbox.names_for(folder, input, problem, self.is_known_delivery)?;
+        let has_chosen_name = problem.is_some_and(|problem| problem.result.is_some());
+        let (name, opposite, is_chosen) = match &solved.outcome {
+            Ok(_) => (answer, self.removable(failure, false)?, has_chosen_name),
             // The answer's name belongs to something else.
-            Err(error) if error.kind == InputErrorKind::Conflict => (failure, None),
-            Err(_) => (failure, Some(answer)),
+            Err(error) if error.kind == InputErrorKind::Conflict => (failure, None, false),
+            Err(_) => (failure, self.removable(answer, has_chosen_name)?, false),
         };
-        let bytes = render(self.style.format, input.as_path(), solved.problem_name(), outcome);
+        let format = if is_chosen { Format::Text } else { outbox.style.format };
+        let body = Body::of(format, input.path.as_path(), solved)?;
+        let mut plan =
+            Plan { name, body, occupant: None, equal: None, opposite, change: Change::New };
 
-        let (mut existing, mut has_opposite) = (Existing::Nothing, false);
-        if !folder.is_just_made() {
-            existing = compare(folder, &name, &bytes, source)?;
-            if let Some(opposite) = &opposite {
-                has_opposite = folder.stat(opposite)?.is_some_and(|stat| !stat.is_folder());
+        let (mut is_a_result, mut old_start) = (false, Vec::new());
+        if outbox.labels_owners {
+            let occupant = outbox.occupant(folder, input.path, &plan.name)?;
+            if let Some(conflict) =
+                outbox.obstacle(input, &plan.name, occupant.as_ref(), is_chosen)?
+            {
+                return Ok(Err(conflict));
+            }
+            is_a_result = occupant.as_ref().is_some_and(|occupant| occupant.owner.is_some());
+            plan.occupant = occupant.map(|occupant| occupant.stat);
+        } else if !folder.is_just_made() {
+            plan.occupant = folder.stat(&plan.name)?;
+        }
+        if plan.occupant.is_some_and(|stat| stat.is_folder()) && !is_a_result {
+            let message =
+                format!("a folder has its result's name, {}", escape_path(plan.name.as_ref()));
+            return Ok(Err(InputError::new(InputErrorKind::Conflict, message)));
+        }
+        // A rename replaces a link, or a file that we may not read, without opening it.
+        if let Some(mut opened) = plan.occupant.and_then(|_| folder.open_file(&plan.name).ok()) {
+            if plan.body.equals(folder, &plan.name, &opened, self.source)? {
+                plan.equal = Some(opened.0);
+            } else if opened.1.is_file() {
+                old_start =
+                    opened.0.rewind().and_then(|()| read_start(&opened.0, PREVIEW_BYTES))?;
             }
         }
-        opposite.take_if(|_| !has_opposite);
-        if let Some(conflict) = self.conflict(&name, opposite.as_deref(), &existing, outcome) {
-            return Ok(Err(conflict));
+        let differs = plan.occupant.is_some() && plan.equal.is_none();
+        let in_the_way = if differs { Some(&plan.name) } else { plan.opposite.as_ref() };
+        if let Some(name) = in_the_way.filter(|_| outbox.spares_existing) {
+            return Ok(Err(users_own_file(name, solved)));
         }
-        let change = self.change(has_opposite, &existing, outcome);
-        let equal = if let Existing::Equal(file) = existing { Some(file) } else { None };
-        Ok(Ok((change, Plan { name, bytes, equal, opposite })))
+        plan.change = change(&plan, solved, format, &old_start);
+        Ok(Ok(plan))
     }
 
-    fn conflict(
-        &self,
-        name: &OsStr,
-        opposite: Option<&OsStr>,
-        existing: &Existing,
-        outcome: &Outcome,
-    ) -> Option<InputError> {
-        let in_the_way = match existing {
-            Existing::Folder => {
-                let message =
-                    format!("a folder has its result's name, {}", escape_path(name.as_ref()));
-                return Some(InputError::new(InputErrorKind::Conflict, message));
-            }
-            _ if !self.spares_existing => return None,
-            Existing::Different(_) => name,
-            _ => opposite?,
+    /// The name, if the input's opposite verdict has it. `is_chosen` says that it is from `result`.
+    fn removable(&self, name: OsString, is_chosen: bool) -> io::Result<Option<OsString>> {
+        let is_ours = if self.outbox.labels_owners {
+            self.outbox.occupant(self.folder, self.input.path, &name)?.is_some_and(|occupant| {
+                match occupant.owner {
+                    Some(owner) => owner == self.input.path.name(),
+                    None => !is_chosen && !occupant.stat.is_folder(),
+                }
+            })
+        } else {
+            !self.folder.is_just_made()
+                && self.folder.stat(&name)?.is_some_and(|stat| !stat.is_folder())
         };
-        let verdict = match outcome {
-            Ok(answer) => format!("the answer is {}", preview(answer.as_bytes())),
-            Err(error) => format!("the input fails ({})", error.message),
-        };
-        let name = escape_path(in_the_way.as_ref());
-        let message = format!(
-            "{verdict}, but {name} holds other bytes and may be your own; `--force` replaces it"
-        );
-        Some(InputError::new(InputErrorKind::Conflict, message))
-    }
-
-    fn change(&self, has_opposite: bool, existing: &Existing, outcome: &Outcome) -> Change {
-        let was = match (existing, outcome) {
-            (_, Ok(_)) if has_opposite => "a failure".into(),
-            (_, Err(_)) if has_opposite => "an answer".into(),
-            (Existing::Equal(_), _) => return Change::Unchanged,
-            (Existing::Nothing | Existing::Folder, _) => return Change::New,
-            (Existing::Different(_), Err(_)) => "another failure".into(),
-            (Existing::Different(old), _) if self.style.format == Format::Text => preview(old),
-            (Existing::Different(_), _) => "another answer".into(),
-        };
-        Change::Replaced { was }
+        Ok(is_ours.then_some(name))
     }
 }
 
-fn compare(folder: &Folder, name: &OsStr, bytes: &[u8], source: Source) -> io::Result<Existing> {
-    let (file, stat) = match if_found(folder.open_file(name)) {
-        Ok(Some(opened)) => opened,
-        Ok(None) => return Ok(Existing::Nothing),
-        // A link, or a file that we may not read: a rename replaces either without opening it.
-        Err(_) if folder.stat(name)?.is_some() => return Ok(Existing::Different(Vec::new())),
-        Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Ok(Existing::Nothing),
-        Err(error) => return Err(error),
+fn users_own_file(name: &OsStr, solved: &Solved) -> InputError {
+    let verdict = match &solved.outcome {
+        Ok(_) if solved.is_by_program() => "the program answers".into(),
+        Ok(answer) => format!("the answer is {}", preview(answer.as_bytes())),
+        Err(error) => format!("the input fails ({})", error.message),
     };
-    if !stat.is_file() {
-        return Ok(if stat.is_folder() {
-            Existing::Folder
-        } else {
-            Existing::Different(Vec::new())
-        });
-    }
-    let same_size = stat.size() == bytes.len() as u64;
-    if same_size && source == Source::Disk {
-        drop_cached_pages(&file)?;
-    }
-    let old = read_start(&file, if same_size { bytes.len() } else { PREVIEW_BYTES })?;
-    Ok(if same_size && old == bytes { Existing::Equal(file) } else { Existing::Different(old) })
+    let name = escape_path(name.as_ref());
+    let message = format!(
+        "{verdict}, but {name} holds other bytes and may be your own; `--force` replaces it"
+    );
+    InputError::new(InputErrorKind::Conflict, message)
+}
+
+fn change(plan: &Plan, solved: &Solved, format: Format, old_start: &[u8]) -> Change {
+    let was = match (&plan.opposite, plan.occupant, &solved.outcome) {
+        (Some(_), _, Ok(_)) => "a failure".into(),
+        (Some(_), _, Err(_)) => "an answer".into(),
+        _ if plan.equal.is_some() => return Change::Unchanged,
+        (_, None, _) => return Change::New,
+        (_, _, Err(_)) => "another failure".into(),
+        _ if format == Format::Text && solved.output.is_none() => preview(old_start),
+        _ => "another answer".into(),
+    };
+    Change::Replaced { was }
 }
 
 pub(super) fn read_start(file: &File, length: usize) -> io::Result<Vec<u8>> {

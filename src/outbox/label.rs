@@ -1,5 +1,7 @@
-//! Where the label of a program's result is kept: in an extended attribute, or, on a file system
-//! without those, in a small file in the state folder.
+//! Labels: short texts about a result. Each is an extended attribute of the result or, on a file
+//! system without those, a small file in the state folder.
+//!
+//! Errors are not reported. Without a label, a program runs again or a name counts as nobody's.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -15,95 +17,118 @@ use super::{Outbox, STATE_FOLDER};
 use crate::input::InputPath;
 use crate::sys::{name_hash, replace_file};
 
-const ATTRIBUTE: &str = "user.dropsolve.cache";
-/// What format version 1 labelled a result with.
-const VERSION_1_ATTRIBUTE: &str = "user.dropsolve.source";
 /// Made before the first result is written to a file system without extended attributes.
 const FIRST_USE: &str = "first-use";
-const LONGEST: usize = 256;
+const LONGEST: usize = 512;
 
-/// What a result says of where it came from.
-pub(super) enum Label {
-    Current(Vec<u8>),
-    Version1(Vec<u8>),
-    /// It is from format version 1, on a file system where that kept no labels.
-    Version1Unlabelled,
-    None,
+/// A kind of label. Its name is the end of the attribute's, and the start of the file's.
+pub(super) struct Label(&'static str);
+
+/// Hashes of all that a program's result depends on. Its file is named for the input.
+pub(super) const CACHE: Label = Label("cache");
+/// What format version 1 had in place of that. It is never a file.
+pub(super) const VERSION_1_CACHE: Label = Label("source");
+/// The name of the input. Its file is named for the result.
+pub(super) const OWNER: Label = Label("input");
+/// A delivery's numbered result. It is always a file, named for the input.
+pub(super) const DELIVERY: Label = Label("delivery");
+
+impl Label {
+    /// Returns false if the file system has no extended attributes.
+    pub fn set_on(&self, result: &File, text: &[u8]) -> bool {
+        fsetxattr(result, self.attribute(), text, XattrFlags::empty()) != Err(Errno::NOTSUP)
+    }
+
+    pub fn get_from(&self, result: &File) -> Result<Vec<u8>, Errno> {
+        let mut text = [0; LONGEST];
+        fgetxattr(result, self.attribute(), &mut text[..]).map(|length| text[..length].to_vec())
+    }
+
+    fn attribute(&self) -> String {
+        format!("user.dropsolve.{}", self.0)
+    }
+
+    fn file_name(&self, subject: &InputPath) -> OsString {
+        format!("{}-{:016x}", self.0, name_hash(subject.as_path().as_os_str())).into()
+    }
 }
 
 impl Outbox {
-    /// Without a label the program merely runs again, so errors do not matter.
-    pub(super) fn write_label(&self, result: &File, input: &InputPath, label: &str) {
-        if fsetxattr(result, ATTRIBUTE, label.as_bytes(), XattrFlags::empty()) == Err(Errno::NOTSUP)
-        {
-            let folder = self.tree.folder(STATE_FOLDER.as_ref());
-            _ = folder
-                .and_then(|_| self.tree.make_folder(&label_folder()))
-                .and_then(|folder| replace_file(&folder, &label_name(input), label.as_bytes()));
+    pub(super) fn write_label(
+        &self,
+        label: &Label,
+        result: &File,
+        subject: &InputPath,
+        text: &[u8],
+    ) {
+        if !label.set_on(result, text) {
+            self.write_label_file(label, subject, text);
         }
     }
 
     pub(super) fn read_label(
         &self,
+        label: &Label,
         result: &File,
-        changed: SystemTime,
-        input: &InputPath,
-    ) -> Label {
-        match (attribute(result, ATTRIBUTE), attribute(result, VERSION_1_ATTRIBUTE)) {
-            (Ok(label), _) => Label::Current(label),
-            (_, Ok(label)) => Label::Version1(label),
-            (Err(Errno::NOTSUP), _) => self.read_label_file(changed, input).unwrap_or(Label::None),
-            _ => Label::None,
+        subject: &InputPath,
+    ) -> Option<Vec<u8>> {
+        match label.get_from(result) {
+            Err(Errno::NOTSUP) => self.read_label_file(label, subject).ok(),
+            text => text.ok(),
         }
     }
 
-    fn read_label_file(&self, changed: SystemTime, input: &InputPath) -> io::Result<Label> {
-        // A folder of the user's own has no place for labels, so nothing in it is trusted.
-        self.tree.folder(STATE_FOLDER.as_ref())?;
-        let open = self
+    pub(super) fn remove_label(&self, label: &Label, result: &File, subject: &InputPath) {
+        if fremovexattr(result, label.attribute()) == Err(Errno::NOTSUP) {
+            self.remove_label_file(label, subject);
+        }
+    }
+
+    /// A folder of the user's own gets no state folder, and so has no place for these.
+    pub(super) fn write_label_file(&self, label: &Label, subject: &InputPath, text: &[u8]) {
+        _ = (self.tree.folder(STATE_FOLDER.as_ref()))
+            .and_then(|_| self.tree.make_folder(&label_folder()))
+            .and_then(|folder| replace_file(&folder, &label.file_name(subject), text));
+    }
+
+    pub(super) fn read_label_file(
+        &self,
+        label: &Label,
+        subject: &InputPath,
+    ) -> io::Result<Vec<u8>> {
+        let (file, _) = self.tree.folder(&label_folder())?.open_file(&label.file_name(subject))?;
+        read_start(&file, LONGEST)
+    }
+
+    pub(super) fn remove_label_file(&self, label: &Label, subject: &InputPath) {
+        _ = self
             .tree
             .folder(&label_folder())
-            .and_then(|labels| labels.open_file(&label_name(input)));
-        if let Ok((file, _)) = open {
-            return read_start(&file, LONGEST).map(Label::Current);
-        }
-        let first_use = self.tree.stat(&label_folder().join(FIRST_USE))?;
-        let is_older = first_use.is_none_or(|first_use| changed < first_use.changed());
-        Ok(if is_older { Label::Version1Unlabelled } else { Label::None })
-    }
-
-    pub(super) fn remove_label(&self, result: &File, input: &InputPath) {
-        _ = fremovexattr(result, VERSION_1_ATTRIBUTE);
-        if fremovexattr(result, ATTRIBUTE) == Err(Errno::NOTSUP) {
-            _ = self
-                .tree
-                .folder(&label_folder())
-                .and_then(|labels| labels.remove(&label_name(input)));
-        }
+            .and_then(|folder| folder.remove(&label.file_name(subject)));
     }
 
     /// On a file system without extended attributes, sets the results to come apart from those of
     /// format version 1. Call it before the first is written.
     pub fn note_first_use(&self) {
         let state = File::open(self.tree.root().join(STATE_FOLDER));
-        if state.is_ok_and(|state| attribute(&state, ATTRIBUTE) == Err(Errno::NOTSUP)) {
+        if state.is_ok_and(|state| CACHE.get_from(&state) == Err(Errno::NOTSUP)) {
             _ = self
                 .tree
                 .make_folder(&label_folder())
                 .and_then(|labels| labels.create(FIRST_USE.as_ref()));
         }
     }
-}
 
-fn attribute(file: &File, name: &str) -> Result<Vec<u8>, Errno> {
-    let mut value = [0; LONGEST];
-    fgetxattr(file, name, &mut value[..]).map(|length| value[..length].to_vec())
+    /// Whether format version 1 wrote this result, on a file system where it kept no labels.
+    pub(super) fn is_unlabelled_version_1(&self, result: &File, changed: SystemTime) -> bool {
+        let first_use = || self.tree.stat(&label_folder().join(FIRST_USE));
+        CACHE.get_from(result) == Err(Errno::NOTSUP)
+            && self.tree.folder(STATE_FOLDER.as_ref()).is_ok()
+            && first_use()
+                .is_ok_and(|first_use| first_use.is_none_or(|stat| changed < stat.changed()))
+    }
 }
 
 fn label_folder() -> PathBuf {
     Path::new(STATE_FOLDER).join("labels")
-}
-
-fn label_name(input: &InputPath) -> OsString {
-    format!("{:016x}", name_hash(input.as_path().as_os_str())).into()
 }

@@ -3,26 +3,35 @@
 //! An [`Outbox`] only reads: it compares a verdict with what is there, and finds cached results. An
 //! [`OutboxWriter`] stages a result under a hidden name, and the committer then publishes it.
 
+mod body;
 mod cache;
 mod collision;
 mod compare;
 mod label;
 mod lock;
 mod naming;
+mod ownership;
 mod render;
 mod run;
 mod stage;
+mod staged;
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use body::Body;
 pub(crate) use cache::{CacheKey, CacheRule, CachedResult};
 pub(crate) use compare::{Change, Effect};
 pub(crate) use lock::{Holder, Lock, LockError, daemon_of};
 pub(crate) use naming::{Naming, with_in_replaced};
-pub(crate) use render::{Format, preview, render, unicode};
+pub(crate) use render::{Format, preview, unicode};
 pub(crate) use run::{Run, sweep};
-pub(crate) use stage::{Durability, OutboxWriter, StageOptions, Staged};
+pub(crate) use stage::{OutboxWriter, StageOptions};
+pub(crate) use staged::Staged;
 
+use crate::engine::{Catalogue, OutputMode};
+use crate::input::After;
 use crate::sys::Tree;
 
 /// Holds the lock and the status, and marks a folder whose files dropsolve may replace.
@@ -34,13 +43,27 @@ pub(crate) const STATE_FOLDER: &str = ".dropsolve";
 pub(crate) struct Style {
     pub format: Format,
     pub naming: Naming,
+    pub existing: Existing,
     pub sync: bool,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { format: Format::Text, naming: Naming::Append, sync: true }
+        Self {
+            format: Format::Text,
+            naming: Naming::Append,
+            existing: Existing::Replace,
+            sync: true,
+        }
     }
+}
+
+/// What a delivery does to the result of an earlier one with the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Existing {
+    Replace,
+    Number,
 }
 
 /// A folder that results go to.
@@ -49,4 +72,27 @@ pub(crate) struct Outbox {
     pub style: Style,
     /// The folder may hold people's own answers, so no file in it is replaced or removed.
     pub spares_existing: bool,
+    /// Where the inputs lie below this folder, if they do.
+    pub input_tree: Option<PathBuf>,
+    inputs_leave: bool,
+    /// Each result is labelled with its input's name.
+    labels_owners: bool,
+}
+
+impl Outbox {
+    /// `after` is what becomes of the inputs.
+    pub fn new(tree: Tree, style: Style, after: After, catalogue: &Catalogue) -> Self {
+        let inputs_leave = after != After::Keep;
+        // An input that stays is solved again and again, so it cannot have a new number each time.
+        let style = Style {
+            existing: if inputs_leave { style.existing } else { Existing::Replace },
+            ..style
+        };
+        let labels_owners = style.existing == Existing::Number
+            || catalogue.in_force().iter().any(|problem| {
+                problem.result.is_some()
+                    || problem.program().is_some_and(|program| program.output == OutputMode::Folder)
+            });
+        Self { tree, style, spares_existing: false, input_tree: None, inputs_leave, labels_owners }
+    }
 }

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Style};
+use crate::engine::{OutputMode, Problem};
 use crate::sys::{Folder, cut_name, name_hash};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -27,35 +28,49 @@ pub(super) struct ResultNames {
 
 impl Style {
     /// `folder` is where the result goes, and decides how long a name can be.
-    pub(super) fn result_names(&self, folder: &Folder, input: &OsStr) -> ResultNames {
-        let suffix = if self.naming == Naming::Ans { "ans" } else { "out" };
-        let replaced =
-            (self.naming != Naming::Append).then(|| with_in_replaced(input, suffix)).flatten();
-        let limit = folder.name_limit_for(input);
-        ResultNames {
-            answer: self.name(input, replaced, suffix, limit),
-            failure: self.name(input, None, "err", limit),
-        }
-    }
-
-    fn name(
+    pub(super) fn result_names(
         &self,
+        folder: &Folder,
         input: &OsStr,
-        replaced: Option<OsString>,
-        suffix: &str,
-        limit: usize,
-    ) -> OsString {
+        problem: Option<&Problem>,
+    ) -> ResultNames {
         let format = if self.format == Format::Json { ".json" } else { "" };
-        let mut name =
-            replaced.unwrap_or_else(|| OsString::from_iter([input, ".".as_ref(), suffix.as_ref()]));
-        name.push(format);
-        if name.len() <= limit {
-            return name;
+        let appended = |ending: &str| OsString::from_iter([input, ".".as_ref(), ending.as_ref()]);
+        let (answer, ending) =
+            problem.and_then(|problem| problem.chosen_name(input)).unwrap_or_else(|| {
+                let is_folder = problem
+                    .and_then(Problem::program)
+                    .is_some_and(|program| program.output == OutputMode::Folder);
+                let (suffix, format) = (
+                    if self.naming == Naming::Ans { "ans" } else { "out" },
+                    if is_folder { "" } else { format },
+                );
+                let replaced =
+                    with_in_replaced(input, suffix).filter(|_| self.naming != Naming::Append);
+                let mut name = replaced.unwrap_or_else(|| appended(suffix));
+                name.push(format);
+                (name, format!("{suffix}{format}").into())
+            });
+        let failure_ending = format!("err{format}");
+        let fit = |name: OsString, ending: &[u8]| {
+            cut_to_fit(folder.name_limit_for(&name), name, input, ending)
+        };
+        ResultNames {
+            answer: fit(answer, &ending),
+            failure: fit(appended(&failure_ending), failure_ending.as_bytes()),
         }
-        let tail = format!("~{:016x}.{suffix}{format}", name_hash(input));
-        let start = cut_name(input.as_encoded_bytes(), limit - tail.len());
-        OsString::from_vec([start, tail.as_bytes()].concat())
     }
+}
+
+/// A name that is too long becomes the start of the input's, its hash, and the ending.
+fn cut_to_fit(limit: usize, name: OsString, input: &OsStr, ending: &[u8]) -> OsString {
+    if name.len() <= limit {
+        return name;
+    }
+    let dot = if ending.is_empty() { "" } else { "." };
+    let tail =
+        [format!("~{:016x}{dot}", name_hash(input)).as_bytes(), cut_name(ending, 32)].concat();
+    OsString::from_vec([cut_name(input.as_encoded_bytes(), limit - tail.len()), &tail].concat())
 }
 
 /// The name with its last `in` part replaced, if it has one after its first dot. `IN` is replaced
@@ -75,7 +90,7 @@ mod tests {
     #[test]
     fn a_long_name_is_cut_between_characters_and_keeps_its_hash() {
         let input = OsString::from(format!("a{}.in", "é".repeat(125)));
-        let name = Style::default().name(&input, None, "out", 255).into_string().unwrap();
+        let name = cut_to_fit(255, "x".repeat(256).into(), &input, b"out").into_string().unwrap();
         assert_eq!(name, format!("a{}~0563120d260919c7.out", "é".repeat(116)));
     }
 }

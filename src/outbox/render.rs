@@ -1,7 +1,8 @@
 //! The bytes of a result, as text or JSON.
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize, Serializer};
@@ -18,7 +19,7 @@ pub(crate) enum Format {
     Json,
 }
 
-pub(crate) fn render<'a>(
+pub(super) fn render<'a>(
     format: Format,
     input: &Path,
     problem: Option<&str>,
@@ -101,6 +102,31 @@ fn json(input: &Path, problem: Option<&str>, outcome: &Outcome) -> Vec<u8> {
     line
 }
 
+/// The same as [`render`] gives in JSON, for an answer too long to hold in memory.
+pub(super) fn write_json_answer(
+    out: &mut impl Write,
+    input: &Path,
+    problem: Option<&str>,
+    answer: impl Read,
+    size: u64,
+) -> io::Result<()> {
+    const END: &[u8] = b"\"}\n";
+    let empty = json(input, problem, &Ok(Answer { bytes: Vec::new(), counts: Vec::new() }));
+    out.write_all(&empty[..empty.len() - END.len()])?;
+    let (mut answer, mut held) = (answer.take(size), Vec::new());
+    while answer.by_ref().take(64 << 10).read_to_end(&mut held)? > 0 {
+        let piece = match answer.limit() {
+            0 => held.strip_suffix(b"\n").unwrap_or(&held),
+            // The last character may go on in the next piece.
+            _ => crate::sys::cut_name(&held, held.len() - 1),
+        };
+        let quoted = serde_json::to_vec(&unicode(piece))?;
+        out.write_all(&quoted[1..quoted.len() - 1])?;
+        held.drain(..piece.len());
+    }
+    out.write_all(END)
+}
+
 fn in_answer_order<S: Serializer>(counts: &Counts, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(counts.iter().copied())
 }
@@ -115,4 +141,34 @@ pub(crate) fn unicode(bytes: &[u8]) -> String {
         }
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_answer_has_the_same_json_in_pieces() {
+        for shift in 0..4 {
+            let line = [
+                "x".repeat(shift).as_bytes(),
+                "é€😀\"\n".repeat(9000).as_bytes(),
+                b"\xff\xe2\x82\n",
+            ]
+            .concat();
+            let (bytes, mut streamed) = (line.repeat(3), Vec::new());
+            write_json_answer(
+                &mut streamed,
+                "a".as_ref(),
+                Some("own"),
+                &bytes[..],
+                bytes.len() as u64,
+            )
+            .unwrap();
+            assert!(
+                streamed
+                    == json("a".as_ref(), Some("own"), &Ok(Answer { bytes, counts: Vec::new() }))
+            );
+        }
+    }
 }

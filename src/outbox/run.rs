@@ -84,18 +84,25 @@ fn make_marker(path: &Path) -> io::Result<File> {
 pub(crate) fn sweep(root: &Path, cancel: &Cancel) {
     let dead_markers: Vec<_> = markers(root).map(|path| (probe(&path), path)).collect();
     let mut alive = HashMap::new();
-    let entries =
+    let mut entries =
         WalkDir::new(root).min_depth(1).max_open(process::descriptor_limit() / 16).into_iter();
-    for entry in
-        entries.filter_entry(|entry| !(entry.is_hidden() && entry.file_type().is_dir())).flatten()
-    {
+    while let Some(entry) = entries.next() {
         if cancel.is_raised() {
             return;
+        }
+        let Some(entry) = entry.ok().filter(|entry| entry.is_hidden()) else { continue };
+        let is_folder = entry.file_type().is_dir();
+        if is_folder {
+            entries.skip_current_dir();
         }
         if let Some(id) = run_of(entry.file_name())
             && !*alive.entry(id.to_owned()).or_insert_with(|| is_alive(id, entry.path()))
         {
-            _ = fs::remove_file(entry.path());
+            _ = if is_folder {
+                fs::remove_dir_all(entry.path())
+            } else {
+                fs::remove_file(entry.path())
+            };
         }
     }
     // Last, so that a sweep that is cut short is taken up again.

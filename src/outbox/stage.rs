@@ -1,24 +1,24 @@
-//! Writing a result under a hidden name, and renaming it into place.
+//! Writing a result under a hidden name.
 
-use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
-use std::path::Path;
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use super::compare::{Plan, Source};
-use super::{CacheKey, CachedResult, Change, Effect, Outbox, Run, Style};
+use super::compare::{Place, Plan, Source};
+use super::label::OWNER;
+use super::staged::Rename;
+use super::{Body, CacheKey, CachedResult, Effect, Existing, Outbox, Run, Staged};
 use crate::activity;
 use crate::engine::Solved;
 use crate::error::{EnvError, Step};
-use crate::input::{After, InputPath};
+use crate::input::{Input, InputPath};
 use crate::outcome::InputErrorKind;
-use crate::sys::{Flusher, Folder, Tree, Unflushed};
+use crate::sys::{Flusher, Folder};
 
 /// Which results must be on disk before they count as published.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Durability {
+enum Durability {
     None,
     /// Those that are written now.
     Written,
@@ -28,11 +28,11 @@ pub(crate) enum Durability {
 
 impl Durability {
     /// An input leaves the inbox only when its result is on disk, whatever `sync` says.
-    pub fn required(style: Style, after: After) -> Self {
-        match (after, style.sync) {
-            (After::Archive | After::Delete, _) => Self::All,
-            (After::Keep, true) => Self::Written,
-            (After::Keep, false) => Self::None,
+    fn required(outbox: &Outbox) -> Self {
+        match (outbox.inputs_leave, outbox.style.sync) {
+            (true, _) => Self::All,
+            (false, true) => Self::Written,
+            (false, false) => Self::None,
         }
     }
 }
@@ -43,6 +43,8 @@ pub(crate) struct StageOptions<'a> {
     pub cache_key: Option<&'a CacheKey>,
     /// Write even equal bytes: after a failed flush, their name may be only in memory.
     pub rewrite: bool,
+    /// An earlier version of the file has been published since it came.
+    pub is_known_delivery: bool,
 }
 
 /// Writes to an outbox.
@@ -51,31 +53,42 @@ pub(crate) struct OutboxWriter {
     pub run: Arc<Run>,
     durability: Durability,
     flusher: Flusher,
+    pub(super) publishing: Mutex<()>,
 }
 
 impl OutboxWriter {
-    pub fn new(outbox: Outbox, run: Arc<Run>, durability: Durability) -> Arc<Self> {
-        Arc::new(Self { outbox, run, durability, flusher: Flusher::default() })
+    pub fn new(outbox: Outbox, run: Arc<Run>) -> Arc<Self> {
+        let (durability, (flusher, publishing)) =
+            (Durability::required(&outbox), Default::default());
+        Arc::new(Self { outbox, run, durability, flusher, publishing })
     }
 
     /// Compares a verdict with the outbox, and writes its result under a hidden name if needed.
     pub fn stage(
         self: &Arc<Self>,
-        input: &InputPath,
+        input: &Input,
         solved: &Solved,
         options: StageOptions,
     ) -> Result<(Staged, Effect), EnvError> {
-        let _activity = activity::begin(Step::Write, input.as_path());
+        let _activity = activity::begin(Step::Write, input.path.as_path());
         let source =
             if self.durability == Durability::All { Source::Disk } else { Source::PageCache };
         let stage = || {
-            let folder = self.outbox.tree.make_folder(input.folder())?;
-            let (effect, plan) = self.outbox.plan(&folder, input, solved, source)?;
+            let folder = self.outbox.tree.make_folder(input.path.folder())?;
+            let place = Place {
+                outbox: &self.outbox,
+                folder: &folder,
+                input,
+                source,
+                is_known_delivery: options.is_known_delivery,
+            };
+            let (effect, plan) = place.plan(solved)?;
             let is_conflict = effect.solved.fails_as(InputErrorKind::Conflict);
-            let cache_key = options.cache_key.filter(|_| !is_conflict);
-            let mut staged = self.nothing_staged(input);
+            let options =
+                StageOptions { cache_key: options.cache_key.filter(|_| !is_conflict), ..options };
+            let mut staged = self.nothing_staged(input.path);
             if let Some(plan) = plan {
-                self.carry_out(plan, &folder, StageOptions { cache_key, ..options }, &mut staged)?;
+                self.carry_out(plan, &place, effect.solved.outcome.is_err(), options, &mut staged)?;
             }
             Ok((staged, effect))
         };
@@ -86,49 +99,72 @@ impl OutboxWriter {
     pub fn stage_cached(
         self: &Arc<Self>,
         input: &InputPath,
-        CachedResult { solved, folder, file }: CachedResult,
+        CachedResult { effect, folder, file }: CachedResult,
     ) -> Result<(Staged, Effect), EnvError> {
         let mut staged = self.nothing_staged(input);
         self.keep_existing(&folder, file, &mut staged)
             .map_err(|error| Step::Flush.failed(error))?;
-        Ok((staged, Effect { solved, change: Change::Unchanged }))
+        Ok((staged, effect))
     }
 
     fn nothing_staged(self: &Arc<Self>, input: &InputPath) -> Staged {
         let (writer, input) = (Arc::clone(self), input.clone());
-        Staged { writer, input, rename: None, opposite: None, unflushed: None }
+        Staged {
+            writer,
+            input,
+            rename: None,
+            opposite: None,
+            unflushed: None,
+            temporaries: Vec::new(),
+        }
     }
 
     fn carry_out(
         &self,
-        Plan { name, bytes, equal, opposite }: Plan,
-        folder: &Folder,
+        plan: Plan,
+        place: &Place,
+        failed: bool,
         options: StageOptions,
         staged: &mut Staged,
     ) -> io::Result<()> {
+        let Plan { name, body, occupant, equal, opposite, .. } = plan;
+        let (outbox, folder, input) = (&self.outbox, place.folder, place.input.path);
+        let owner = Some(input.name().as_encoded_bytes()).filter(|_| outbox.labels_owners);
         staged.opposite = opposite;
-        let label = |file: &File, input: &InputPath| {
-            options.cache_key.inspect(|key| self.outbox.label(file, input, key, &bytes));
-        };
         if let Some(file) = equal.filter(|_| !options.rewrite) {
-            label(&file, &staged.input);
-            if options.cache_key.is_some() {
+            let is_new_owner = |owner: &&[u8]| {
+                outbox.read_label(&OWNER, &file, &input.sibling(&name)).as_deref() != Some(owner)
+            };
+            if let Some(owner) = owner.filter(is_new_owner) {
+                outbox.write_label(&OWNER, &file, &input.sibling(&name), owner);
+            }
+            if let Some(key) = options.cache_key {
+                outbox.label_as_cached(&file, input, key, body.digest()?);
                 // Shows that the program ran again.
                 _ = file.set_modified(SystemTime::now());
             }
             return self.keep_existing(folder, file, staged);
         }
-        let unflushed =
-            (self.durability != Durability::None).then(|| self.flusher.register(folder));
-        let (unflushed, temporary) = (unflushed.transpose()?, self.run.next_name());
-        let mut file = folder.create(&temporary)?;
-        staged.rename = Some((temporary, name));
-        file.write_all(&bytes)?;
-        label(&file, &staged.input);
+
+        let unflushed = (self.durability != Durability::None)
+            .then(|| self.flusher.register(folder))
+            .transpose()?;
+        let (temporary, is_folder) = (self.run.next_name(), matches!(body, Body::Folder(..)));
+        staged.temporaries.push(temporary.clone());
+        let file = body.write(folder, &temporary, unflushed.as_ref())?;
+        if let Some(key) = options.cache_key {
+            outbox.label_as_cached(&file, input, key, body.digest()?);
+        }
+        let lacks_owner = owner.is_some_and(|owner| !OWNER.set_on(&file, owner));
+        let delivery_note = (outbox.style.existing == Existing::Number)
+            .then(|| Outbox::delivery_note(place.input, &name, failed));
+        staged.rename =
+            Some(Rename { temporary, name, is_folder, occupant, lacks_owner, delivery_note });
         match unflushed {
+            Some(unflushed) if is_folder => staged.unflushed = Some(unflushed.finish_including()),
             Some(unflushed) => staged.unflushed = Some(unflushed.finish_writing(file)?),
             // A share may report a full disk only on close, where Rust drops the error.
-            None if !folder.is_local() => file.sync_data()?,
+            None if !folder.is_local() && !is_folder => file.sync_data()?,
             None => {}
         }
         Ok(())
@@ -137,61 +173,12 @@ impl OutboxWriter {
     fn keep_existing(&self, folder: &Folder, file: File, staged: &mut Staged) -> io::Result<()> {
         let changes_a_name = self.durability == Durability::Written && staged.opposite.is_some();
         if self.durability == Durability::All || changes_a_name {
-            staged.unflushed = Some(self.flusher.adopt(folder, file)?);
+            staged.unflushed = Some(match file.metadata()?.is_dir() {
+                // Comparing it has flushed what it holds.
+                true => self.flusher.register(folder)?.finish_including(),
+                false => self.flusher.adopt(folder, file)?,
+            });
         }
         Ok(())
-    }
-}
-
-/// A result that is ready to be published. Dropping it removes its temporary file.
-pub(crate) struct Staged {
-    writer: Arc<OutboxWriter>,
-    input: InputPath,
-    /// The temporary file's name and the result's. `None` if the result has the right bytes.
-    rename: Option<(OsString, OsString)>,
-    /// The opposite verdict's file, which has to go.
-    opposite: Option<OsString>,
-    unflushed: Option<Unflushed>,
-}
-
-impl Staged {
-    /// The write that has to be flushed before the result is published.
-    pub fn unflushed(&self) -> Option<&Unflushed> {
-        self.unflushed.as_ref()
-    }
-
-    pub fn tree(&self) -> &Tree {
-        &self.writer.outbox.tree
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.input.folder()
-    }
-
-    /// Makes the result visible in place of the input's earlier verdict.
-    pub fn publish(&mut self) -> Result<(), EnvError> {
-        if self.rename.is_none() && self.opposite.is_none() {
-            return Ok(());
-        }
-        let renamed = self.tree().folder(self.folder()).and_then(|folder| {
-            self.opposite.iter().try_for_each(|opposite| folder.remove(opposite))?;
-            match &self.rename {
-                Some((from, to)) if self.writer.outbox.spares_existing => {
-                    folder.move_new(from, &folder, to)
-                }
-                Some((from, to)) => folder.rename(from, to),
-                None => Ok(()),
-            }
-        });
-        renamed.map(|()| self.rename = None).map_err(|error| Step::Write.failed(error))
-    }
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        if let Some((temporary, _)) = &self.rename {
-            // What cannot be removed now is swept at the next start.
-            _ = self.tree().folder(self.folder()).and_then(|folder| folder.remove(temporary));
-        }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{GroupQueue, Reply};
+use super::{Abort, GroupQueue, Reply};
 use crate::activity;
 use crate::error::Step;
 use crate::outbox::Staged;
@@ -32,9 +32,13 @@ impl<T: Send + 'static> Committer<T> {
     pub fn submit(&self, mut staged: Staged, value: T, reply: Reply<T>) {
         match staged.unflushed() {
             Some(write) => self.queue.submit(write.mount_id(), Commit { staged, value, reply }),
-            None => reply.send(staged.publish().map(|()| value).map_err(Into::into)),
+            None => reply.send(publish(&mut staged).map(|()| value)),
         }
     }
+}
+
+fn publish(staged: &mut Staged) -> Result<(), Abort> {
+    if staged.publish()? { Ok(()) } else { Err(Abort::NameTaken) }
 }
 
 /// All of a group are in one outbox, and each has a write to flush.
@@ -48,13 +52,13 @@ fn commit<T>(group: Vec<Commit<T>>) {
     for (mut commit, flushed) in group.into_iter().zip(flushed) {
         activity::note_progress();
         match flushed
-            .map_err(|error| Step::Flush.failed(error))
-            .and_then(|()| commit.staged.publish())
+            .map_err(|error| Step::Flush.failed(error).into())
+            .and_then(|()| publish(&mut commit.staged))
         {
             Ok(()) => published.push(commit),
-            Err(error) => {
+            Err(abort) => {
                 drop(commit.staged);
-                commit.reply.send(Err(error.into()));
+                commit.reply.send(Err(abort));
             }
         }
     }
@@ -63,7 +67,8 @@ fn commit<T>(group: Vec<Commit<T>>) {
         .iter()
         .filter_map(|commit| Some((commit.staged.folder(), commit.staged.unflushed()?)));
     let flushed = Flusher::flush_folders(&tree, folders).map_err(|error| Step::Flush.failed(error));
-    for Commit { value, reply, .. } in published {
+    for Commit { staged, value, reply } in published {
+        drop(staged);
         reply.send(flushed.clone().map(|()| value).map_err(Into::into));
     }
 }

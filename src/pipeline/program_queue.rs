@@ -2,46 +2,92 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::Arc;
 
-/// Inputs that wait for a free slot. Problems take turns, so that a quick one does not wait behind
-/// a slow one's backlog, and each takes its least key first.
+use super::thread_count;
+use crate::engine::Problem;
+
+/// Inputs that wait for a free slot. A problem with `jobs` has slots of its own. The others take
+/// turns at the common ones, so that a quick one does not wait behind a slow one's backlog. Each
+/// takes its least key first.
 pub(crate) struct ProgramQueue<K, V> {
     /// By the problem's name. None of the queues is empty.
-    waiting: BTreeMap<String, BTreeMap<K, V>>,
+    waiting: BTreeMap<String, (Arc<Problem>, BTreeMap<K, V>)>,
+    /// By the problem's name.
+    running: BTreeMap<String, usize>,
+    common_slots_in_use: usize,
     last_served: String,
-    running: usize,
 }
 
 impl<K: Ord, V> ProgramQueue<K, V> {
     pub fn new() -> Self {
-        Self { waiting: BTreeMap::new(), last_served: String::new(), running: 0 }
+        let (waiting, running, last_served) = Default::default();
+        Self { waiting, running, common_slots_in_use: 0, last_served }
     }
 
-    pub fn insert(&mut self, problem: &str, key: K, value: V) {
-        self.waiting.entry(problem.to_owned()).or_default().insert(key, value);
+    pub fn insert(&mut self, problem: &Arc<Problem>, key: K, value: V) {
+        let (latest, queue) = self
+            .waiting
+            .entry(problem.name.clone())
+            .or_insert_with(|| (Arc::clone(problem), BTreeMap::new()));
+        *latest = Arc::clone(problem);
+        queue.insert(key, value);
     }
 
-    pub fn remove(&mut self, problem: &str, key: &K) {
-        self.waiting.get_mut(problem).map(|queue| queue.remove(key));
-        self.waiting.retain(|_, queue| !queue.is_empty());
+    pub fn remove(&mut self, problem: &Problem, key: &K) {
+        self.waiting.get_mut(&problem.name).map(|(_, queue)| queue.remove(key));
+        self.waiting.retain(|_, (_, queue)| !queue.is_empty());
     }
 
-    /// The input whose turn it is, if fewer than `slots` run. It has its slot until `release`.
-    pub fn start_next(&mut self, slots: usize) -> Option<(K, V)> {
+    /// The input whose turn it is, and the slot that it has until `release`. A problem that runs
+    /// one at a time keeps order, so it starts only if `is_first`: no earlier input may yet join.
+    pub fn start_next(
+        &mut self,
+        common_slots: usize,
+        is_first: impl Fn(&V) -> bool,
+    ) -> Option<(K, V, Slot)> {
+        let may_start =
+            |(name, (problem, queue)): &(&String, &(Arc<Problem>, BTreeMap<K, V>))| match jobs_of(
+                problem,
+            ) {
+                None => self.common_slots_in_use < common_slots,
+                Some(1) if !queue.values().next().is_some_and(&is_first) => false,
+                Some(jobs) => {
+                    self.running.get(*name).is_none_or(|&running| running < thread_count(jobs))
+                }
+            };
         let later = (Bound::Excluded(&self.last_served), Bound::Unbounded);
-        let mut turns = self.waiting.range::<String, _>(later).chain(&self.waiting);
-        self.last_served = turns.next().filter(|_| self.running < slots)?.0.clone();
-        let next = self.waiting.get_mut(&self.last_served)?.pop_first();
-        self.waiting.retain(|_, queue| !queue.is_empty());
-        self.running += 1;
-        next
+        let (name, (problem, _)) =
+            self.waiting.range::<String, _>(later).chain(&self.waiting).find(may_start)?;
+        let slot = Slot { problem: name.clone(), is_common: jobs_of(problem).is_none() };
+        let (key, value) = self.waiting.get_mut(&slot.problem)?.1.pop_first()?;
+        self.waiting.retain(|_, (_, queue)| !queue.is_empty());
+        *self.running.entry(slot.problem.clone()).or_default() += 1;
+        if slot.is_common {
+            self.common_slots_in_use += 1;
+            self.last_served.clone_from(&slot.problem);
+        }
+        Some((key, value, slot))
     }
 
-    pub fn release(&mut self) {
-        self.running -= 1;
+    pub fn release(&mut self, slot: &Slot) {
+        self.common_slots_in_use -= usize::from(slot.is_common);
+        self.running.entry(slot.problem.clone()).and_modify(|running| *running -= 1);
+        self.running.retain(|_, running| *running > 0);
     }
 
     pub fn is_idle(&self) -> bool {
-        self.running == 0 && self.waiting.is_empty()
+        self.running.is_empty() && self.waiting.is_empty()
     }
+}
+
+/// The right to run one program.
+#[derive(Clone)]
+pub(crate) struct Slot {
+    problem: String,
+    is_common: bool,
+}
+
+fn jobs_of(problem: &Problem) -> Option<usize> {
+    problem.program()?.jobs
 }

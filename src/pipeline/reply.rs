@@ -12,6 +12,8 @@ pub(crate) enum Abort {
     Large,
     /// The file is not the one that the task was about, or changed under it.
     Changed,
+    /// Another input took the result's name between staging and publishing.
+    NameTaken,
     Gone,
     IsFolder,
     NotInput(NotInput),

@@ -1,15 +1,15 @@
 //! Opening an input, reading it, and running a program on it.
 
-use std::fs::File;
 use std::io::Seek;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::{Abort, Pool};
 use crate::cancel::Cancel;
-use crate::engine::{Digest, Engine, InputReader, Problem, Program, Solved};
-use crate::input::{Fingerprint, InputPath, NotInput};
-use crate::outbox::CacheKey;
+use crate::engine::{Digest, Engine, InputReader, Problem, Program, SolveOptions, Solved};
+use crate::error::Step;
+use crate::input::{Fingerprint, Input, InputPath, NotInput};
+use crate::outbox::{CacheKey, Outbox};
 use crate::outcome::{InputError, InputErrorKind};
 use crate::sys::{EntryKind, Folder, Stat};
 
@@ -24,7 +24,7 @@ pub(crate) struct Verdict {
     pub bytes_read: u64,
     pub took: Duration,
     /// For the verdict of a program from the config.
-    pub cache_key: Option<Box<CacheKey>>,
+    pub cache_key: Option<CacheKey>,
 }
 
 impl Verdict {
@@ -48,9 +48,34 @@ pub(crate) enum Reading {
 pub(crate) struct ProgramJob {
     pub problem: Arc<Problem>,
     pub input: Fingerprint,
+    /// The input's ctime. A problem takes its oldest input first.
+    pub arrived: SystemTime,
+    /// From 1.
+    pub attempt: u32,
 }
 
 impl ProgramJob {
+    pub fn new(problem: Arc<Problem>, input: Fingerprint, arrived: SystemTime) -> Self {
+        Self { problem, input, arrived, attempt: 1 }
+    }
+
+    /// If this verdict is a failure that is to be tried again: the next run, and how long to wait.
+    pub fn retry_after(&self, verdict: &Verdict) -> Option<(Self, Duration)> {
+        let program =
+            self.problem.program().filter(|_| verdict.solved.fails_as(InputErrorKind::Command))?;
+        Some((
+            Self { attempt: self.attempt + 1, ..self.clone() },
+            program.delay_after(self.attempt)?,
+        ))
+    }
+
+    pub fn log_retry(&self, path: &InputPath, failed: &Verdict, delay: Duration) {
+        if let Err(error) = &failed.solved.outcome {
+            let delay = humantime::format_duration(delay);
+            log::warn!("{path}: attempt {} failed: {error}; the next is in {delay}", self.attempt);
+        }
+    }
+
     /// Whether running one makes the other needless.
     pub fn is_same_run(&self, problem: Option<&Arc<Problem>>, input: &Fingerprint) -> bool {
         self.input.is_same_delivery(input)
@@ -66,8 +91,13 @@ impl ProgramJob {
 
     /// The verdict for an outcome that this job's program gave.
     pub fn verdict(&self, solved: Solved, took: Duration, cache_key: Option<CacheKey>) -> Verdict {
-        let (solved, cache_key) = (Arc::new(solved), cache_key.map(Box::new));
-        Verdict { solved, input: self.input, bytes_read: self.input.size, took, cache_key }
+        Verdict {
+            solved: Arc::new(solved),
+            input: self.input,
+            bytes_read: self.input.size,
+            took,
+            cache_key,
+        }
     }
 }
 
@@ -78,20 +108,13 @@ pub(crate) enum Hashing {
     ForPrograms,
 }
 
-/// A regular file that is open for reading, and its state when it was opened.
-pub(crate) struct Input<'a> {
-    pub path: &'a InputPath,
-    pub file: File,
-    pub stat: Stat,
-}
-
 impl<'a> Input<'a> {
     /// `folder` is the one that the input lies in, and `pool` the one that the task runs in.
-    pub fn open(folder: &Folder, path: &'a InputPath, pool: Pool) -> Result<Self, Abort> {
+    pub fn open(folder: &Arc<Folder>, path: &'a InputPath, pool: Pool) -> Result<Self, Abort> {
         let (file, stat) = folder.open_file(path.name()).map_err(Abort::unreadable)?;
         match stat.kind() {
             EntryKind::File if Pool::for_size(stat.size()) > pool => Err(Abort::Large),
-            EntryKind::File => Ok(Self { path, file, stat }),
+            EntryKind::File => Ok(Self { path, folder: Arc::clone(folder), file, stat }),
             EntryKind::Folder => Err(Abort::IsFolder),
             EntryKind::Link | EntryKind::Special => Err(Abort::NotInput(NotInput::Special)),
         }
@@ -119,9 +142,13 @@ impl<'a> Input<'a> {
             && recognised.problem.program().is_some()
         {
             let problem = Arc::clone(&recognised.problem);
-            return Ok(Reading::NeedsProgram(ProgramJob { problem, input: self.hash(cancel)? }));
+            return Ok(Reading::NeedsProgram(ProgramJob::new(
+                problem,
+                self.hash(cancel)?,
+                self.stat.changed(),
+            )));
         }
-        let solved = Solved::from_recognised(recognised, cancel);
+        let solved = Solved::from_recognised(recognised, SolveOptions::new(None, cancel));
         let solved = solved.map_err(|error| self.blame(error.into(), cancel))?;
         // A failed input is moved, never deleted, so one that is past a limit need not be read.
         let is_past_limit =
@@ -157,7 +184,11 @@ impl<'a> Input<'a> {
         if recognised.as_ref().is_ok_and(|input| !input.problem.runs_like(&job.problem)) {
             return Err(Abort::Changed);
         }
-        let solved = Solved::from_recognised(recognised, cancel);
+        let (path, file) = (Some(self.path.as_path()), Some(&self.file));
+        let solved = Solved::from_recognised(
+            recognised,
+            SolveOptions { path, file, attempt: job.attempt, cancel },
+        );
         if cancel.is_raised() {
             log::info!("{}: {}: the program's run was cancelled", self.path, job.problem.name);
             return Err(Abort::Cancelled);
@@ -168,6 +199,20 @@ impl<'a> Input<'a> {
             return Err(Abort::Changed);
         }
         Ok(job.verdict(solved, took, cache_key))
+    }
+
+    /// The job's verdict, if its result's name is another's, so that its program need not run.
+    pub fn foreseen_conflict(
+        &self,
+        job: &ProgramJob,
+        outbox: &Outbox,
+    ) -> Result<Option<Verdict>, Abort> {
+        let conflict = outbox
+            .foreseen_conflict(self, &job.problem)
+            .map_err(|error| Step::Write.failed(error))?;
+        let solved = conflict
+            .map(|conflict| Solved::new(Some(Arc::clone(&job.problem)), Err(conflict.into())));
+        Ok(solved.map(|solved| job.verdict(solved, Duration::ZERO, None)))
     }
 
     /// What a cached result of this job must be labelled with.

@@ -82,6 +82,21 @@ impl Row {
         self.solved.as_ref()?.outcome.as_ref().ok().map(|answer| preview(answer.as_bytes()))
     }
 
+    /// Like `line`, but without a program's answer, which may be someone's document.
+    pub fn log_line(&self) -> String {
+        match &self.solved {
+            Some(solved) if solved.is_by_program() && solved.outcome.is_ok() => {
+                format!(
+                    "{}: {} in {:.3} s",
+                    self.path,
+                    self.status.label(),
+                    self.took.as_secs_f64()
+                )
+            }
+            _ => self.line(),
+        }
+    }
+
     /// The path and what there is to say of it.
     pub fn line(&self) -> String {
         match self.failure() {

@@ -146,6 +146,17 @@ impl Unflushed {
         self.mount.id
     }
 
+    /// For one more file or folder that is written under this registration. `flush` is called
+    /// unless the flush of the whole file system will prove it.
+    pub fn include(&self, flush: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        if self.mount.kind == FileSystemKind::LocalChecked { Ok(()) } else { flush() }
+    }
+
+    /// In place of `finish_writing`, when all was written through `include`.
+    pub fn finish_including(self) -> Self {
+        Self { is_flushed: self.mount.kind != FileSystemKind::LocalChecked, ..self }
+    }
+
     pub fn finish_writing(mut self, file: File) -> io::Result<Self> {
         let most_open = match self.mount.kind {
             FileSystemKind::LocalChecked => FEW.min(process::descriptor_limit() / 16),

@@ -203,6 +203,53 @@ impl Folder {
         if_found(removed.map_err(Into::into)).map(drop)
     }
 
+    /// Removes a file, or a folder with all that it holds.
+    pub fn remove_tree(&self, name: &OsStr) -> io::Result<()> {
+        self.remove_below(name, 0)
+    }
+
+    fn remove_below(&self, name: &OsStr, depth: usize) -> io::Result<()> {
+        /// Each level takes a descriptor and some stack.
+        const DEEPEST: usize = 512;
+        match self.remove(name) {
+            Err(error) if error.kind() == io::ErrorKind::IsADirectory && depth < DEEPEST => {}
+            removed => return removed,
+        }
+        self.stat(name)?.map_or(Ok(()), |stat| self.allow_owner(name, &stat))?;
+        let child = Self::new(
+            fs::openat(&self.descriptor, name, OPEN_FOLDER | OFlags::NOFOLLOW, Mode::empty())?,
+            Links::Refuse,
+        );
+        child.entries()?.try_for_each(|entry| child.remove_below(&entry?.0, depth + 1))?;
+        self.remove_empty_child(name)
+    }
+
+    /// Lets us read a file of ours, or use a folder. Programs leave any modes, as `unzip` does.
+    pub fn allow_owner(&self, name: &OsStr, stat: &Stat) -> io::Result<()> {
+        let (mode, needed) = (
+            Mode::from_raw_mode(stat.0.st_mode),
+            if stat.is_folder() { Mode::RWXU } else { Mode::RUSR },
+        );
+        if mode.contains(needed) {
+            return Ok(());
+        }
+        Ok(fs::chmodat(&self.descriptor, name, mode | needed, AtFlags::empty())?)
+    }
+
+    /// Swaps two entries in one step. Returns false if the file system cannot, or one has gone.
+    pub fn exchange(&self, one: &OsStr, other: &OsStr) -> io::Result<bool> {
+        match fs::renameat_with(
+            &self.descriptor,
+            one,
+            &self.descriptor,
+            other,
+            RenameFlags::EXCHANGE,
+        ) {
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOENT) => Ok(false),
+            exchanged => Ok(exchanged.map(|()| true)?),
+        }
+    }
+
     pub fn remove_empty_child(&self, name: &OsStr) -> io::Result<()> {
         Ok(fs::unlinkat(&self.descriptor, name, AtFlags::REMOVEDIR)?)
     }

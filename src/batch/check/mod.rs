@@ -14,7 +14,7 @@ use super::pass::{Progress, Task};
 use crate::engine::{Problem, Solved};
 use crate::error::{Fatal, Step};
 use crate::input::InputPath;
-use crate::outbox::Naming;
+use crate::outbox::{Body, Format, Naming};
 use crate::outcome::Answer;
 use crate::pipeline::{Abort, Reading, Verdict};
 use crate::report::{Row, Status};
@@ -54,7 +54,10 @@ impl Judge {
 
     fn row(&self, task: &Task, input: &File, Verdict { solved, took, .. }: &Verdict) -> Row {
         let path = &task.path;
-        let (status, note) = match solved.outcome.as_ref().map(|answer| self.compare(path, answer))
+        let (status, note) = match solved
+            .outcome
+            .as_ref()
+            .map(|answer| self.compare(path, answer, solved))
         {
             Err(_) => (Status::Failed, String::new()),
             Ok(Ok(Finding::Matches)) => (Status::Matched, String::new()),
@@ -78,9 +81,10 @@ impl Judge {
         }
     }
 
-    fn compare(&self, path: &InputPath, answer: &Answer) -> io::Result<Finding> {
+    fn compare(&self, path: &InputPath, answer: &Answer, solved: &Solved) -> io::Result<Finding> {
         let Some(expected) = self.open_expected(path)? else { return Ok(Finding::NothingExpected) };
-        Ok(difference(answer, expected)?.map_or(Finding::Matches, Finding::Differs))
+        let body = Body::of(Format::Text, path.as_path(), solved)?;
+        Ok(difference(answer, &body, expected)?.map_or(Finding::Matches, Finding::Differs))
     }
 
     fn open_expected(&self, path: &InputPath) -> io::Result<Option<File>> {
@@ -113,7 +117,8 @@ impl Judge {
         let twin = engine.catalogue.twin_of(solved.problem.as_ref()?)?;
         input.rewind().ok()?;
         let solved = engine.forcing(Arc::clone(twin)).solve(input, 0, None, &task.tree.cancel);
-        let answer = solved.ok()?.outcome.ok()?;
-        matches!(self.compare(path, &answer), Ok(Finding::Matches)).then(|| Arc::clone(twin))
+        let solved = solved.ok()?;
+        matches!(self.compare(path, solved.outcome.as_ref().ok()?, &solved), Ok(Finding::Matches))
+            .then(|| Arc::clone(twin))
     }
 }

@@ -17,6 +17,7 @@ use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::engine::Problem;
+use crate::engine::Solved;
 use crate::error::Fatal;
 use crate::report::{Page, Row, Status};
 use crate::shortlist::Shortlist;
@@ -73,14 +74,15 @@ impl Job<'_> {
         let mut listed = Shortlist::<_, _, LISTED_IN_JSON>::default();
         let worked = work(pass, &mut |row| {
             bar.inc(1);
-            log::debug!("{}", row.line());
+            log::debug!("{}", row.log_line());
             tally.add(&row);
             if let Some((_, page)) = &mut report {
                 page.add(&row);
             }
             let Some(line) = listing(&row) else { return };
             if self.arguments.json {
-                log::info!("{line}");
+                let is_by_program = row.solved.as_ref().is_some_and(Solved::is_by_program);
+                log::info!("{}", if is_by_program { row.log_line() } else { line });
                 listed.offer(row.path, || ());
             } else if matches!(printed, Ok(true)) {
                 printed = bar.suspend(|| stdout::write(line + "\n"));

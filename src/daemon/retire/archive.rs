@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::claim::Claim;
-use super::numbering::{first_free_name, is_numbered, numbered};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::sys::{
-    Flusher, Folder, NAME_MAX, Stat, Tree, Unflushed, check_space_for, for_each_data_chunk,
-    if_found, name_hash,
+    Flusher, Folder, NAME_MAX, Stat, Tree, Unflushed, check_space_for, first_free_name,
+    for_each_data_chunk, if_found, is_numbered, name_hash, numbered,
 };
 
 /// A folder that keeps inputs.

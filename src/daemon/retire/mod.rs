@@ -8,7 +8,6 @@
 
 mod archive;
 mod claim;
-mod numbering;
 mod recover;
 mod transfer;
 
@@ -37,7 +36,9 @@ use crate::sys::{
 pub(super) struct Retiree {
     pub path: InputPath,
     pub task: RetireTask,
-    pub reply: Reply<()>,
+    /// Its marker, as it was just before the claim.
+    pub marker: Option<Fingerprint>,
+    pub reply: Reply<Option<Fingerprint>>,
 }
 
 /// The folders that retiring works with.
@@ -145,8 +146,11 @@ impl Retirer {
         };
 
         let (mut transfer, mut moved, mut transferred) = (None, Vec::new(), Vec::new());
-        for retiree in group {
+        for mut retiree in group {
             let _activity = activity::begin(Step::Retire, retiree.path.as_path());
+            let marker =
+                retiree.task.marker.as_ref().and_then(|marker| home.stat(marker).ok().flatten());
+            retiree.marker = marker.filter(Stat::is_file).map(|stat| Fingerprint::new(&stat, None));
             match self.claim_and_move(&home, &retiree, slot.as_ref(), &mut transfer) {
                 Ok(Moved::Out) => moved.push(retiree),
                 Ok(Moved::IntoTransfer) => transferred.push(retiree),
@@ -159,7 +163,7 @@ impl Retirer {
                 .flush(slot)
                 .inspect_err(|error| log::warn!("cannot flush the archive: {error}"));
         }
-        moved.into_iter().for_each(|retiree| retiree.reply.send(Ok(())));
+        moved.into_iter().for_each(|retiree| self.reply(retiree, Ok(())));
         if let Some((transfer, archive)) = transfer.zip(archive) {
             self.complete(transfer, archive, folder, transferred);
         }
@@ -193,8 +197,8 @@ impl Retirer {
             if task.cancel.is_raised() || !self.is_what_was_answered(&claim, &before, task.input)? {
                 return Ok(None);
             }
-            if task.has_cached_result {
-                self.outbox.outbox.forget_cached_result(path);
+            if let Some(problem) = &task.problem {
+                self.outbox.outbox.note_leaving(path, problem);
             }
             match slot {
                 None => claim.remove().map(|()| Some(Moved::Out)),
@@ -259,7 +263,11 @@ impl Retirer {
         };
         let results: Vec<_> = group.iter().map(result).collect();
         drop(transfer);
-        group.into_iter().zip(results).for_each(|(retiree, result)| retiree.reply.send(result));
+        group.into_iter().zip(results).for_each(|(retiree, result)| self.reply(retiree, result));
+    }
+
+    fn reply(&self, Retiree { path, marker, reply, .. }: Retiree, result: Result<(), Abort>) {
+        reply.send(result.map(|()| marker).inspect(|_| self.outbox.outbox.forget_delivery(&path)));
     }
 
     fn archive_dir(&self, destination: Destination) -> Option<&ArchiveDir> {

@@ -20,11 +20,10 @@ use std::path::{Component, Path, PathBuf};
 
 use super::archive::{ArchiveDir, ArchiveSlot};
 use super::claim::{Claim, give_back};
-use super::numbering::first_free_name;
 use super::{Destination, InUse};
 use crate::activity;
 use crate::cancel::Cancel;
-use crate::sys::{EntryKind, Flusher, Folder, if_found, name_hash, unique_id};
+use crate::sys::{EntryKind, Flusher, Folder, first_free_name, if_found, name_hash, unique_id};
 
 const TO_ARCHIVE: &str = ".dropsolve-transfer-archive-";
 const TO_FAILED_FOLDER: &str = ".dropsolve-transfer-failed-";

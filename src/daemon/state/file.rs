@@ -1,5 +1,6 @@
 //! The life of one file: its phases, and how events, scans and results move it between them.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use crate::engine::Problem;
 use crate::error::{EnvError, Step};
 use crate::input::{After, Fingerprint, NotInput};
 use crate::outbox::{CacheRule, Change};
-use crate::pipeline::{Abort, Pool, ProgramJob, Verdict};
+use crate::pipeline::{Abort, Pool, ProgramJob, Slot, Verdict};
 use crate::sys::Version;
 
 /// How long to wait for the next event of an upload before looking at its file.
@@ -35,10 +36,18 @@ pub(super) enum Phase {
         again: Option<Instant>,
         seen: Option<Version>,
     },
-    AwaitingSlot(ProgramJob),
+    AwaitingSlot {
+        job: ProgramJob,
+        since: Instant,
+    },
+    /// Its program has failed, and is tried again when `due`.
+    AwaitingAttempt {
+        due: Instant,
+    },
     /// A program runs. Events do not cancel it; a comparison that finds other bytes does.
     Running {
         job: ProgramJob,
+        slot: Slot,
         cancel: Cancel,
         compare: Option<Instant>,
         is_comparing: bool,
@@ -63,12 +72,21 @@ pub(super) enum Phase {
 /// The delivery whose result is in the outbox.
 pub(super) struct Published {
     input: Fingerprint,
-    failed: bool,
-    is_guess: bool,
-    /// The problem whose program gave the result.
-    program: Option<Arc<Problem>>,
+    kind: PublishedKind,
+    /// `None` if it had none, or the result no longer counts.
+    problem: Option<Arc<Problem>>,
     /// When it began to linger. `None` once the file has been touched.
     quiet_since: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+enum PublishedKind {
+    Answer,
+    /// The answer to what was only guessed to be a typing text.
+    Guess,
+    Failure,
+    /// No result: the file is a marker whose inputs have left for this place.
+    Marker(Destination),
 }
 
 /// All that is known of a file that is not done with.
@@ -89,7 +107,11 @@ pub(super) struct FileState {
     failed_flush: Option<Step>,
     /// Kept until it is published, so that the program runs once.
     pub program_verdict: Option<Verdict>,
+    /// The next run of its program, if earlier ones have failed or waited, and when that may start.
+    pub next_run: Option<(ProgramJob, Instant)>,
     published: Option<Published>,
+    /// It has been removed since it was published, so what is there now is a new delivery.
+    was_removed: bool,
     /// A retirement under way. It may hang on the archive, so it keeps no new version waiting.
     pub retirement: Option<Cancel>,
 }
@@ -109,7 +131,9 @@ impl FileState {
             error: None,
             failed_flush: None,
             program_verdict: None,
+            next_run: None,
             published: None,
+            was_removed: false,
             retirement: None,
         }
     }
@@ -117,13 +141,8 @@ impl FileState {
     /// The state of a kept file, of which only the version was remembered.
     pub fn done(version: Version, now: Instant) -> Self {
         let input = Fingerprint { version, inode: 0, size: 0, digest: None };
-        let published = Published {
-            input,
-            failed: false,
-            is_guess: false,
-            program: None,
-            quiet_since: Some(now),
-        };
+        let published =
+            Published { input, kind: PublishedKind::Answer, problem: None, quiet_since: Some(now) };
         Self { version: Some(version), published: Some(published), ..Self::new(Phase::Done, now) }
     }
 
@@ -131,6 +150,7 @@ impl FileState {
     pub fn due(&self) -> Option<Instant> {
         match self.phase {
             Phase::Waiting { due, .. } | Phase::Retrying { due } => due,
+            Phase::AwaitingAttempt { due } => Some(due),
             Phase::Lingering { due } => due.filter(|_| self.retirement.is_none()),
             Phase::Running { compare, is_comparing: false, .. } => compare,
             _ => None,
@@ -138,7 +158,7 @@ impl FileState {
     }
 
     /// Starts the task that is due.
-    pub fn start_task(&mut self, policy: &Policy, now: Instant) -> Action {
+    pub fn start_task(&mut self, name: &OsStr, policy: &Policy, now: Instant) -> Action {
         let cancel = policy.stop.for_task();
         let pool = match (&mut self.phase, &self.published) {
             (Phase::Running { job, compare, is_comparing, .. }, _) => {
@@ -152,7 +172,12 @@ impl FileState {
                     input: published.input,
                     destination: published.destination(policy),
                     copy: self.failed_flush == Some(Step::FlushInput),
-                    has_cached_result: published.program.is_some(),
+                    problem: published.problem.clone(),
+                    marker: policy
+                        .marker
+                        .as_ref()
+                        .filter(|_| !published.is_marker())
+                        .map(|marker| marker.expand_simply(name)),
                     cancel,
                 });
             }
@@ -169,6 +194,7 @@ impl FileState {
                 settle: policy.settle,
                 last_writer: self.last_writer,
                 settled: self.version.filter(|_| now >= self.settles_at),
+                is_marked: false,
             },
             program_verdict: self.program_verdict.clone(),
             cache_rule: match policy.after {
@@ -177,15 +203,18 @@ impl FileState {
                 After::Archive | After::Delete => CacheRule::Delivery,
             },
             rewrite: self.failed_flush == Some(Step::Flush),
+            is_known_delivery: self.published.is_some()
+                && self.retirement.is_none()
+                && !self.was_removed,
             cancel,
         })
     }
 
     /// Starts its program, now that a slot is free.
-    pub fn start_program(&mut self, job: ProgramJob, policy: &Policy) -> Action {
+    pub fn start_program(&mut self, job: ProgramJob, slot: Slot, policy: &Policy) -> Action {
         let cancel = policy.stop.for_task();
         let action = Action::Run(job.clone(), cancel.clone());
-        self.phase = Phase::Running { job, cancel, compare: None, is_comparing: false };
+        self.phase = Phase::Running { job, slot, cancel, compare: None, is_comparing: false };
         action
     }
 
@@ -207,6 +236,7 @@ impl FileState {
             _ => (LastWriterEvent::None, PAUSE),
         };
         (self.last_writer, self.polls) = (last_writer, 0);
+        self.was_removed |= matches!(event, FileEvent::Removed(_));
         self.note_change(None, policy, now);
         self.look_again(now + delay);
     }
@@ -235,19 +265,53 @@ impl FileState {
     /// A scan saw something that is no input.
     pub fn handle_not_input(&mut self, reason: NotInput, now: Instant) -> Option<Notice> {
         match &self.phase {
-            Phase::Gone | Phase::Ignored(_) => return self.ignore(reason),
+            Phase::Gone | Phase::Ignored(_) => return self.ignore(reason, now),
             Phase::Running { cancel, .. } => cancel.raise(),
+            _ if self.published.as_ref().is_some_and(Published::is_marker) => {}
             // The scan may be out of date, so a task decides.
             _ => self.look_again(now),
         }
         None
     }
 
+    /// Its marker is there. `is_news` says that it may have come after a running task looked.
+    pub fn handle_marker(&mut self, is_news: bool, now: Instant) {
+        match self.phase {
+            Phase::Waiting { reason: Some(WaitReason::Marker), .. } => self.look_again(now),
+            Phase::Waiting { .. } | Phase::Solving { .. } if is_news => self.look_again(now),
+            _ => {}
+        }
+    }
+
+    /// This is a marker whose inputs have all left, so it follows them, unless it is empty.
+    pub fn follow_inputs(&mut self, marker: Fingerprint, destination: Destination, now: Instant) {
+        let kind = PublishedKind::Marker(if marker.size == 0 {
+            Destination::Deleted
+        } else {
+            destination
+        });
+        self.published = Some(Published { input: marker, kind, problem: None, quiet_since: None });
+        self.was_ignored = true;
+        self.look_again(now);
+    }
+
+    /// Whether it may turn out to need a program, which would then run before those of later files.
+    pub fn is_unread(&self) -> bool {
+        let is_about_to_be_read = matches!(
+            self.phase,
+            Phase::Solving { .. }
+                | Phase::Waiting { reason: None | Some(WaitReason::Settling(_)), .. }
+        );
+        is_about_to_be_read
+            && self.program_verdict.is_none()
+            && self.last_writer != LastWriterEvent::Written
+    }
+
     /// Has the file solved again although it has not changed, because the settings or another file
     /// have. With `result_is_void`, even its program runs again.
     pub fn reconsider(&mut self, result_is_void: bool, now: Instant) {
         if let Some(published) = self.published.as_mut().filter(|_| result_is_void) {
-            published.program = None;
+            published.problem = None;
         }
         if !matches!(self.phase, Phase::Running { .. } | Phase::Ignored(_)) {
             self.look_again(now);
@@ -293,11 +357,19 @@ impl FileState {
         result: Result<Verdict, Abort>,
         policy: &Policy,
         now: Instant,
-    ) {
+    ) -> Option<Notice> {
+        let Phase::Running { job, .. } = &self.phase else { return None };
         match result {
+            Ok(verdict) if let Some((next, delay)) = job.retry_after(&verdict) => {
+                let notice = Notice::WillRetry(job.clone(), verdict, delay);
+                // Events may have come during the run, so read the file before the wait.
+                (self.phase, self.next_run, self.error) =
+                    (waiting_until(now), Some((next, now + delay)), None);
+                return Some(notice);
+            }
             Ok(verdict) => {
                 self.phase = waiting_until(now + verdict.stop_grace());
-                self.program_verdict = Some(verdict);
+                (self.program_verdict, self.next_run) = (Some(verdict), None);
             }
             Err(Abort::Env(error)) if self.version.is_some() => {
                 _ = self.abort(error.into(), policy, now)
@@ -305,6 +377,7 @@ impl FileState {
             // Events may have come during the run, so reading the file again decides.
             Err(_) => self.phase = waiting_until(now + POLLS.next(&mut self.polls)),
         }
+        None
     }
 
     pub fn handle_compare_result(
@@ -313,7 +386,7 @@ impl FileState {
         result: Result<bool, Abort>,
         now: Instant,
     ) {
-        if let Phase::Running { job, cancel, compare, is_comparing } = &mut self.phase
+        if let Phase::Running { job, cancel, compare, is_comparing, .. } = &mut self.phase
             && job.input == asked
         {
             *is_comparing = false;
@@ -335,7 +408,7 @@ impl FileState {
         match &result {
             Ok(()) => (self.published, self.error, self.failed_flush) = (None, None, None),
             Err(Abort::Env(error)) => self.note_error(error.clone()),
-            Err(_) => {}
+            Err(_) => _ = self.published.take_if(|published| published.is_marker()),
         }
         match (&self.phase, result) {
             (Phase::Retiring { look_again: false }, Ok(())) => self.phase = Phase::Gone,
@@ -406,7 +479,7 @@ impl FileState {
         self.note_read(version, policy, now);
         self.clear_error(|step| !is_about_retiring(step) || reason == WaitReason::Empty);
         let due = match reason {
-            WaitReason::Empty | WaitReason::NeverClosed => None,
+            WaitReason::Marker | WaitReason::Empty | WaitReason::NeverClosed => None,
             WaitReason::OpenForWriting if policy.once && self.polls >= POLLS_BEFORE_LEAVING => None,
             WaitReason::OpenForWriting => Some(now + POLLS.next(&mut self.polls)),
             WaitReason::Settling(_) => Some(self.settles_at),
@@ -421,7 +494,8 @@ impl FileState {
         // Its consumer may have taken the result, so the cache alone cannot tell.
         let is_answered = |published: &&mut Published| {
             policy.after != After::Keep
-                && job.is_same_run(published.program.as_ref(), &published.input)
+                && self.failed_flush != Some(Step::Flush)
+                && job.is_same_run(published.problem.as_ref(), &published.input)
         };
         match self.published.as_mut().filter(is_answered) {
             Some(_) if self.retirement.is_some() => {
@@ -431,8 +505,24 @@ impl FileState {
                 published.input = job.input;
                 self.linger(true, policy, now);
             }
-            None => self.phase = Phase::AwaitingSlot(job),
+            None => self.await_run(job, now),
         }
+    }
+
+    /// The same delivery keeps its count of attempts, and its place in the queue.
+    fn await_run(&mut self, mut job: ProgramJob, now: Instant) {
+        let is_same = |(earlier, _): &(ProgramJob, Instant)| {
+            job.is_same_run(Some(&earlier.problem), &earlier.input)
+        };
+        let (earlier, due) =
+            self.next_run.take().filter(is_same).unwrap_or_else(|| (job.clone(), now));
+        (job.attempt, job.arrived) = (earlier.attempt, earlier.arrived);
+        self.next_run = Some((job.clone(), due));
+        self.phase = if due > now {
+            Phase::AwaitingAttempt { due }
+        } else {
+            Phase::AwaitingSlot { job, since: now }
+        };
     }
 
     fn note_published(
@@ -452,12 +542,16 @@ impl FileState {
         let is_new = earlier.is_none() || has_other_bytes;
         self.published = Some(Published {
             input: *input,
-            failed: effect.solved.outcome.is_err(),
-            is_guess: effect.solved.is_guess,
-            program: effect.solved.problem.clone().filter(|problem| problem.program().is_some()),
+            kind: match &effect.solved {
+                solved if solved.outcome.is_err() => PublishedKind::Failure,
+                solved if solved.is_guess => PublishedKind::Guess,
+                _ => PublishedKind::Answer,
+            },
+            problem: effect.solved.problem.clone(),
             quiet_since,
         });
         (self.version, self.program_verdict, self.was_ignored) = (Some(input.version), None, false);
+        (self.next_run, self.was_removed) = (None, false);
         self.failed_flush.take_if(|step| *step == Step::Flush || is_new);
         self.clear_error(|step| !is_about_retiring(step) || is_new || policy.after == After::Keep);
         if !has_changed_since {
@@ -489,13 +583,13 @@ impl FileState {
                 self.phase = Phase::Waiting { reason: None, due: Some(now), pool: Pool::Large }
             }
             Abort::Changed => self.poll_after_change(policy, now),
-            Abort::Cancelled => self.phase = waiting_until(now),
+            Abort::Cancelled | Abort::NameTaken => self.phase = waiting_until(now),
             // It may be hidden in a claim that will be given back.
             Abort::Gone | Abort::IsFolder | Abort::NotInput(_) if self.retirement.is_some() => {
                 self.phase = Phase::Retiring { look_again: true };
             }
             Abort::Gone | Abort::IsFolder => self.phase = Phase::Gone,
-            Abort::NotInput(reason) => return self.ignore(reason),
+            Abort::NotInput(reason) => return self.ignore(reason, now),
             Abort::Env(error) => {
                 self.note_error(error);
                 self.phase = Phase::Retrying { due: self.retry_time(policy, now) };
@@ -505,7 +599,11 @@ impl FileState {
     }
 
     /// Gives a notice the first time.
-    fn ignore(&mut self, reason: NotInput) -> Option<Notice> {
+    fn ignore(&mut self, reason: NotInput, now: Instant) -> Option<Notice> {
+        if self.published.as_ref().is_some_and(Published::is_marker) {
+            self.phase = Phase::Lingering { due: Some(now) };
+            return None;
+        }
         self.phase = Phase::Ignored(reason);
         (!std::mem::replace(&mut self.was_ignored, true)).then_some(Notice::Ignored(reason))
     }
@@ -532,12 +630,17 @@ impl FileState {
 
 impl Published {
     fn destination(&self, policy: &Policy) -> Destination {
-        match policy.after {
-            _ if self.failed => Destination::FailedFolder,
-            // Any line is a valid typing text, so the answer may be all that is left of a document.
-            After::Delete if !self.is_guess => Destination::Deleted,
-            _ => Destination::Archive,
+        match self.kind {
+            PublishedKind::Answer if policy.after == After::Delete => Destination::Deleted,
+            // Any line is a valid typing text, so a guess may have been someone's document.
+            PublishedKind::Answer | PublishedKind::Guess => Destination::Archive,
+            PublishedKind::Failure => Destination::FailedFolder,
+            PublishedKind::Marker(destination) => destination,
         }
+    }
+
+    fn is_marker(&self) -> bool {
+        matches!(self.kind, PublishedKind::Marker(_))
     }
 }
 

@@ -1,10 +1,12 @@
 //! What goes into the state machine, and what comes out.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{PollingReason, Readiness, WaitReason};
 use crate::cancel::Cancel;
+use crate::engine::Problem;
 use crate::input::{Fingerprint, NotInput};
 use crate::outbox::{CacheRule, Effect};
 use crate::pipeline::{Abort, Pool, ProgramJob, Verdict};
@@ -45,6 +47,8 @@ pub(crate) enum Action {
     List(u64),
     /// Finish or undo these claims and transfers in the folder.
     Recover(Vec<OsString>),
+    /// Remove the folder if it is empty.
+    Prune,
     /// No task: it has no result.
     Unwatch,
     Report(Notice),
@@ -59,6 +63,8 @@ pub(crate) struct SolveTask {
     pub cache_rule: CacheRule,
     /// The last flush failed, so nothing in the outbox can be trusted.
     pub rewrite: bool,
+    /// An earlier version of the file has been published since it came.
+    pub is_known_delivery: bool,
     pub cancel: Cancel,
 }
 
@@ -68,7 +74,9 @@ pub(crate) struct RetireTask {
     pub destination: Destination,
     /// Its bytes could not be flushed, so keep a copy of them in place of the file.
     pub copy: bool,
-    pub has_cached_result: bool,
+    pub problem: Option<Arc<Problem>>,
+    /// The name of its marker, which is looked at just before the input leaves.
+    pub marker: Option<OsString>,
     /// Raised before another version of the file is solved.
     pub cancel: Cancel,
 }
@@ -85,7 +93,10 @@ pub(crate) enum TaskResult {
     Run(Result<Verdict, Abort>),
     /// With the fingerprint that was asked about.
     Compare(Fingerprint, Result<bool, Abort>),
-    Retire(Result<(), Abort>),
+    /// With the marker as it was.
+    Retire(Result<Option<Fingerprint>, Abort>),
+    /// Whether the folder was removed.
+    Prune(Result<bool, Abort>),
     /// Whether the folder is watched, or why not.
     List(u64, Result<Result<(), String>, Abort>),
     /// Whether anything was moved.
@@ -99,6 +110,7 @@ impl TaskResult {
             | Self::Run(Err(abort))
             | Self::Retire(Err(abort))
             | Self::List(_, Err(abort))
+            | Self::Prune(Err(abort))
             | Self::Recover(Err(abort)) => Some(abort),
             _ => None,
         }
@@ -116,6 +128,7 @@ pub(crate) struct Publication {
     pub effect: Effect,
     pub input: Fingerprint,
     pub bytes_read: u64,
+    pub took: Duration,
 }
 
 /// Something for the log and the counters.
@@ -126,6 +139,8 @@ pub(crate) enum Notice {
         waited: Option<Duration>,
     },
     Ignored(NotInput),
+    /// A run failed, and is tried again after this delay.
+    WillRetry(ProgramJob, Verdict, Duration),
     /// Why the daemon now scans in place of waiting for events. `None` if it no longer does.
     Polling(Option<PollingReason>),
 }

@@ -6,6 +6,7 @@
 mod backoff;
 mod file;
 mod messages;
+mod prunes;
 mod readiness;
 mod scans;
 #[cfg(test)]
@@ -14,7 +15,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,12 +27,13 @@ pub(super) use readiness::{LastWriterEvent, Readiness, SettleReason, WaitReason}
 pub(super) use scans::PollingReason;
 
 use self::file::{FileState, Phase};
+use self::prunes::Prunes;
 use self::scans::{Cause, Scans};
 use self::table::FileTable;
 use crate::cancel::Cancel;
-use crate::engine::Problem;
+use crate::engine::{NameTemplate, Problem};
 use crate::error::{EnvError, Step};
-use crate::input::{After, InputPath, NotInput};
+use crate::input::{After, Fingerprint, InputPath, NotInput};
 use crate::outbox::Naming;
 use crate::outcome::InputErrorKind;
 use crate::pipeline::Abort;
@@ -48,6 +50,8 @@ pub(super) struct Policy {
     pub rescan: Duration,
     pub events: bool,
     pub after: After,
+    pub marker: Option<NameTemplate>,
+    pub prune: bool,
     pub naming: Naming,
     /// How many programs run at once.
     pub slots: usize,
@@ -62,6 +66,8 @@ pub(super) enum Wait<'a> {
     /// A thread, or the end of its task.
     Solving,
     Upload(WaitReason),
+    /// Its program's next attempt, which has this number.
+    Attempt(u32),
     Error(&'a EnvError),
     Lingering(Destination),
     Retiring(Destination),
@@ -79,6 +85,9 @@ pub(super) struct FolderState {
     policy: Policy,
     files: FileTable,
     scans: Scans,
+    prunes: Prunes,
+    /// Kept files that failed because their result's name was another input's.
+    conflicts: BTreeSet<InputPath>,
     notices: VecDeque<(InputPath, Notice)>,
     tasks_out: usize,
     /// Programs whose input hangs. They do not count against the slots.
@@ -96,6 +105,8 @@ impl FolderState {
             policy,
             files,
             scans,
+            prunes: Prunes::default(),
+            conflicts: BTreeSet::new(),
             notices,
             tasks_out: 0,
             stuck_programs: 0,
@@ -118,6 +129,8 @@ impl FolderState {
         } else {
             // Not for removals: retiring an input gives one even where nothing else gives events.
             self.scans.note_reported(path);
+            self.prunes.postpone_parent(path, now + self.policy.linger);
+            self.notice_marker(path, true, now);
         }
         if event == FileEvent::FolderCreated || self.scans.is_folder(path) {
             return self.scans.list(path, Cause::Change);
@@ -190,6 +203,7 @@ impl FolderState {
                 let notice = self
                     .files
                     .update(path, Some(seen), now, |file| file.handle_not_input(reason, now));
+                self.notice_marker(path, notice.is_some(), now);
                 self.notices.extend(notice.map(|notice| (path.clone(), notice)));
                 false
             }
@@ -206,18 +220,23 @@ impl FolderState {
         match result {
             TaskResult::Solve(result) => self.handle_solve_result(path, result, now),
             TaskResult::Run(result) => {
-                self.files.programs.release();
-                self.files
+                if let Some(Phase::Running { slot, .. }) =
+                    self.files.active(path).map(|file| &file.phase)
+                {
+                    self.files.release(&slot.clone());
+                }
+                let notice = self
+                    .files
                     .update(path, None, now, |file| file.handle_run_result(result, policy, now));
+                self.notices.extend(notice.map(|notice| (path.clone(), notice)));
             }
             TaskResult::Compare(asked, result) => {
                 self.files
                     .update(path, None, now, |file| file.handle_compare_result(asked, result, now));
             }
-            TaskResult::Retire(result) => {
-                self.files
-                    .update(path, None, now, |file| file.handle_retire_result(result, policy, now));
-            }
+            TaskResult::Retire(result) => self.handle_retire_result(path, result, now),
+            TaskResult::Prune(Ok(true)) => self.prunes.schedule_parent(path, now),
+            TaskResult::Prune(_) => {}
             TaskResult::List(listing, result) => {
                 self.handle_list_result(path, listing, result, now)
             }
@@ -242,6 +261,10 @@ impl FolderState {
             Ok(SolveResult::Published(publication)) => {
                 // `x` was read before `x.in` came, and has now written over its answer.
                 let took_the_name = !publication.effect.solved.fails_as(InputErrorKind::Conflict);
+                match took_the_name || self.policy.after != After::Keep {
+                    true => self.conflicts.remove(path),
+                    false => self.conflicts.insert(path.clone()),
+                };
                 naming
                     .displaced_input(path)
                     .or(naming.colliding_input(path).filter(|_| took_the_name))
@@ -264,6 +287,52 @@ impl FolderState {
         });
         self.notices.extend(notice.map(|notice| (path.clone(), notice)));
         neighbour.inspect(|neighbour| self.reconsider(neighbour, now));
+    }
+
+    fn handle_retire_result(
+        &mut self,
+        path: &InputPath,
+        result: Result<Option<Fingerprint>, Abort>,
+        now: Instant,
+    ) {
+        let (policy, marker) = (&self.policy, result.as_ref().ok().copied().flatten());
+        if result.is_ok() && policy.prune {
+            self.prunes.schedule_parent(path, now + policy.linger);
+        }
+        let destination = self.files.update(path, None, now, |file| {
+            let destination = file.destination(policy);
+            file.handle_retire_result(result.map(drop), policy, now);
+            destination
+        });
+        if let (Some(template), Some(marker), Some(destination)) =
+            (&policy.marker, marker, destination)
+        {
+            let marker_path = path.sibling(&template.expand_simply(path.name()));
+            // With `{stem}`, other inputs may need it still.
+            if self.inputs_of_marker(&marker_path).iter().all(|input| input == path) {
+                let seen = Some(self.scans.latest_listing);
+                self.files.update(&marker_path, seen, now, |file| {
+                    file.follow_inputs(marker, destination, now)
+                });
+            }
+        }
+    }
+
+    /// If this is a marker, wakes the files that wait for it.
+    fn notice_marker(&mut self, path: &InputPath, is_news: bool, now: Instant) {
+        for input in self.inputs_of_marker(path) {
+            self.files.update(&input, None, now, |file| file.handle_marker(is_news, now));
+        }
+    }
+
+    fn inputs_of_marker(&self, marker: &InputPath) -> Vec<InputPath> {
+        let Some(template) = &self.policy.marker else { return Vec::new() };
+        let Some(stem) = template.placeholder_in(marker.name()) else { return Vec::new() };
+        let needs_it = |input: &&InputPath| {
+            template.placeholder_in(input.name()).is_none()
+                && input.sibling(&template.expand_simply(input.name())) == *marker
+        };
+        self.files.active_named(&marker.sibling(stem)).filter(needs_it).cloned().collect()
     }
 
     fn handle_list_result(
@@ -348,6 +417,7 @@ impl FolderState {
         }
         let (path, action) = (self.next_file_task(now))
             .or_else(|| self.next_program(now))
+            .or_else(|| Some((self.prunes.pop_due(now)?, Action::Prune)))
             .or_else(|| self.scans.poll_action(&self.policy, now))?;
         match action {
             // A file that awaits its close would wait for ever if that event is not coming.
@@ -360,15 +430,17 @@ impl FolderState {
 
     fn next_file_task(&mut self, now: Instant) -> Option<(InputPath, Action)> {
         let (_, path) = self.files.first_due().filter(|(due, _)| *due <= now)?.clone();
-        let action = self.files.update(&path, None, now, |file| file.start_task(&self.policy, now));
+        let action = self
+            .files
+            .update(&path, None, now, |file| file.start_task(path.name(), &self.policy, now));
         Some((path, action))
     }
 
     fn next_program(&mut self, now: Instant) -> Option<(InputPath, Action)> {
-        let ((_, path), ()) =
-            self.files.programs.start_next(self.policy.slots + self.stuck_programs)?;
+        let (path, slot) =
+            self.files.start_program(self.policy.slots + self.stuck_programs, now)?;
         let action = self.files.update(&path, None, now, |file| match &file.phase {
-            Phase::AwaitingSlot(job) => file.start_program(job.clone(), &self.policy),
+            Phase::AwaitingSlot { job, .. } => file.start_program(job.clone(), slot, &self.policy),
             _ => unreachable!("only such files are in the queue"),
         });
         Some((path, action))
@@ -376,7 +448,10 @@ impl FolderState {
 
     pub fn poll_timeout(&self) -> Option<Instant> {
         let file = self.files.first_due().map(|&(due, _)| due);
-        file.into_iter().chain(self.scans.poll_timeout(&self.policy)).min()
+        file.into_iter()
+            .chain(self.prunes.first_due())
+            .chain(self.scans.poll_timeout(&self.policy))
+            .min()
     }
 
     /// Whether the inbox has been listed, and so is watched if it can be.
@@ -390,7 +465,7 @@ impl FolderState {
 
     /// Whether nothing more will happen without news from outside.
     pub fn is_finished(&self) -> bool {
-        !self.has_tasks_out() && self.poll_timeout().is_none()
+        !self.has_tasks_out() && !self.files.has_programs_to_run() && self.poll_timeout().is_none()
     }
 
     pub fn polling_reason(&self) -> Option<PollingReason> {
@@ -408,6 +483,9 @@ impl FolderState {
         Some(match (&file.phase, &file.error) {
             (Phase::Running { .. }, _) => (Wait::Solving, None),
             (_, Some((error, _))) => (Wait::Error(error), None),
+            (&Phase::AwaitingAttempt { due }, _) => {
+                (Wait::Attempt(file.next_run.as_ref()?.0.attempt), Some(due))
+            }
             (Phase::Lingering { due }, _) => {
                 (Wait::Lingering(file.destination(&self.policy)?), *due)
             }
@@ -421,6 +499,16 @@ impl FolderState {
             }
             _ => (Wait::Solving, None),
         })
+    }
+
+    /// How many runs of a file's program have failed so far.
+    pub fn failed_attempts(&self, path: &InputPath) -> Option<u32> {
+        self.files
+            .active(path)?
+            .next_run
+            .as_ref()
+            .map(|(job, _)| job.attempt - 1)
+            .filter(|&failed| failed > 0)
     }
 
     pub fn ignored(&self) -> &BTreeMap<InputPath, NotInput> {
@@ -440,7 +528,7 @@ impl FolderState {
         }
     }
 
-    /// Whether `x` may have the answer name `x.out` depends on `x.in`.
+    /// For a file whose result's name depends on another.
     fn reconsider(&mut self, path: &InputPath, now: Instant) {
         if self.files.contains(path) {
             self.files.update(path, None, now, |file| file.reconsider(true, now));
@@ -454,17 +542,23 @@ impl FolderState {
         self.files.update(path, None, now, |file: &mut FileState| {
             file.handle_event(FileEvent::Removed(None), &self.policy, now);
         });
-        if self.policy.after == After::Keep {
-            self.policy
-                .naming
-                .displaced_input(path)
-                .inspect(|displaced| self.reconsider(displaced, now));
+        // Its result's name is free again.
+        if self.policy.after == After::Keep && !self.conflicts.remove(path) {
+            let folder = InputPath::new(path.folder());
+            let neighbours = self
+                .conflicts
+                .range(folder.descendants())
+                .filter(|other| other.folder() == path.folder());
+            let waiting: Vec<_> =
+                neighbours.cloned().chain(self.policy.naming.displaced_input(path)).collect();
+            waiting.iter().for_each(|other| self.reconsider(other, now));
         }
     }
 
     fn remove_folder(&mut self, folder: &InputPath, now: Instant) {
         if self.scans.is_folder(folder) {
             self.scans.forget(folder);
+            self.prunes.cancel(folder);
             self.files.paths_below(folder).iter().for_each(|path| self.remove_file(path, now));
         }
     }

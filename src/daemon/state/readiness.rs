@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use crate::pipeline::Verdict;
-use crate::sys::{Version, Writer};
+use crate::sys::{Stat, Version, Writer};
 
 /// What events last told of a file's writer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,7 @@ pub(crate) enum LastWriterEvent {
 /// Why a file cannot have its verdict yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WaitReason {
+    Marker,
     Empty,
     OpenForWriting,
     /// No lease can tell, but it was written to and no close followed.
@@ -42,9 +43,24 @@ pub(crate) struct Readiness {
     pub last_writer: LastWriterEvent,
     /// A version that has been unchanged for `settle`.
     pub settled: Option<Version>,
+    /// Its marker is there, so it may be empty.
+    pub is_marked: bool,
 }
 
 impl Readiness {
+    /// A marker says that the file is complete, unless the file has changed since.
+    pub fn with_marker(self, file: &Stat, marker: &Stat) -> Self {
+        if marker.changed() < file.changed() {
+            return Self { is_marked: true, ..self };
+        }
+        Self {
+            is_marked: true,
+            settled: Some(file.version()),
+            last_writer: LastWriterEvent::Closed,
+            ..self
+        }
+    }
+
     /// `writer` is asked only if its answer matters, because asking can disturb an uploader.
     pub fn before_reading(
         self,
@@ -53,7 +69,7 @@ impl Readiness {
         writer: impl FnOnce() -> Writer,
     ) -> Option<WaitReason> {
         let is_settled = self.settled == Some(version);
-        if size == 0 {
+        if size == 0 && !self.is_marked {
             return Some(WaitReason::Empty);
         } else if !self.eager && !is_settled {
             return Some(WaitReason::Settling(SettleReason::NotEager));

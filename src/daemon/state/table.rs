@@ -1,15 +1,20 @@
 //! Every file that the daemon knows of, and the indexes that say which needs what next.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::ops::Bound;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
 use super::file::{FileState, Phase};
 use crate::engine::Problem;
 use crate::input::{InputPath, NotInput};
-use crate::pipeline::ProgramQueue;
+use crate::pipeline::{ProgramQueue, Slot};
 use crate::sys::Version;
+
+/// Under `jobs = 1`, how long a file waits for earlier ones that have not been read yet.
+const LONGEST_WAIT_FOR_ORDER: Duration = Duration::from_secs(10);
 
 /// Most files are finished, so those take little memory.
 enum Stored {
@@ -29,7 +34,8 @@ struct Entry {
 struct Keys {
     due: Option<Instant>,
     arrived: Option<Instant>,
-    awaits_slot: Option<Arc<Problem>>,
+    unread: Option<Instant>,
+    awaits_slot: Option<(Arc<Problem>, SystemTime, Instant)>,
     held_bytes: usize,
 }
 
@@ -39,15 +45,26 @@ pub(super) struct FileTable {
     /// The files that are not done with.
     by_arrival: BTreeSet<(Instant, InputPath)>,
     ignored: BTreeMap<InputPath, NotInput>,
-    pub programs: ProgramQueue<(Instant, InputPath), ()>,
+    /// Those of them that may yet join `programs`.
+    unread: BTreeSet<(Instant, InputPath)>,
+    /// By ctime, and where that is equal, by arrival. With the time that each joined.
+    programs: ProgramQueue<(SystemTime, Option<Instant>, InputPath), Instant>,
     /// The size of the programs' answers that wait to be published.
     pub held_bytes: usize,
 }
 
 impl FileTable {
     pub fn new() -> Self {
-        let (entries, by_due, by_arrival, ignored) = Default::default();
-        Self { entries, by_due, by_arrival, ignored, programs: ProgramQueue::new(), held_bytes: 0 }
+        let (entries, by_due, by_arrival, ignored, unread) = Default::default();
+        Self {
+            entries,
+            by_due,
+            by_arrival,
+            ignored,
+            unread,
+            programs: ProgramQueue::new(),
+            held_bytes: 0,
+        }
     }
 
     /// Changes a file's state, and keeps the indexes in step. An unknown file starts as `Gone`, and
@@ -92,19 +109,51 @@ impl FileTable {
         for (index, old, new) in [
             (&mut self.by_due, before.due, after.due),
             (&mut self.by_arrival, before.arrived, after.arrived),
+            (&mut self.unread, before.unread, after.unread),
         ] {
             if old != new {
                 key(old).inspect(|key| _ = index.remove(key));
                 index.extend(key(new));
             }
         }
-        if let Some((problem, key)) = before.awaits_slot.zip(key(before.arrived)) {
-            self.programs.remove(&problem.name, &key);
+        if let Some((problem, changed, _)) = before.awaits_slot {
+            self.programs.remove(&problem, &(changed, before.arrived, path.clone()));
         }
-        if let Some((problem, key)) = after.awaits_slot.zip(key(after.arrived)) {
-            self.programs.insert(&problem.name, key, ());
+        if let Some((problem, changed, since)) = after.awaits_slot {
+            self.programs.insert(&problem, (changed, after.arrived, path.clone()), since);
         }
         self.held_bytes = self.held_bytes + after.held_bytes - before.held_bytes;
+    }
+
+    /// The file whose program is to run next, and its slot.
+    pub fn start_program(
+        &mut self,
+        common_slots: usize,
+        now: Instant,
+    ) -> Option<(InputPath, Slot)> {
+        let earliest_unread = self.unread.first().map(|&(arrived, _)| arrived);
+        let is_first = |&since: &Instant| {
+            earliest_unread.is_none_or(|arrived| arrived > since)
+                || now > since + LONGEST_WAIT_FOR_ORDER
+        };
+        self.programs.start_next(common_slots, is_first).map(|((.., path), _, slot)| (path, slot))
+    }
+
+    pub fn release(&mut self, slot: &Slot) {
+        self.programs.release(slot);
+    }
+
+    pub fn has_programs_to_run(&self) -> bool {
+        !self.programs.is_idle()
+    }
+
+    /// The files that are not done with, and are named `stem`, or that and an extension.
+    pub fn active_named(&self, stem: &InputPath) -> impl Iterator<Item = &InputPath> {
+        let followed_by =
+            |byte| InputPath::new(OsStr::from_bytes(&[stem.as_bytes(), &[byte]].concat()));
+        let with_extension = self.entries.range(followed_by(b'.')..followed_by(b'.' + 1));
+        let all = self.entries.get_key_value(stem).into_iter().chain(with_extension);
+        all.filter(|(_, entry)| matches!(entry.stored, Stored::Active(_))).map(|(path, _)| path)
     }
 
     /// Notes that a scan saw a kept file. Returns false unless it is done with at this version.
@@ -153,13 +202,21 @@ impl Keys {
     fn of(file: &FileState) -> Self {
         let awaits_slot = match &file.phase {
             Phase::Done | Phase::Ignored(_) | Phase::Gone => return Self::default(),
-            Phase::AwaitingSlot(job) => Some(Arc::clone(&job.problem)),
+            Phase::AwaitingSlot { job, since } => {
+                Some((Arc::clone(&job.problem), job.arrived, *since))
+            }
             _ => None,
         };
         let answer =
             file.program_verdict.as_ref().and_then(|verdict| verdict.solved.outcome.as_ref().ok());
         let held_bytes = answer.map_or(0, |answer| answer.as_bytes().len());
-        Self { due: file.due(), arrived: Some(file.arrived), awaits_slot, held_bytes }
+        Self {
+            due: file.due(),
+            arrived: Some(file.arrived),
+            unread: file.is_unread().then_some(file.arrived),
+            awaits_slot,
+            held_bytes,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Single rules of the state machine, on a virtual clock.
 
 use std::io;
+use std::time::UNIX_EPOCH;
 
 use super::*;
 use crate::engine::{Digest, Solved};
@@ -20,6 +21,8 @@ pub(super) fn policy(after: After) -> Policy {
         rescan: 3600 * SECOND,
         events: true,
         after,
+        marker: None,
+        prune: false,
         naming: Naming::Append,
         slots: 1,
         once: false,
@@ -41,8 +44,8 @@ pub(super) fn answered(problem: Option<Arc<Problem>>) -> Solved {
 }
 
 pub(super) fn published(solved: Solved, input: Fingerprint) -> TaskResult {
-    let effect = Effect { solved, change: Change::Unchanged };
-    let publication = Publication { effect, input, bytes_read: 0 };
+    let effect = Effect { solved, change: Change::Unchanged, result: None };
+    let publication = Publication { effect, input, bytes_read: 0, took: Duration::ZERO };
     TaskResult::Solve(Ok(SolveResult::Published(Box::new(publication))))
 }
 
@@ -293,7 +296,7 @@ fn problems_take_turns_at_the_slots_and_each_takes_its_oldest_first() {
     let solves: Vec<_> = std::iter::from_fn(|| bench.state.poll_action(bench.now)).collect();
     for (path, _) in solves {
         let job =
-            ProgramJob { problem: program(path.folder().to_str().unwrap()), input: fingerprint(1) };
+            ProgramJob::new(program(path.folder().to_str().unwrap()), fingerprint(1), UNIX_EPOCH);
         bench.state.handle_result(
             &path,
             TaskResult::Solve(Ok(SolveResult::NeedsProgram(job))),

@@ -78,6 +78,7 @@ impl Reporter {
                     if reason.may_surprise() { log::Level::Info } else { log::Level::Debug };
                 log::log!(level, "{path}: ignored: {reason}");
             }
+            Notice::WillRetry(job, failed, delay) => job.log_retry(path, &failed, delay),
             Notice::Polling(None) => log::info!("watching for events again"),
             Notice::Polling(Some(reason)) if path.is_root() => {
                 log::warn!("{}; scanning instead", explain_polling(&reason));
@@ -96,7 +97,7 @@ impl Reporter {
             if let Some((wait, _)) = state.wait_of(path) {
                 log::warn!(
                     "{path}: left in the inbox: {}",
-                    explain_wait(&wait, false, &folder.policy)
+                    explain_wait(path, &wait, false, &folder.policy)
                 );
             }
         }
@@ -168,10 +169,12 @@ impl Reporter {
             Some(Waiting {
                 path: unicode(path.as_bytes()),
                 reason: explain_wait(
+                    path,
                     &wait,
                     running.contains(path.as_path().as_os_str()),
                     &folder.policy,
                 ),
+                attempt: state.failed_attempts(path),
                 since: self.stats.on_wall_clock(*arrived),
                 until: until.map(|until| self.stats.on_wall_clock(until)),
             })
@@ -180,10 +183,17 @@ impl Reporter {
     }
 }
 
-fn log_verdict(path: &InputPath, Publication { effect, .. }: &Publication) {
+fn log_verdict(path: &InputPath, Publication { effect, took, .. }: &Publication) {
     let note = if effect.change == Change::Unchanged { " (unchanged)" } else { "" };
     let problem = effect.solved.problem_name().unwrap_or_default();
     match &effect.solved.outcome {
+        // A program's answer may be someone's document.
+        Ok(_) if effect.solved.is_by_program() => {
+            let (name, size) = effect.result.clone().unwrap_or_default();
+            let (name, size, seconds) =
+                (escape_path(name.as_ref()), bytesize::ByteSize(size), took.as_secs_f64());
+            log::info!("{path}: {problem}: {name}, {size} in {seconds:.3} s{note}");
+        }
         Ok(answer) => log::info!("{path}: {problem}: {}{note}", preview(answer.as_bytes())),
         Err(error) => log::warn!("{}{note}", error.headline(path)),
     }

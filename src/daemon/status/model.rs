@@ -70,6 +70,9 @@ pub(crate) struct Waiting {
     /// When the wait ends if the file stays as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<u64>,
+    /// The last run of its program that failed, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -3,9 +3,16 @@
 use humantime::format_duration;
 
 use crate::daemon::state::{Destination, Policy, PollingReason, SettleReason, Wait, WaitReason};
+use crate::input::InputPath;
+use crate::text::escape_path;
 
 /// `is_running` says that a thread is at work on the file.
-pub(super) fn explain_wait(wait: &Wait, is_running: bool, policy: &Policy) -> String {
+pub(super) fn explain_wait(
+    path: &InputPath,
+    wait: &Wait,
+    is_running: bool,
+    policy: &Policy,
+) -> String {
     let describe = |destination| match destination {
         Destination::FailedFolder => ("failed", "moved to the failed folder"),
         Destination::Deleted => ("answered", "deleted"),
@@ -14,7 +21,10 @@ pub(super) fn explain_wait(wait: &Wait, is_running: bool, policy: &Policy) -> St
     match *wait {
         Wait::Solving if is_running => "running: it is being solved".into(),
         Wait::Solving => "queued: it waits for a free thread or slot, or for the next flush".into(),
-        Wait::Upload(reason) => explain_upload(reason, policy),
+        Wait::Upload(reason) => explain_upload(path, reason, policy),
+        Wait::Attempt(next) => {
+            format!("attempt {} of its program failed, and it waits for attempt {next}", next - 1)
+        }
         Wait::Error(error) => error.to_string(),
         Wait::Lingering(destination) => {
             let ((verdict, fate), linger) = (describe(destination), format_duration(policy.linger));
@@ -29,8 +39,15 @@ pub(super) fn explain_wait(wait: &Wait, is_running: bool, policy: &Policy) -> St
     }
 }
 
-fn explain_upload(reason: WaitReason, policy: &Policy) -> String {
+fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> String {
     let why = match reason {
+        WaitReason::Marker => {
+            let marker = policy.marker.as_ref().map(|marker| marker.expand_simply(path.name()));
+            return format!(
+                "it waits for its marker, {} (input.marker)",
+                escape_path(marker.unwrap_or_default().as_ref())
+            );
+        }
         WaitReason::Empty => return "empty: taken for a placeholder until it has content".into(),
         WaitReason::OpenForWriting => {
             return "open for writing: it is answered once its writer closes it (`fuser` names the writer)".into();

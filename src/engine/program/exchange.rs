@@ -9,7 +9,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, pidfd_open, waitid};
 
-use super::Program;
+use super::files::{RunFiles, scratch_error};
+use super::output::{Collector, Output};
+use super::{OutputMode, Program};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::sys::process::{ProcessGroup, TIME_TO_CLEAN_UP};
@@ -33,8 +35,10 @@ pub(super) enum Stop {
 
 /// The three pipes of a running program, and what has come out of them.
 pub(super) struct Exchange {
-    pub output: Vec<u8>,
-    /// The end of standard error.
+    pub output: Collector,
+    /// Where the answer is a file or a folder, standard output is only more messages.
+    answers_on_stdout: bool,
+    /// The end of its messages.
     pub errors: Vec<u8>,
     error_bytes: u64,
     /// Read from the input, not yet taken by the program.
@@ -50,10 +54,12 @@ impl Exchange {
         group: &mut ProcessGroup,
         input: impl Read,
         program: &Program,
+        files: Option<&RunFiles>,
         cancel: &Cancel,
     ) -> io::Result<(Stop, Self)> {
-        let mut exchange = Self::take_pipes(&mut group.leader)?;
-        match exchange.run_to_end(group.id(), input, program, cancel) {
+        let mut exchange =
+            Self::take_pipes(&mut group.leader, program.output == OutputMode::Stdout)?;
+        match exchange.run_to_end(group.id(), input, program, files, cancel) {
             Ok(stop) => Ok((stop, exchange)),
             Err(error) => {
                 exchange.terminate(group);
@@ -67,11 +73,13 @@ impl Exchange {
         process: Pid,
         mut input: impl Read,
         &Program { timeout, max_output, .. }: &Program,
+        files: Option<&RunFiles>,
         cancel: &Cancel,
     ) -> io::Result<Stop> {
         let exit_notice = pidfd_open(process, PidfdFlags::empty()).ok();
         let longest_wait = if exit_notice.is_some() { LONGEST_WAIT } else { EXIT_POLL };
         let mut time_left = timeout;
+        let mut next_measuring = Instant::now() + LONGEST_WAIT / 4;
         loop {
             // Only the program's own time counts, so the clock starts after reading the input.
             self.feed(&mut input)?;
@@ -80,11 +88,23 @@ impl Exchange {
             let succeeded = exit_of(process)?;
             self.collect()?;
             cancel.check()?;
-            if self.output.len() as u64 > max_output {
+            self.output.spill().map_err(scratch_error)?;
+            if let Some(RunFiles { scratch, output: Some(name), .. }) =
+                files.filter(|_| started >= next_measuring)
+            {
+                if Output::size_so_far(scratch, name) > max_output {
+                    return Ok(Stop::Flooded("its output"));
+                }
+                // A large folder takes long to measure.
+                next_measuring = started + 10 * started.elapsed();
+            }
+            if self.output.size() > max_output {
                 return Ok(Stop::Flooded("standard output"));
             } else if self.error_bytes > max_output {
                 return Ok(Stop::Flooded("standard error"));
-            } else if succeeded.is_some_and(|ok| !ok || self.stdout.is_none()) {
+            } else if succeeded
+                .is_some_and(|ok| !ok || self.stdout.is_none() || !self.answers_on_stdout)
+            {
                 return Ok(Stop::Exited);
             } else if time_left.is_zero() {
                 return Ok(Stop::TimedOut);
@@ -105,14 +125,15 @@ impl Exchange {
         let deadline = Instant::now() + TIME_TO_CLEAN_UP;
         while !group.has_ended() && Instant::now() < deadline {
             _ = self.collect();
-            self.output.clear();
+            self.output.bytes.clear();
             std::thread::sleep(EXIT_POLL);
         }
     }
 
-    fn take_pipes(child: &mut Child) -> io::Result<Self> {
+    fn take_pipes(child: &mut Child, answers_on_stdout: bool) -> io::Result<Self> {
         let exchange = Self {
-            output: Vec::new(),
+            output: Collector::default(),
+            answers_on_stdout,
             errors: Vec::new(),
             error_bytes: 0,
             unsent: Vec::new(),
@@ -148,7 +169,10 @@ impl Exchange {
     }
 
     fn collect(&mut self) -> io::Result<()> {
-        drain(&mut self.stdout, &mut self.output)?;
+        match self.answers_on_stdout {
+            true => _ = drain(&mut self.stdout, &mut self.output.bytes)?,
+            false => self.error_bytes += drain(&mut self.stdout, &mut self.errors)?,
+        }
         self.error_bytes += drain(&mut self.stderr, &mut self.errors)?;
         self.errors.drain(..self.errors.len().saturating_sub(KEPT_ERRORS));
         Ok(())

@@ -18,6 +18,7 @@ impl Program {
         }
         hash.update(&self.timeout.as_nanos().to_le_bytes());
         hash.update(&self.max_output.to_le_bytes());
+        hash.update(&[self.input as u8, self.output as u8]);
         hash.digest()
     }
 

@@ -1,7 +1,11 @@
-//! A user's own program: the input goes to its standard input, its standard output is the answer.
+//! A user's own program. By default the input goes to its standard input, and its standard output
+//! is the answer. `files` gives it paths in place of either, in a `scratch` folder.
 
 mod exchange;
+mod files;
 mod identity;
+mod output;
+mod scratch;
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -11,15 +15,38 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use files::{INPUT_PLACEHOLDER, OUTPUT_PLACEHOLDER};
+pub(crate) use output::Output;
+pub(crate) use scratch::{await_scratch_removals, sweep_scratch};
 
 use self::exchange::{Exchange, Stop};
-use crate::cancel::Cancel;
+use self::files::{RunFiles, scratch_error};
+use super::{Problem, Solution, SolveOptions};
 use crate::error::Step;
 use crate::outcome::{Answer, InputError, InputErrorKind, SolveError};
 use crate::sys::process::ProcessGroup;
 use crate::text::{escape, escape_path};
 
 const QUOTED_LINES: usize = 10;
+
+/// How a program gets its input.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum InputMode {
+    Stdin,
+    File,
+}
+
+/// Where a program leaves its answer.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum OutputMode {
+    Stdout,
+    File,
+    Folder,
+}
 
 /// A command, and the limits on one run of it.
 pub(crate) struct Program {
@@ -28,32 +55,106 @@ pub(crate) struct Program {
     pub folder: PathBuf,
     pub timeout: Duration,
     pub max_output: u64,
+    pub input: InputMode,
+    pub output: OutputMode,
+    /// Slots of its own. `None` shares the common ones.
+    pub jobs: Option<usize>,
+    pub retries: u32,
+    pub retry_delay: Duration,
     /// When the config file that names this program last changed.
     pub configured: Option<SystemTime>,
 }
 
 impl Program {
     pub fn new(arguments: Vec<OsString>, folder: PathBuf) -> Self {
-        let timeout = Duration::from_secs(10);
-        Self { arguments, folder, timeout, max_output: 64 << 20, configured: None }
-    }
-
-    pub(super) fn run(&self, input: impl Read, cancel: &Cancel) -> Result<Answer, SolveError> {
-        cancel.check()?;
-        let mut group = self.start()?;
-        let (stop, exchange) = Exchange::run(&mut group, input, self, cancel)?;
-        match self.error(stop, group.kill()?) {
-            None => Ok(Answer { bytes: exchange.output, counts: Vec::new() }),
-            Some(error) => {
-                Err(InputError { excerpt: last_lines(&exchange.errors), ..error }.into())
-            }
+        Self {
+            arguments,
+            folder,
+            timeout: Duration::from_secs(10),
+            max_output: 64 << 20,
+            input: InputMode::Stdin,
+            output: OutputMode::Stdout,
+            jobs: None,
+            retries: 0,
+            retry_delay: Duration::from_secs(10),
+            configured: None,
         }
     }
 
-    fn start(&self) -> io::Result<ProcessGroup> {
+    /// How long to wait after this attempt has failed. `None` if it was the last.
+    pub fn delay_after(&self, attempt: u32) -> Option<Duration> {
+        const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+        let delay = self.retry_delay.saturating_mul(2_u32.saturating_pow(attempt - 1));
+        (attempt <= self.retries).then_some(delay.min(LONGEST))
+    }
+
+    pub(super) fn run(
+        &self,
+        problem: &Problem,
+        mut bytes: impl Read,
+        options: SolveOptions,
+    ) -> Result<Solution, SolveError> {
+        options.cancel.check()?;
+        let files = RunFiles::prepare(self, problem, &mut bytes, options)?;
+        let mut group = self.start(problem, files.as_ref(), options)?;
+        let (stop, exchange) =
+            Exchange::run(&mut group, bytes, self, files.as_ref(), options.cancel)?;
+        let (status, excerpt) = (group.kill()?, last_lines(&exchange.errors));
+        let lacks_space =
+            files.as_ref().filter(|_| !status.success()).map_or(Ok(()), RunFiles::check_space);
+        let solution = match self.error(stop, status) {
+            Some(error) => lacks_space.map_err(Into::into).and(Err(error.into())),
+            None => self.solution(exchange, files),
+        };
+        solution.map_err(|error| match error {
+            SolveError::Input(error) => InputError { excerpt, ..*error }.into(),
+            SolveError::Env(error) => error.into(),
+        })
+    }
+
+    fn solution(
+        &self,
+        exchange: Exchange,
+        files: Option<RunFiles>,
+    ) -> Result<Solution, SolveError> {
+        let stored = match files {
+            Some(RunFiles { scratch, output: Some(name), .. }) => {
+                Err(Output::collect(scratch, &name, self.output == OutputMode::Folder)?)
+            }
+            _ => exchange.output.finish(),
+        };
+        let (bytes, output) = match stored {
+            Ok(bytes) => (bytes, None),
+            Err(output) if output.size > self.max_output => {
+                return Err(self.flooded("its output").into());
+            }
+            Err(output) => (output.start().map_err(scratch_error)?, Some(output)),
+        };
+        Ok(Solution { answer: Answer { bytes, counts: Vec::new() }, output, is_whole: false })
+    }
+
+    fn start(
+        &self,
+        problem: &Problem,
+        files: Option<&RunFiles>,
+        options: SolveOptions,
+    ) -> io::Result<ProcessGroup> {
         let mut command = Command::new(self.executable());
-        command.args(&self.arguments[1..]).current_dir(&self.folder).env_remove("NOTIFY_SOCKET");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        match files {
+            Some(files) => command
+                .args(self.arguments[1..].iter().map(|argument| files.fill_in(argument)))
+                .envs(["TMPDIR", "HOME"].map(|name| (name, &files.scratch.path))),
+            None => command.args(&self.arguments[1..]),
+        };
+        command
+            .current_dir(&self.folder)
+            .env_remove("NOTIFY_SOCKET")
+            .env("DROPSOLVE_NAME", options.path.unwrap_or("".as_ref()))
+            .env("DROPSOLVE_PROBLEM", &problem.name)
+            .env("DROPSOLVE_ATTEMPT", options.attempt.to_string())
+            .stdin(if self.input == InputMode::Stdin { Stdio::piped() } else { Stdio::null() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         ProcessGroup::start(&mut command).map_err(|error| {
             let name = escape_path(Path::new(&self.arguments[0]));
             let error = io::Error::new(error.kind(), format!("{name}: {error}"));
@@ -84,12 +185,15 @@ impl Program {
             )),
             (Stop::TimedOut, ..) => failure(format!("ran past its timeout of {timeout}"))
                 .with_hint("a problem's `timeout` in the config sets this limit"),
-            (Stop::Flooded(stream), ..) => {
-                let limit = ByteSize(self.max_output);
-                failure(format!("wrote more than its max_output of {limit} to {stream}"))
-                    .with_hint("a problem's `max_output` in the config sets this limit")
-            }
+            (Stop::Flooded(stream), ..) => self.flooded(stream),
         })
+    }
+
+    fn flooded(&self, place: &str) -> InputError {
+        let limit = ByteSize(self.max_output);
+        let message = format!("the program wrote more than its max_output of {limit} to {place}");
+        InputError::new(InputErrorKind::Command, message)
+            .with_hint("a problem's `max_output` in the config sets this limit")
     }
 }
 

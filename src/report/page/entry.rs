@@ -52,11 +52,7 @@ impl Entry {
             excerpt: failure.and_then(|failure| failure.excerpt.clone()),
             hints: hint.into_iter().chain(twin).collect(),
             path: row.path.clone(),
-            solved: row.solved.as_ref().map(|solved| Solved {
-                problem: solved.problem.clone(),
-                outcome: solved.outcome.clone(),
-                ..*solved
-            }),
+            solved: row.solved.as_ref().map(Solved::shortened),
         }
     }
 }

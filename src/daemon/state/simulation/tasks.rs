@@ -1,7 +1,7 @@
 //! The daemon's tasks in the made-up world, each in steps that other things can come between.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::{Content, FILES, File, World, path};
 use crate::daemon::state::tests::{answered, full_disk, program, published};
@@ -58,7 +58,9 @@ impl World {
                 Work::Ended(TaskResult::Compare(asked, is_same.ok_or(Abort::Gone)))
             }
             Work::Issued(Action::Retire(task)) => self.claim(index, task),
-            Work::Claimed(task) => Work::Ended(TaskResult::Retire(self.retire(index, &task))),
+            Work::Claimed(task) => {
+                Work::Ended(TaskResult::Retire(self.retire(index, &task).map(|()| None)))
+            }
             Work::Issued(Action::List(id)) => Work::Listed(id, self.list()),
             Work::Listed(id, entries) => {
                 self.state.handle_entries(&task_path, id, entries, self.now);
@@ -68,7 +70,9 @@ impl World {
                 let moved: Vec<_> = (0..FILES).map(|index| self.recover(index)).collect();
                 Work::Ended(TaskResult::Recover(Ok(moved.contains(&true))))
             }
-            Work::Issued(Action::Report(_) | Action::Unwatch) => unreachable!("they are no tasks"),
+            Work::Issued(Action::Report(_) | Action::Unwatch | Action::Prune) => {
+                unreachable!("there is no such task here")
+            }
         };
         self.work.insert(pick, (task_path, next));
     }
@@ -107,7 +111,7 @@ impl World {
             u64::from(file.content != Content::Empty),
             writer,
         ))?;
-        let job = ProgramJob { problem: program("own"), input };
+        let job = ProgramJob::new(program("own"), input, UNIX_EPOCH);
         let solved = match file.content {
             Content::ForProgram if let Some(verdict) = job.reuse(task.program_verdict.as_ref()) => {
                 verdict.solved

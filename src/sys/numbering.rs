@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 
-use crate::sys::{Folder, cut_name};
+use super::{Folder, cut_name};
 
 /// The name itself, or the name with the first number that is neither in the folder nor `reserved`.
 ///
 /// Doubles, then halves, so a name that comes every minute does not cost a look at each old copy.
-pub(super) fn first_free_name(
+pub(crate) fn first_free_name(
     folder: &Folder,
     name: &OsStr,
     reserved: impl Fn(&OsStr) -> bool,
@@ -31,7 +31,7 @@ pub(super) fn first_free_name(
 }
 
 /// Whether `found` is `name`, with or without a number.
-pub(super) fn is_numbered(found: &OsStr, name: &OsStr, limit: usize) -> bool {
+pub(crate) fn is_numbered(found: &OsStr, name: &OsStr, limit: usize) -> bool {
     let parts = found.as_encoded_bytes().rsplit(|&byte| byte == b'.').take(2);
     let numbers = parts.filter_map(|part| str::from_utf8(part).ok()?.parse().ok());
     numbers.chain([0]).any(|number| numbered(name, number, limit) == found)
@@ -39,7 +39,7 @@ pub(super) fn is_numbered(found: &OsStr, name: &OsStr, limit: usize) -> bool {
 
 /// `a.tetris`, `a.1.tetris`, `a.2.tetris`: recognition reads the number as a case number. The
 /// name is cut to `limit` bytes.
-pub(super) fn numbered(name: &OsStr, number: u64, limit: usize) -> OsString {
+pub(crate) fn numbered(name: &OsStr, number: u64, limit: usize) -> OsString {
     let name = name.as_encoded_bytes();
     let (stem, extension) = name.split_at(memchr::memrchr(b'.', name).unwrap_or(name.len()));
     let mut parts: Vec<_> = stem.split(|&byte| byte == b'.').collect();

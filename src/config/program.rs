@@ -1,0 +1,118 @@
+//! From a `[problems]` table with a `command` to a program, and back.
+
+use std::ffi::OsString;
+
+use toml::Spanned;
+
+use super::file::{Delay, ProblemTable, Timeout};
+use super::paths::expand_home;
+use super::problems::refuse;
+use super::values::Size;
+use super::{ConfigError, MAX_THREADS, Origin, unplaced};
+use crate::engine::{INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, OutputMode, Program};
+
+const MOST_RETRIES: i64 = 1000;
+
+pub(super) fn resolve(
+    command: &Spanned<Vec<String>>,
+    table: &ProblemTable,
+    origin: &Origin,
+) -> Result<Program, ConfigError> {
+    refuse(&table.solver, "a problem has a `solver` or a `command`, not both")?;
+    refuse(&table.keys, "`keys` is an option of the fingers solver, not of a `command`")?;
+    refuse(&table.shapes, "`shapes` is an option of the tetris solver, not of a `command`")?;
+    refuse(
+        &table.separator,
+        "`separator` is an option of the built-in solvers, not of a `command`",
+    )?;
+    let words = command.get_ref();
+    if words.first().is_none_or(String::is_empty) || words.iter().any(|word| word.contains('\0')) {
+        let message = "expected a program and its arguments, such as [\"./solve\", \"-q\"]";
+        return Err(ConfigError::about(command, message));
+    }
+    if let Some(mistake) = placeholders(command, table).find(|one| one.is_asked_for && !one.is_used)
+    {
+        let message =
+            format!("`{}` asks for a path, but no argument has {}", mistake.key, mistake.text);
+        return Err(ConfigError::about(command, message));
+    }
+    let mut arguments: Vec<OsString> = words.iter().map(Into::into).collect();
+    if words[0].contains('/') {
+        arguments[0] = expand_home(words[0].as_ref(), origin.home.as_deref()).into();
+    }
+    let defaults = Program::new(arguments, origin.folder.clone());
+    Ok(Program {
+        timeout: value(&table.timeout).map_or(defaults.timeout, |timeout| timeout.0),
+        max_output: value(&table.max_output).map_or(defaults.max_output, |size| size.0),
+        input: value(&table.input).copied().unwrap_or(defaults.input),
+        output: value(&table.output).copied().unwrap_or(defaults.output),
+        jobs: number(&table.jobs, 1, MAX_THREADS as i64)?.map(|jobs| jobs as usize),
+        retries: number(&table.retries, 0, MOST_RETRIES)?.unwrap_or(defaults.retries),
+        retry_delay: value(&table.retry_delay).map_or(defaults.retry_delay, |delay| delay.0),
+        configured: origin.changed,
+        ..defaults
+    })
+}
+
+/// For a table that has no `command`.
+pub(super) fn refuse_options(table: &ProblemTable) -> Result<(), ConfigError> {
+    let message = |key| format!("`{key}` is an option of a `command`");
+    refuse(&table.timeout, &message("timeout"))?;
+    refuse(&table.max_output, &message("max_output"))?;
+    refuse(&table.input, &message("input"))?;
+    refuse(&table.output, &message("output"))?;
+    refuse(&table.jobs, &message("jobs"))?;
+    refuse(&table.retries, &message("retries"))?;
+    refuse(&table.retry_delay, &message("retry_delay"))
+}
+
+pub(super) fn describe(program: &Program, table: &mut ProblemTable) {
+    let arguments =
+        program.arguments.iter().map(|argument| argument.to_string_lossy().into_owned());
+    table.command = Some(unplaced(arguments.collect()));
+    table.timeout = Some(unplaced(Timeout(program.timeout)));
+    table.max_output = Some(unplaced(Size(program.max_output)));
+    table.input = Some(unplaced(program.input));
+    table.output = Some(unplaced(program.output));
+    table.jobs = program.jobs.map(|jobs| unplaced(jobs as i64));
+    table.retries = Some(unplaced(program.retries.into()));
+    table.retry_delay = Some(unplaced(Delay(program.retry_delay)));
+}
+
+/// `{input}` or `{output}`, as one table has it.
+pub(super) struct Placeholder {
+    pub key: &'static str,
+    pub text: &'static str,
+    pub is_asked_for: bool,
+    pub is_used: bool,
+}
+
+pub(super) fn placeholders(
+    command: &Spanned<Vec<String>>,
+    table: &ProblemTable,
+) -> impl Iterator<Item = Placeholder> {
+    let asked = [
+        ("input", INPUT_PLACEHOLDER, value(&table.input) == Some(&InputMode::File)),
+        (
+            "output",
+            OUTPUT_PLACEHOLDER,
+            value(&table.output).is_some_and(|&mode| mode != OutputMode::Stdout),
+        ),
+    ];
+    asked.into_iter().map(|(key, text, is_asked_for)| {
+        let is_used = command.get_ref().iter().skip(1).any(|word| word.contains(text));
+        Placeholder { key, text, is_asked_for, is_used }
+    })
+}
+
+fn value<T>(key: &Option<Spanned<T>>) -> Option<&T> {
+    key.as_ref().map(Spanned::get_ref)
+}
+
+fn number(key: &Option<Spanned<i64>>, least: i64, most: i64) -> Result<Option<u32>, ConfigError> {
+    let check = |key: &Spanned<i64>| match *key.get_ref() {
+        number if (least..=most).contains(&number) => Ok(number as u32),
+        _ => Err(ConfigError::about(key, format!("expected a number from {least} to {most}"))),
+    };
+    key.as_ref().map(check).transpose()
+}

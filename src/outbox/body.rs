@@ -1,0 +1,201 @@
+//! What a result holds: bytes in memory, a file, or a folder.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::fs::{File, Permissions};
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use super::Format;
+use super::compare::Source;
+use super::render::{render, write_json_answer};
+use crate::activity;
+use crate::cancel::Cancel;
+use crate::engine::{Digest, Solved};
+use crate::sys::{EntryKind, Folder, Links, Stat, Unflushed, drop_cached_pages, name_hash};
+
+/// Deeper than any folder that is published.
+const DEEPEST: usize = 80;
+
+/// The sizes are of all the files.
+pub(crate) enum Body<'a> {
+    Bytes(Cow<'a, [u8]>),
+    File(File, u64),
+    Folder(Folder, u64),
+}
+
+impl<'a> Body<'a> {
+    /// A folder has no JSON form, and stays as it is.
+    pub fn of(format: Format, input: &Path, solved: &'a Solved) -> io::Result<Self> {
+        let Some(output) = &solved.output else {
+            return Ok(Self::Bytes(render(format, input, solved.problem_name(), &solved.outcome)));
+        };
+        if output.is_folder {
+            return Ok(Self::Folder(Folder::open(&output.path(), Links::Refuse)?, output.size));
+        }
+        let answer = File::open(output.path())?;
+        if format == Format::Text {
+            return Ok(Self::File(answer, output.size));
+        }
+        let mut json = BufWriter::new(output.temporary_file()?);
+        write_json_answer(&mut json, input, solved.problem_name(), answer, output.size)?;
+        let mut json = json.into_inner()?;
+        let size = json.stream_position()?;
+        Ok(Self::File(json, size))
+    }
+
+    pub(super) fn into_owned(self) -> Body<'static> {
+        match self {
+            Self::Bytes(bytes) => Body::Bytes(bytes.into_owned().into()),
+            Self::File(file, size) => Body::File(file, size),
+            Self::Folder(folder, size) => Body::Folder(folder, size),
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::File(_, size) | Self::Folder(_, size) => *size,
+        }
+    }
+
+    /// Its bytes from the start.
+    pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
+        match self {
+            Self::Bytes(bytes) => Ok(Box::new(&bytes[..])),
+            Self::File(file, _) => (&mut &*file).rewind().map(|()| Box::new(file) as _),
+            Self::Folder(..) => Err(io::Error::other(
+                "its result is a folder, which only `batch` and `watch` can publish",
+            )),
+        }
+    }
+
+    pub(super) fn digest(&self) -> io::Result<Digest> {
+        match self {
+            Self::Bytes(bytes) => Ok(Digest::of_bytes(bytes)),
+            Self::File(..) => Digest::of(self.reader()?, &Cancel::default()),
+            Self::Folder(folder, _) => digest_of_folder(folder, Source::PageCache, 0),
+        }
+    }
+
+    /// Whether the open entry of a folder holds the same.
+    pub(super) fn equals(
+        &self,
+        folder: &Folder,
+        name: &OsStr,
+        (file, stat): &(File, Stat),
+        source: Source,
+    ) -> io::Result<bool> {
+        if let Self::Folder(..) = self {
+            return Ok(stat.is_folder()
+                && digest_of_entry(folder, name, source).ok() == Some(self.digest()?));
+        } else if !stat.is_file() || stat.size() != self.size() {
+            return Ok(false);
+        } else if source == Source::Disk {
+            drop_cached_pages(file)?;
+        }
+        let (mut ours, mut theirs, mut left) = (self.reader()?, file, self.size());
+        let length = left.min(128 << 10) as usize;
+        let (mut one, mut other) = (vec![0; length], vec![0; length]);
+        while left > 0 {
+            let length = left.min(length as u64) as usize;
+            ours.read_exact(&mut one[..length])?;
+            if theirs.read_exact(&mut other[..length]).is_err() || one[..length] != other[..length]
+            {
+                return Ok(false);
+            }
+            left -= length as u64;
+            activity::note_progress();
+        }
+        Ok(true)
+    }
+
+    /// Makes a new entry with this content, and returns it open. What a folder holds is flushed
+    /// with `unflushed`, if there is one.
+    pub(super) fn write(
+        &self,
+        folder: &Folder,
+        name: &OsStr,
+        unflushed: Option<&Unflushed>,
+    ) -> io::Result<File> {
+        match self {
+            Self::Bytes(bytes) => {
+                folder.create(name).and_then(|mut file| file.write_all(bytes).map(|()| file))
+            }
+            Self::File(source, _) => copy_file(source, folder, name),
+            Self::Folder(source, _) => {
+                copy_folder(source, &folder.make_child(name)?, unflushed)?;
+                Ok(folder.open_file(name)?.0)
+            }
+        }
+    }
+}
+
+/// The hash of a file's bytes, or of all that a folder holds.
+pub(super) fn digest_of_entry(folder: &Folder, name: &OsStr, source: Source) -> io::Result<Digest> {
+    digest_below(folder, name, source, 0)
+}
+
+fn digest_below(folder: &Folder, name: &OsStr, source: Source, depth: usize) -> io::Result<Digest> {
+    let (file, stat) = folder.open_file(name)?;
+    match stat.kind() {
+        EntryKind::Folder if depth < DEEPEST => {
+            digest_of_folder(&folder.child(name)?, source, depth + 1)
+        }
+        EntryKind::File => {
+            // The caller sees to the flush of a lone file, but not of those in a folder.
+            if source == Source::Disk && depth > 0 {
+                file.sync_data()?;
+            }
+            if source == Source::Disk {
+                drop_cached_pages(&file)?;
+            }
+            Digest::of(file, &Cancel::default())
+        }
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
+}
+
+/// A sum, so that the order of the entries does not matter.
+fn digest_of_folder(folder: &Folder, source: Source, depth: usize) -> io::Result<Digest> {
+    if source == Source::Disk {
+        folder.flush()?;
+    }
+    folder.entries()?.try_fold(Digest(1), |sum, entry| {
+        let (name, _) = entry?;
+        let parts = [name_hash(&name), digest_below(folder, &name, source, depth.max(1))?.0];
+        Ok(Digest(sum.0.wrapping_add(Digest::of_numbers(parts).0)))
+    })
+}
+
+/// The kernel shares the blocks where it can.
+fn copy_file(mut source: &File, folder: &Folder, name: &OsStr) -> io::Result<File> {
+    let mut copy = folder.create(name)?;
+    source.rewind()?;
+    while io::copy(&mut source.take(16 << 20), &mut copy)? > 0 {
+        activity::note_progress();
+    }
+    Ok(copy)
+}
+
+/// Files keep their times and whether they are executable. The umask decides the rest.
+fn copy_folder(source: &Folder, target: &Folder, unflushed: Option<&Unflushed>) -> io::Result<()> {
+    for entry in source.entries()? {
+        let (name, kind) = entry?;
+        activity::note_progress();
+        if kind == EntryKind::Folder {
+            copy_folder(&source.child(&name)?, &target.make_child(&name)?, unflushed)?;
+            continue;
+        }
+        let (file, stat) = source.open_file(&name)?;
+        let copy = copy_file(&file, target, &name)?;
+        if stat.is_executable() {
+            let mode = copy.metadata()?.mode();
+            _ = copy.set_permissions(Permissions::from_mode(mode | (mode & 0o444) >> 2));
+        }
+        _ = copy.set_modified(stat.modified());
+        unflushed.map_or(Ok(()), |unflushed| unflushed.include(|| copy.sync_data()))?;
+    }
+    unflushed.map_or(Ok(()), |unflushed| unflushed.include(|| target.flush()))
+}
