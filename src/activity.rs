@@ -7,20 +7,21 @@ use std::time::{Duration, Instant};
 use crate::error::Step;
 use crate::sys::locked;
 
+pub(crate) const STUCK_AFTER: Duration = Duration::from_secs(5);
 /// What is said of a step that [`Activity::is_stuck`].
 pub(crate) const STUCK: &str = "it has been stuck for over 5 s";
 
-type Slot = Mutex<Option<Activity>>;
+type Current = Mutex<Option<Activity>>;
 
-static THREADS: Mutex<Vec<Weak<Slot>>> = Mutex::new(Vec::new());
+static THREADS: Mutex<Vec<Weak<Current>>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static CURRENT: Arc<Slot> = {
-        let slot = Arc::default();
+    static CURRENT: Arc<Current> = {
+        let current = Arc::default();
         let mut threads = locked(&THREADS);
         threads.retain(|thread| thread.strong_count() > 0);
-        threads.push(Arc::downgrade(&slot));
-        slot
+        threads.push(Arc::downgrade(&current));
+        current
     };
 }
 
@@ -35,7 +36,7 @@ pub(crate) struct Activity {
 
 impl Activity {
     pub fn is_stuck(&self) -> bool {
-        self.last_progress.elapsed() >= Duration::from_secs(5)
+        self.last_progress.elapsed() >= STUCK_AFTER
     }
 }
 
@@ -45,20 +46,20 @@ pub(crate) struct Guard(Option<Activity>);
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        CURRENT.with(|slot| *locked(slot) = self.0.take());
+        CURRENT.with(|current| *locked(current) = self.0.take());
         note_progress();
     }
 }
 
 pub(crate) fn begin(step: Step, path: &Path) -> Guard {
     let activity = Activity { step, path: path.into(), last_progress: Instant::now() };
-    Guard(CURRENT.with(|slot| locked(slot).replace(activity)))
+    Guard(CURRENT.with(|current| locked(current).replace(activity)))
 }
 
 /// Long work calls this as it goes, so that it does not count as stuck.
 pub(crate) fn note_progress() {
-    CURRENT.with(|slot| {
-        if let Some(activity) = &mut *locked(slot) {
+    CURRENT.with(|current| {
+        if let Some(activity) = &mut *locked(current) {
             activity.last_progress = Instant::now();
         }
     });

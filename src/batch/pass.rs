@@ -127,7 +127,7 @@ impl Pass<'_> {
                     Ok(Found::NotInput(reason)) => {
                         each(Row::unsolved(path, Status::Skipped, reason))
                     }
-                    Ok(Found::Retiring) => {
+                    Ok(Found::Claims) => {
                         log::warn!(
                             "{path}: the daemon was retiring an input; its next start sees to it"
                         );
@@ -151,7 +151,7 @@ enum Message {
 
 /// What an input waits to do after its program has run.
 enum Delayed {
-    /// Until the [`Verdict::stop_grace`] is over.
+    /// Until the [`Verdict::hold_time`] is over.
     Publish(Verdict),
     Retry(ProgramJob),
 }
@@ -270,7 +270,7 @@ impl Tasks {
                 job.log_retry(&path, &verdict, delay);
                 (delay, Delayed::Retry(next))
             }
-            None => (verdict.stop_grace(), Delayed::Publish(verdict)),
+            None => (verdict.hold_time(), Delayed::Publish(verdict)),
         };
         self.delayed.insert((Instant::now() + delay, path), next);
     }
@@ -280,7 +280,7 @@ impl Tasks {
         path: InputPath,
         progress: Result<Progress, Abort>,
     ) -> Option<Row> {
-        if !matches!(progress, Err(Abort::Large)) {
+        if !matches!(progress, Err(Abort::MoveTo(_))) {
             self.unread.remove(&path);
         }
         let row = match progress {
@@ -288,8 +288,8 @@ impl Tasks {
                 self.queue_program(path, job);
                 return None;
             }
-            Err(Abort::Large) => {
-                self.spawn(path, Pool::Large, None);
+            Err(Abort::MoveTo(pool)) => {
+                self.spawn(path, pool, None);
                 return None;
             }
             Err(Abort::Changed | Abort::NameTaken) if self.retries.get(&path) != Some(&RETRIES) => {

@@ -95,7 +95,8 @@ fn cached_result(
     job: &ProgramJob,
     force: bool,
 ) -> Option<CachedResult> {
-    let key = input.cache_key(job).filter(|_| !force)?;
+    let key =
+        (!force && outbox.has_result(input.path, &job.problem)).then(|| input.cache_key(job))??;
     outbox.cached_result(input, &job.problem, &key, CacheRule::VersionOrTime)
 }
 

@@ -5,7 +5,7 @@
 //! | Solve, compare | A rayon pool for each share and size |
 //! | Run | A thread for each program |
 //! | List, prune | A thread for each share |
-//! | Retire | A thread for each share, destination and size, in groups |
+//! | Retire | A thread for each share, disposal and size, in groups |
 //! | Recover | A thread for each share |
 
 use std::collections::btree_map::Entry;
@@ -20,7 +20,7 @@ use crossbeam_channel::{Receiver, Sender};
 use super::hot_folder::HotFolder;
 use super::retire::Retiree;
 use super::shares::{Share, Shares};
-use super::state::{Destination, RetireTask, ScanEntry, SolveTask, TaskResult};
+use super::state::{Disposal, RetireTask, ScanEntry, SolveTask, TaskResult};
 use super::watcher::Watcher;
 use super::{scanner, tasks};
 use crate::activity;
@@ -50,7 +50,7 @@ pub(super) struct Dispatcher {
     stuck_shares: BTreeSet<Share>,
     listings: GroupQueue<Share, Job>,
     recoveries: GroupQueue<Share, Job>,
-    retirements: GroupQueue<(Share, Destination, Pool), Retiree>,
+    retirements: GroupQueue<(Share, Disposal, Pool), Retiree>,
 }
 
 impl Dispatcher {
@@ -94,6 +94,10 @@ impl Dispatcher {
         shares.len()
     }
 
+    pub fn is_on_main_share(&self, path: &InputPath) -> bool {
+        self.shares.of(path).is_root()
+    }
+
     pub fn solve(&mut self, path: InputPath, task: SolveTask) {
         let (folder, reply) = self.for_task(&path, Step::Read, TaskResult::Solve);
         self.spawn(self.shares.of(&path), task.pool, move || {
@@ -118,7 +122,7 @@ impl Dispatcher {
 
     pub fn retire(&self, path: InputPath, task: RetireTask) {
         let (_, reply) = self.for_task(&path, Step::Retire, TaskResult::Retire);
-        let key = (self.shares.of(&path), task.destination, Pool::for_size(task.input.size));
+        let key = (self.shares.of(&path), task.disposal, Pool::for_size(task.input.size));
         self.retirements.submit(key, Retiree { path, task, marker: None, reply });
     }
 
@@ -186,7 +190,7 @@ impl Dispatcher {
     }
 }
 
-fn retirement_queue(folder: &Arc<HotFolder>) -> GroupQueue<(Share, Destination, Pool), Retiree> {
+fn retirement_queue(folder: &Arc<HotFolder>) -> GroupQueue<(Share, Disposal, Pool), Retiree> {
     let folder = Arc::clone(folder);
     GroupQueue::new("retirer", move |group| folder.retirer.retire(group))
 }

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, never, select};
+use crossbeam_channel::{never, select};
 
 use super::Signals;
 use super::dispatcher::{Dispatcher, Message};
-use super::hot_folder::{HotFolder, Prepared};
+use super::hot_folder::{HotFolder, Loading, Prepared};
 use super::state::{Action, FileEvent, FolderState};
 use super::status::{Reporter, Status};
 use crate::activity;
@@ -59,13 +59,11 @@ impl EventLoop {
     }
 
     /// Runs until the caller has something to do. `reload` is the one that is being prepared.
-    pub fn run(&mut self, signals: &Signals, reload: Option<&Receiver<Prepared>>) -> Ended {
+    pub fn run(&mut self, signals: &Signals, reload: Option<&Loading>) -> Ended {
         let (watcher, messages) =
             (Arc::clone(&self.dispatcher.watcher), self.dispatcher.messages.clone());
-        let (prepared, reloads) = match reload {
-            Some(prepared) => (prepared.clone(), never()),
-            None => (never(), signals.reloads.clone()),
-        };
+        let (prepared, no_reloads) =
+            (reload.map_or_else(never, |reload| reload.prepared.clone()), never());
         loop {
             let now = Instant::now();
             if watcher.take_loss() {
@@ -82,6 +80,9 @@ impl EventLoop {
             {
                 return Ended::Fatal(error);
             }
+            // A reload waits for the one before it, unless that hangs.
+            let reloads =
+                if reload.is_none_or(Loading::is_stuck) { &signals.reloads } else { &no_reloads };
             select! {
                 recv(signals.stops) -> signal => return Ended::Stop(signal.unwrap_or_default()),
                 recv(reloads) -> _ => return Ended::ReloadAsked,
@@ -117,7 +118,8 @@ impl EventLoop {
         match message {
             Message::Entries { listing, entries, cost } => {
                 self.state.handle_entries(path, listing, entries, now);
-                self.state.handle_scan_cost(path, cost + now.elapsed(), now);
+                let finished = self.dispatcher.is_on_main_share(path).then_some(now);
+                self.state.handle_scan_cost(path, cost + now.elapsed(), finished);
             }
             Message::Result(mut result) => {
                 if let Some(Abort::Env(error)) = result.abort_mut() {
@@ -199,7 +201,8 @@ impl EventLoop {
         let (old, new) = (&earlier.config, &folder.config);
         if old.inbox == new.inbox {
             let results_are_void = (&old.outbox, old.output.format, old.output.naming)
-                != (&new.outbox, new.output.format, new.output.naming);
+                != (&new.outbox, new.output.format, new.output.naming)
+                || folder.locked_outbox.status.take_replacement();
             let problems = folder.engine.catalogue.in_force();
             self.state.handle_reload(folder.policy.clone(), problems, results_are_void, now);
             self.dispatcher.switch_to(folder, &self.mounts);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
@@ -13,9 +13,9 @@ use super::status::{MetricsWriter, StatusWriter};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::config::Config;
-use crate::engine::{Engine, sweep_scratch};
+use crate::engine::{Engine, Program, sweep_scratch};
 use crate::error::{Fatal, Step, spawn};
-use crate::input::Rules;
+use crate::input::{After, Rules};
 use crate::outbox::{Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, Pools, thread_count};
 use crate::sys::{Links, MountGuard, Tree, make_last_part};
@@ -32,7 +32,7 @@ pub(super) struct Loader {
 }
 
 impl Loader {
-    pub fn prepare(&self, current: Option<Arc<HotFolder>>) -> Receiver<Prepared> {
+    pub fn prepare(&self, current: Option<Arc<HotFolder>>) -> Loading {
         let (sender, prepared) = crossbeam_channel::bounded(1);
         let (loader, thread_sender) = (self.clone(), sender.clone());
         let started = spawn("loader", move || {
@@ -44,7 +44,19 @@ impl Loader {
         if let Err(error) = started {
             _ = sender.send(Err(error));
         }
-        prepared
+        Loading { prepared, started: Instant::now() }
+    }
+}
+
+/// A [`HotFolder`] that is being prepared.
+pub(super) struct Loading {
+    pub prepared: Receiver<Prepared>,
+    started: Instant,
+}
+
+impl Loading {
+    pub fn is_stuck(&self) -> bool {
+        self.started.elapsed() >= activity::STUCK_AFTER
     }
 }
 
@@ -89,6 +101,8 @@ impl HotFolder {
         if current.is_none_or(|current| current.config.inbox != config.inbox) {
             make_last_part(&config.inbox).map_err(Fatal::at("make the inbox", &config.inbox))?;
         }
+        let programs = config.catalogue.in_force().iter().filter_map(|problem| problem.program());
+        programs.for_each(Program::note_files);
         let threads = thread_count(config.threads);
         let pools = Pools::new(threads)?;
         let metrics = match (&config.watch.metrics, current) {
@@ -140,8 +154,17 @@ impl HotFolder {
     pub fn activate(&self) {
         let Config { inbox, outbox, .. } = &self.config;
         log::info!("inbox {}, outbox {}", escape_path(inbox), escape_path(outbox));
-        // A reload is how an operator says that the outbox is to do without its mount.
-        self.outbox_guard().forget_missing();
+        // A reload is how an operator says that a folder is to do without its mount. That holds
+        // only where no input could leave for a place that the mount would hide when it returns.
+        if self.config.after == After::Keep {
+            self.outbox_guard().forget_missing(|_| true);
+        }
+        let [inbox, _, kept @ ..] = self.config.real_folders();
+        let holds_kept_inputs = |point: &Path| {
+            kept.iter().any(|kept| kept.starts_with(point) || point.starts_with(kept))
+        };
+        self.guards[0]
+            .forget_missing(|point| !inbox.starts_with(point) && !holds_kept_inputs(point));
     }
 
     pub fn outbox_guard(&self) -> &MountGuard {

@@ -53,7 +53,7 @@ pub(crate) fn run(
 ) -> Result<Stopped, Fatal> {
     let loader = Loader { load: Arc::new(load), stop: signals.stop.clone(), once };
     let folder = select! {
-        recv(loader.prepare(None)) -> prepared => prepared.unwrap_or_else(|_| Err(HotFolder::panicked()))?,
+        recv(loader.prepare(None).prepared) -> prepared => prepared.unwrap_or_else(|_| Err(HotFolder::panicked()))?,
         recv(signals.stops) -> signal => return Ok(Stopped { signal: signal.ok(), status: Status::default() }),
     };
     adopt(&folder.config);

@@ -69,7 +69,7 @@ fn describe(
         }
         Some(Found::Folder) => Some(ScanEntry::Folder),
         Some(Found::NotInput(reason)) => Some(ScanEntry::NotInput(reason)),
-        Some(Found::Retiring) => Some(ScanEntry::Retiring),
+        Some(Found::Claims) => Some(ScanEntry::Claims),
         None => None,
     };
     Ok(entry.map(|entry| (path, entry)))
@@ -87,7 +87,8 @@ impl Cost {
         Self { wall: Instant::now(), processor }
     }
 
-    /// Since the start, or the last call. Some waiting counts, as others work for us meanwhile.
+    /// Since the start, or the last call. Up to four times this thread's processor time counts,
+    /// since `notify` and file servers do part of the work.
     fn take(&mut self) -> Duration {
         let start = std::mem::replace(self, Self::start());
         (self.wall - start.wall).min(4 * self.processor.saturating_sub(start.processor))

@@ -14,6 +14,9 @@ use crate::pipeline::{Abort, Hashing, Pool, ProgramJob, Reading, Reply, Verdict}
 use crate::sys::writer_of;
 
 /// Takes a dropped file to its result, or as far as it can go for now.
+///
+/// A file that needs a program comes here twice: before the run, and after it with the verdict. So
+/// what is published is always checked against the file and the settings as they are by then.
 pub(super) fn solve(
     folder: &HotFolder,
     path: &InputPath,
@@ -66,8 +69,12 @@ fn read_and_stage(
             if let Some(reason) = readiness.before_running(version) {
                 return wait(reason);
             }
-            let key = input.cache_key(&job).filter(|_| !task.rewrite);
-            let cached = key.and_then(|key| {
+            if task.rewrite || !writer.outbox.has_result(path, &job.problem) {
+                return Ok((SolveResult::NeedsProgram(job), None));
+            } else if task.pool != Pool::CacheLookups {
+                return Err(Abort::MoveTo(Pool::CacheLookups));
+            }
+            let cached = input.cache_key(&job).and_then(|key| {
                 writer.outbox.cached_result(&input, &job.problem, &key, task.cache_rule)
             });
             return match cached {
@@ -173,6 +180,6 @@ fn open<'a>(
         Some(Found::Input) => Input::open(&home, path, pool),
         Some(Found::Folder) => Err(Abort::IsFolder),
         Some(Found::NotInput(reason)) => Err(Abort::NotInput(reason)),
-        Some(Found::Retiring) | None => Err(Abort::Gone),
+        Some(Found::Claims) | None => Err(Abort::Gone),
     }
 }

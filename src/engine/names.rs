@@ -27,8 +27,11 @@ pub(super) fn by_file_name<'p>(
     mut name: &str,
 ) -> Option<&'p Arc<Problem>> {
     loop {
+        let unnumbered = without_archive_number(name);
         let ends_name = |extension: &str| {
-            name.strip_suffix(extension).is_some_and(|stem| stem.is_empty() || stem.ends_with('.'))
+            let mut stems =
+                [name, &unnumbered].into_iter().filter_map(|name| name.strip_suffix(extension));
+            stems.any(|stem| stem.is_empty() || stem.ends_with('.'))
         };
         if let Some(problem) = by_longest_extension(problems, ends_name) {
             return Some(problem);
@@ -38,6 +41,19 @@ pub(super) fn by_file_name<'p>(
             Some(_) => return None,
             None => return by_numbered_stem(problems, name),
         }
+    }
+}
+
+/// The archive puts its number before the last part, so the second `x.tar.gz` is `x.tar.1.gz`.
+fn without_archive_number(name: &str) -> Cow<'_, str> {
+    let mut parts = name.rsplitn(3, '.');
+    match (parts.next(), parts.next(), parts.next()) {
+        (Some(last), Some(number), Some(start))
+            if is_case_number(number) && start.contains('.') =>
+        {
+            format!("{start}.{last}").into()
+        }
+        _ => name.into(),
     }
 }
 

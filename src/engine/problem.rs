@@ -45,7 +45,11 @@ impl Problem {
 
     /// Whether both are the same problem with the same program, as before and after a reload.
     pub fn runs_like(&self, other: &Self) -> bool {
-        let settings = |problem: &Self| problem.program().map(Program::settings_hash);
+        let settings = |problem: &Self| {
+            problem
+                .program()
+                .map(|program| (program.settings_hash(), program.files_at_load.get().copied()))
+        };
         self.name == other.name && self.result == other.result && settings(self) == settings(other)
     }
 

@@ -47,6 +47,10 @@ impl Recognised<'_> {
         self.guessed && matches!(self.problem.solver(), Some(Solver::Fingers(_)))
     }
 
+    pub fn has_header(&self) -> bool {
+        self.header_line.is_some()
+    }
+
     pub fn solve(mut self, options: SolveOptions) -> Result<Solution, SolveError> {
         match &self.problem.method {
             Method::Program(program) => {
@@ -133,11 +137,21 @@ impl Catalogue {
         let counts = |header: &Header| match header.form {
             HeaderForm::Strict => !is_for_program || self.find(&header.name).is_some(),
             _ if is_for_program || !header.has_input => false,
+            // Above a board, `Tetris` is a title, and says nothing against `a.tetris-coci`.
+            HeaderForm::Bare
+                if assigned.is_some() && header.name.eq_ignore_ascii_case("tetris") =>
+            {
+                false
+            }
             _ => self.find_defined(&header.name).is_some_and(|named| {
                 assigned.is_none_or(|assigned| solver_of(assigned) == solver_of(named))
             }),
         };
-        let headers = text.possible_headers()?.into_iter().filter(counts);
+        let names_a_solver = |header: &Header| {
+            self.find_defined(&header.name).is_some_and(|named| named.solver().is_some())
+        };
+        let on_fence = text.fence_header().filter(names_a_solver);
+        let headers = text.possible_headers()?.into_iter().chain(on_fence).filter(counts);
         let header = headers.min_by_key(|header| (header.form, self.find(&header.name).is_none()));
         Ok((text, header))
     }

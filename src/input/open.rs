@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use super::InputPath;
-use crate::engine::NameTemplate;
+use crate::engine::{Digest, NameTemplate};
 use crate::sys::{Folder, Stat};
 
 /// A regular file that is open for reading, and its state when it was opened.
@@ -18,6 +19,13 @@ pub(crate) struct Input<'a> {
 }
 
 impl Input<'_> {
+    /// Tells it from a later file that gets the same inode, where birth times are kept.
+    pub fn identity(&self) -> u64 {
+        let born = self.file.metadata().and_then(|file| file.created()).ok();
+        let born = born.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+        Digest::of_numbers([self.stat.inode(), born.as_nanos() as u64]).0
+    }
+
     /// Its marker, if that is there.
     pub fn marker(&self, template: &NameTemplate) -> io::Result<Option<Stat>> {
         Ok(self.folder.stat(&template.expand_simply(self.path.name()))?.filter(Stat::is_file))

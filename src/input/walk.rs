@@ -15,7 +15,7 @@ use crate::sys::{EntryKind, Links, process};
 const DEEPEST_FOLDER: usize = 256;
 
 /// How the hidden names start under which the daemon takes inputs out of the inbox.
-const RETIRING_PREFIXES: [&str; 2] = [".dropsolve-claim", ".dropsolve-transfer"];
+const CLAIM_PREFIXES: [&str; 2] = [".dropsolve-claim", ".dropsolve-transfer"];
 
 /// What a name in the inbox or a tree stands for.
 pub(crate) enum Found {
@@ -23,14 +23,14 @@ pub(crate) enum Found {
     Folder,
     NotInput(NotInput),
     /// It holds inputs on their way out of the inbox, maybe of a daemon that then crashed.
-    Retiring,
+    Claims,
 }
 
 /// Judges an entry of a folder that the rules admit. `None` if it is of no interest.
 pub(crate) fn classify(path: &InputPath, kind: EntryKind, rules: &Rules) -> Option<Found> {
     if is_hidden(path.name()) {
         let has = |prefix: &&str| path.name().as_encoded_bytes().starts_with(prefix.as_bytes());
-        return RETIRING_PREFIXES.iter().any(has).then_some(Found::Retiring);
+        return CLAIM_PREFIXES.iter().any(has).then_some(Found::Claims);
     }
     let reason = match kind {
         EntryKind::Folder if !rules.admits_folder(path.as_path()) => return None,

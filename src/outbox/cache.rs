@@ -24,8 +24,8 @@ use crate::text::escape_path;
 pub(crate) enum CacheRule {
     /// For inputs that stay. Touching the input or the config file has the program run again.
     Version,
-    /// The same. On a file system where format version 1 kept no labels, its results also hold if
-    /// they are newer than all that they depend on. Only for a tree that has been there all along:
+    /// Like `Version`. Also, where the first release (format version 1) could keep no labels, its
+    /// results hold if they are newer than all that they depend on. Only for a tree that has been there all along:
     /// a folder that is moved in may bring older files.
     VersionOrTime,
     /// For inputs that leave: the same bytes in the same file, under the same problem.
@@ -35,7 +35,7 @@ pub(crate) enum CacheRule {
 /// All that a program's result depends on.
 #[derive(Clone, Copy)]
 pub(crate) struct CacheKey {
-    /// The problem, its program's files, and the input's path, inode and bytes.
+    /// The problem, its program's files, and the input's path, identity and bytes.
     delivery: u64,
     /// That, and the versions of the input and of the config file.
     version: u64,
@@ -43,23 +43,19 @@ pub(crate) struct CacheKey {
 
 impl CacheKey {
     /// `None` for a program that is not from a config file, which always runs.
-    pub fn new(
-        problem: &str,
-        program: &Program,
-        path: &InputPath,
-        input: &Stat,
-        digest: Digest,
-    ) -> Option<Self> {
+    pub fn new(problem: &Problem, input: &Input, digest: Digest, has_header: bool) -> Option<Self> {
+        let program = problem.program()?;
         let configured = program.configured?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
         let delivery = hash([
-            name_hash(problem.as_ref()),
+            name_hash(problem.name.as_ref()),
             program.settings_hash(),
             program.files_hash(),
-            name_hash(path.as_path().as_os_str()),
-            input.inode(),
+            name_hash(input.path.as_path().as_os_str()),
+            input.identity(),
             digest.0,
+            u64::from(has_header),
         ]);
-        let version = hash([delivery, input.portable_version(), configured.as_nanos() as u64]);
+        let version = hash([delivery, input.stat.portable_version(), configured.as_nanos() as u64]);
         Some(Self { delivery, version })
     }
 
@@ -83,7 +79,7 @@ pub(crate) struct CachedResult {
 }
 
 /// The one result that an input has in the outbox.
-struct Published {
+struct OpenResult {
     folder: Arc<Folder>,
     name: OsString,
     file: File,
@@ -99,7 +95,8 @@ impl Outbox {
         key: &CacheKey,
         rule: CacheRule,
     ) -> Option<CachedResult> {
-        let Published { folder, name, file, stat, failed } = self.published(input.path, problem)?;
+        let OpenResult { folder, name, file, stat, failed } =
+            self.open_result(input.path, problem)?;
         let holds_by_version_1 = || {
             let newest_source = problem.program().and_then(Program::last_change);
             // An empty one may have lost its bytes in a power cut.
@@ -143,16 +140,26 @@ impl Outbox {
         Some(CachedResult { effect, folder, file })
     }
 
-    /// For an input that is leaving the inbox. If it is put back, that is a new delivery, so its
-    /// result is no longer a cached one. The result's ctime moves, which tells the inputs that want
-    /// its name that they were there together.
-    pub fn note_leaving(&self, input: &InputPath, problem: &Problem) {
-        let is_labelled = self.labels_owners || problem.program().is_some();
-        if let Some(Published { file, .. }) =
-            is_labelled.then(|| self.published(input, problem)).flatten()
+    pub fn has_result(&self, input: &InputPath, problem: &Problem) -> bool {
+        self.open_result(input, problem).is_some()
+    }
+
+    /// For an input that leaves the inbox: if it is put back, that is a new delivery.
+    pub fn forget_cached_result(&self, input: &InputPath, problem: &Problem) {
+        if let Some(OpenResult { file, .. }) =
+            problem.program().and_then(|_| self.open_result(input, problem))
         {
             self.remove_label(&VERSION_1_CACHE, &file, input);
             self.remove_label(&CACHE, &file, input);
+        }
+    }
+
+    /// For an input that is about to leave the inbox. It moves its result's ctime, which tells the
+    /// inputs that want the same name that they were there together.
+    pub fn note_leaving(&self, input: &InputPath, problem: &Problem) {
+        if let Some(OpenResult { file, .. }) =
+            self.labels_owners.then(|| self.open_result(input, problem)).flatten()
+        {
             _ = file.metadata().and_then(|result| file.set_permissions(result.permissions()));
         }
     }
@@ -172,7 +179,7 @@ impl Outbox {
         );
     }
 
-    fn published(&self, input: &InputPath, problem: &Problem) -> Option<Published> {
+    fn open_result(&self, input: &InputPath, problem: &Problem) -> Option<OpenResult> {
         let folder = self.tree.folder(input.folder()).ok()?;
         let open = |(name, failed): (OsString, bool)| {
             let is_anothers = self.labels_owners
@@ -191,6 +198,6 @@ impl Outbox {
                 self.style.result_names(&folder, input.name(), Some(problem));
             open((answer, false)).xor(open((failure, true)))?
         };
-        Some(Published { folder, name, file, stat, failed })
+        Some(OpenResult { folder, name, file, stat, failed })
     }
 }

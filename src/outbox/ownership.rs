@@ -8,7 +8,6 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::time::SystemTime;
 
 use super::label::{DELIVERY, OWNER};
 use super::naming::ResultNames;
@@ -40,7 +39,7 @@ impl Outbox {
         if self.style.existing == Existing::Replace {
             return Ok(names);
         }
-        let identity = identity_of(input);
+        let identity = input.identity().to_string();
         let own = self.own_result(folder, input.path, |noted| {
             is_known_delivery || noted == identity.as_bytes()
         })?;
@@ -75,7 +74,7 @@ impl Outbox {
     /// The text of the note that makes this result the delivery's own.
     pub(super) fn delivery_note(input: &Input, name: &OsStr, failed: bool) -> Vec<u8> {
         let verdict = if failed { "failed" } else { "solved" };
-        [identity_of(input).as_bytes(), verdict.as_bytes(), name.as_bytes()].join(&b'/')
+        [input.identity().to_string().as_bytes(), verdict.as_bytes(), name.as_bytes()].join(&b'/')
     }
 
     /// For an input that has left the inbox.
@@ -162,12 +161,4 @@ impl Outbox {
             "rename the input, or give its problem a `result` with {name} and an ending of its own";
         Ok(Some(InputError::new(InputErrorKind::Conflict, message).with_hint(hint)))
     }
-}
-
-/// Tells a file from a later one that got the same inode.
-fn identity_of(input: &Input) -> String {
-    let born = input.file.metadata().and_then(|file| file.created()).ok();
-    let born =
-        born.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()).unwrap_or_default();
-    format!("{} {}", input.stat.inode(), born.as_nanos())
 }

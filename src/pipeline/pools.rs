@@ -1,5 +1,7 @@
 //! The threads that solve. Slow work has its own, so that a small file never queues behind it.
 
+use std::sync::OnceLock;
+
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Fatal, spawn};
@@ -13,6 +15,8 @@ const LARGE_FILE: u64 = 4 << 20;
 pub(crate) enum Pool {
     Small,
     Large,
+    /// For any size. It looks at a program's own files, which may lie on a share that hangs.
+    CacheLookups,
 }
 
 impl Pool {
@@ -21,21 +25,35 @@ impl Pool {
     }
 }
 
-/// The two rayon pools. Tasks that are queued still run after this is dropped.
+/// The rayon pools. Tasks that are queued still run after this is dropped.
 pub(crate) struct Pools {
     small: ThreadPool,
     large: ThreadPool,
+    /// Started when it is first needed.
+    cache_lookups: OnceLock<ThreadPool>,
 }
 
 impl Pools {
     pub fn new(threads: usize) -> Result<Self, Fatal> {
-        Ok(Self { small: build_pool("solver", threads)?, large: build_pool("large", threads)? })
+        Ok(Self {
+            small: build_pool("solver", threads)?,
+            large: build_pool("large", threads)?,
+            cache_lookups: OnceLock::new(),
+        })
     }
 
+    /// If its pool cannot be started, the task is dropped, and its reply says so.
     pub fn spawn(&self, pool: Pool, task: impl FnOnce() + Send + 'static) {
         match pool {
             Pool::Small => self.small.spawn_fifo(task),
             Pool::Large => self.large.spawn_fifo(task),
+            Pool::CacheLookups => {
+                if self.cache_lookups.get().is_none() {
+                    _ = build_pool("cache", self.small.current_num_threads())
+                        .map(|pool| self.cache_lookups.set(pool));
+                }
+                self.cache_lookups.get().inspect(|pool| pool.spawn_fifo(task));
+            }
         }
     }
 }

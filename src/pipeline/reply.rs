@@ -2,14 +2,15 @@
 
 use std::io;
 
+use super::Pool;
 use crate::error::{EnvError, Step};
 use crate::input::NotInput;
 
 /// Why a task ended without doing its work.
 #[derive(Clone, Debug)]
 pub(crate) enum Abort {
-    /// The file belongs in the pool for large files.
-    Large,
+    /// The task has to start again in another pool.
+    MoveTo(Pool),
     /// The file is not the one that the task was about, or changed under it.
     Changed,
     /// Another input took the result's name between staging and publishing.
@@ -52,7 +53,9 @@ impl<T> Reply<T> {
     }
 
     pub fn send(mut self, result: Result<T, Abort>) {
-        self.deliver.take().into_iter().zip([result]).for_each(|(deliver, result)| deliver(result));
+        if let Some(deliver) = self.deliver.take() {
+            deliver(result);
+        }
     }
 }
 
@@ -67,7 +70,7 @@ impl<T> Drop for Reply<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pipeline::{GroupQueue, Pool, Pools, spawn_for_program};
+    use crate::pipeline::{GroupQueue, Pools, spawn_for_program};
 
     #[test]
     fn a_panic_on_any_thread_is_an_error_and_later_work_goes_on() {

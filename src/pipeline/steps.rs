@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::{Abort, Pool};
 use crate::cancel::Cancel;
-use crate::engine::{Digest, Engine, InputReader, Problem, Program, SolveOptions, Solved};
+use crate::engine::{Digest, Engine, InputReader, Problem, SolveOptions, Solved};
 use crate::error::Step;
 use crate::input::{Fingerprint, Input, InputPath, NotInput};
 use crate::outbox::{CacheKey, Outbox};
@@ -30,7 +30,7 @@ pub(crate) struct Verdict {
 impl Verdict {
     /// How long a program's verdict is held before it counts. Whoever stops a whole service may
     /// reach the program before dropsolve, and then its exit says nothing of the input.
-    pub fn stop_grace(&self) -> Duration {
+    pub fn hold_time(&self) -> Duration {
         const LONGEST: Duration = Duration::from_millis(250);
         if self.solved.outcome.is_ok() { LONGEST.min(self.took / 4) } else { LONGEST }
     }
@@ -52,11 +52,13 @@ pub(crate) struct ProgramJob {
     pub arrived: SystemTime,
     /// From 1.
     pub attempt: u32,
+    /// The program does not get the input's header line.
+    has_header: bool,
 }
 
 impl ProgramJob {
     pub fn new(problem: Arc<Problem>, input: Fingerprint, arrived: SystemTime) -> Self {
-        Self { problem, input, arrived, attempt: 1 }
+        Self { problem, input, arrived, attempt: 1, has_header: false }
     }
 
     /// If this verdict is a failure that is to be tried again: the next run, and how long to wait.
@@ -113,7 +115,9 @@ impl<'a> Input<'a> {
     pub fn open(folder: &Arc<Folder>, path: &'a InputPath, pool: Pool) -> Result<Self, Abort> {
         let (file, stat) = folder.open_file(path.name()).map_err(Abort::unreadable)?;
         match stat.kind() {
-            EntryKind::File if Pool::for_size(stat.size()) > pool => Err(Abort::Large),
+            EntryKind::File if Pool::for_size(stat.size()) > pool => {
+                Err(Abort::MoveTo(Pool::Large))
+            }
             EntryKind::File => Ok(Self { path, folder: Arc::clone(folder), file, stat }),
             EntryKind::Folder => Err(Abort::IsFolder),
             EntryKind::Link | EntryKind::Special => Err(Abort::NotInput(NotInput::Special)),
@@ -141,12 +145,15 @@ impl<'a> Input<'a> {
         if let Ok(recognised) = &recognised
             && recognised.problem.program().is_some()
         {
-            let problem = Arc::clone(&recognised.problem);
-            return Ok(Reading::NeedsProgram(ProgramJob::new(
-                problem,
+            let job = ProgramJob::new(
+                Arc::clone(&recognised.problem),
                 self.hash(cancel)?,
                 self.stat.changed(),
-            )));
+            );
+            return Ok(Reading::NeedsProgram(ProgramJob {
+                has_header: recognised.has_header(),
+                ..job
+            }));
         }
         let solved = Solved::from_recognised(recognised, SolveOptions::new(None, cancel));
         let solved = solved.map_err(|error| self.blame(error.into(), cancel))?;
@@ -217,8 +224,7 @@ impl<'a> Input<'a> {
 
     /// What a cached result of this job must be labelled with.
     pub fn cache_key(&self, job: &ProgramJob) -> Option<CacheKey> {
-        let program: &Program = job.problem.program()?;
-        CacheKey::new(&job.problem.name, program, self.path, &self.stat, job.input.digest?)
+        CacheKey::new(&job.problem, self, job.input.digest?, job.has_header)
     }
 
     /// The fingerprint of the whole file.

@@ -124,10 +124,14 @@ impl MountGuard {
         !locked(&self.memory).missing.is_empty()
     }
 
-    /// Takes the mounts that there are now for all that there should be.
-    pub fn forget_missing(&self) {
-        *locked(&self.memory) = Memory::default();
+    /// Stops waiting for the missing mounts whose points are chosen.
+    pub fn forget_missing(&self, is_chosen: impl Fn(&Path) -> bool) {
         self.update();
+        let Memory { most, missing, table } = &mut *locked(&self.memory);
+        for point in missing.extract_if(.., |point| is_chosen(point)) {
+            let left = table.0.get(&point).map_or(0, Vec::len);
+            most.insert(point, left);
+        }
     }
 
     /// Fails if this folder below the root lay on a mount that has gone.

@@ -65,7 +65,27 @@ impl Text<'_> {
             let name = String::from_utf8_lossy(trim(&name[..name.len().min(LONGEST_NAME)])).into();
             headers.push(Header { name, place, form, has_input, last_line: number });
         }
+        // With nothing below the block, its other lines are the input: a text may start with `#`.
+        for header in headers
+            .iter_mut()
+            .filter(|header| header.form == HeaderForm::Strict && !header.has_input)
+        {
+            header.last_line = header.place.line;
+        }
         Ok(headers)
+    }
+
+    /// The word on the opening line of the fence that the text is in, as a possible header.
+    pub fn fence_header(&self) -> Option<Header> {
+        let word = self.fence_line.as_deref()?.rsplit(|byte| b"`~".contains(byte)).next()?;
+        let name = String::from_utf8_lossy(trim(word)).into();
+        Some(Header {
+            name,
+            place: self.place,
+            form: HeaderForm::Bare,
+            has_input: true,
+            last_line: 0,
+        })
     }
 
     /// Moves past a header and its block, to the first character of the input.

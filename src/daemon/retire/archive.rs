@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use crate::activity;
 use crate::cancel::Cancel;
 use crate::sys::{
     Flusher, Folder, NAME_MAX, Stat, Tree, Unflushed, check_space_for, first_free_name,
-    for_each_data_chunk, if_found, is_numbered, name_hash, numbered,
+    for_each_data_chunk, if_found, is_numbered, name_hash, numbered, unique_id,
 };
 
 /// A folder that keeps inputs.
@@ -105,6 +106,19 @@ impl ArchiveDir {
 }
 
 impl ArchiveSlot {
+    /// Fails if the file system cannot hold this name, so that nothing is copied in vain.
+    pub fn check_name(&self, name: &OsStr) -> io::Result<()> {
+        let is_unusual = |byte: &&u8| b"\"*:<>?\\|".contains(byte) || byte.is_ascii_control();
+        let unusual: Vec<u8> =
+            name.as_encoded_bytes().iter().filter(is_unusual).take(32).copied().collect();
+        if unusual.is_empty() || self.folder.is_local() {
+            return Ok(());
+        }
+        let probe =
+            OsString::from_vec([b".dropsolve-probe-", unique_id().as_bytes(), &unusual].concat());
+        self.folder.make_child(&probe).and_then(|_| self.folder.remove_empty_child(&probe))
+    }
+
     /// Moves a claim here under the first free name. Returns false if that takes a copy.
     pub fn move_in(&self, claim: &Claim) -> io::Result<bool> {
         match self.rename_in(claim.folder(), &claim.name, &claim.input) {

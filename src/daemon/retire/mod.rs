@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex};
 use self::archive::{ArchiveDir, ArchiveSlot};
 use self::claim::Claim;
 use self::transfer::Transfer;
-use super::state::{Destination, RetireTask};
+use super::state::{Disposal, RetireTask};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::engine::Digest;
@@ -72,7 +72,7 @@ impl Retirer {
         Self { archive: open(archive), failed: open(failed), inbox, outbox, stop }
     }
 
-    /// All of a group have one destination.
+    /// All of a group have one disposal.
     pub fn retire(&self, group: Vec<Retiree>) {
         let mut group = self.flush_inputs(group);
         group.sort_by(|one, other| {
@@ -114,7 +114,7 @@ impl Retirer {
         Retiree { path, task, .. }: &Retiree,
         flusher: &Flusher,
     ) -> Result<Option<Unflushed>, Abort> {
-        if task.destination == Destination::Deleted || task.copy {
+        if task.disposal == Disposal::Deleted || task.copy {
             return Ok(None);
         }
         let home = self.inbox.folder(path.folder()).map_err(Abort::unreadable)?;
@@ -126,7 +126,7 @@ impl Retirer {
     /// Retires the inputs of one folder.
     fn retire_from(&self, folder: &Path, group: Vec<Retiree>) {
         let _activity = activity::begin(Step::Retire, group[0].path.as_path());
-        let archive = self.archive_dir(group[0].task.destination);
+        let archive = self.archive_dir(group[0].task.disposal);
         let opened = self.inbox.folder(folder).map_err(Abort::unreadable).and_then(|home| {
             Ok((
                 home,
@@ -186,9 +186,12 @@ impl Retirer {
         {
             return Err(Abort::Changed);
         }
-        if let Some(slot) = slot.filter(|slot| slot.folder.mount_id().ok() != home.mount_id().ok())
-        {
-            check_space_for(&before, &slot.folder).map_err(cannot_retire)?;
+        let is_copied =
+            slot.is_some_and(|slot| slot.folder.mount_id().ok() != home.mount_id().ok());
+        if let Some(slot) = slot.filter(|_| is_copied) {
+            check_space_for(&before, &slot.folder)
+                .and_then(|()| slot.check_name(path.name()))
+                .map_err(cannot_retire)?;
         }
         if !claim.take().map_err(cannot_retire)? {
             return Err(Abort::Gone);
@@ -199,20 +202,23 @@ impl Retirer {
             }
             if let Some(problem) = &task.problem {
                 self.outbox.outbox.note_leaving(path, problem);
+                // A copy may fail or be cut short, and the result is then still needed.
+                if !is_copied {
+                    self.outbox.outbox.forget_cached_result(path, problem);
+                }
             }
             match slot {
                 None => claim.remove().map(|()| Some(Moved::Out)),
                 Some(slot) if !task.copy && slot.move_in(&claim)? => Ok(Some(Moved::Out)),
                 Some(slot)
-                    if let Some(archive) = self.archive_dir(task.destination)
+                    if let Some(archive) = self.archive_dir(task.disposal)
                         && !Transfer::fits_in(home)? =>
                 {
                     archive.copy_claim(slot, &claim, &self.stop).map(|()| Some(Moved::Out))
                 }
                 Some(_) => {
-                    let started = transfer
-                        .take()
-                        .map_or_else(|| Transfer::start(home, task.destination), Ok)?;
+                    let started =
+                        transfer.take().map_or_else(|| Transfer::start(home, task.disposal), Ok)?;
                     transfer.insert(started).add(&claim).map(|()| Some(Moved::IntoTransfer))
                 }
             }
@@ -226,7 +232,8 @@ impl Retirer {
         moved
     }
 
-    /// The rename changed the ctime, so the bytes decide.
+    /// Whether the claim has the bytes that were answered, and no writer. Its version cannot tell,
+    /// because the rename has changed its ctime.
     fn is_what_was_answered(
         &self,
         claim: &Claim,
@@ -266,15 +273,20 @@ impl Retirer {
         group.into_iter().zip(results).for_each(|(retiree, result)| self.reply(retiree, result));
     }
 
-    fn reply(&self, Retiree { path, marker, reply, .. }: Retiree, result: Result<(), Abort>) {
-        reply.send(result.map(|()| marker).inspect(|_| self.outbox.outbox.forget_delivery(&path)));
+    fn reply(&self, Retiree { path, task, marker, reply }: Retiree, result: Result<(), Abort>) {
+        // A raised cancel means that a new delivery has the name, and the labels are its own.
+        if result.is_ok() && !task.cancel.is_raised() {
+            task.problem.inspect(|problem| self.outbox.outbox.forget_cached_result(&path, problem));
+            self.outbox.outbox.forget_delivery(&path);
+        }
+        reply.send(result.map(|()| marker));
     }
 
-    fn archive_dir(&self, destination: Destination) -> Option<&ArchiveDir> {
-        match destination {
-            Destination::Archive => Some(&self.archive),
-            Destination::FailedFolder => Some(&self.failed),
-            Destination::Deleted => None,
+    fn archive_dir(&self, disposal: Disposal) -> Option<&ArchiveDir> {
+        match disposal {
+            Disposal::Archive => Some(&self.archive),
+            Disposal::FailedFolder => Some(&self.failed),
+            Disposal::Deleted => None,
         }
     }
 

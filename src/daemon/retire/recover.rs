@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::claim::Claim;
 use super::transfer::Transfer;
-use super::{Destination, InUse, Retirer};
+use super::{Disposal, InUse, Retirer};
 use crate::activity;
 use crate::error::Step;
 use crate::input::InputPath;
@@ -14,7 +14,8 @@ use crate::pipeline::Abort;
 use crate::sys::Folder;
 
 impl Retirer {
-    /// Deals with these hidden names in a folder of the inbox. Returns whether any was ours.
+    /// Deals with these hidden names in a folder of the inbox. Returns whether any may have
+    /// gone back to its name.
     pub fn recover(&self, folder: &InputPath, names: &[OsString]) -> Result<bool, Abort> {
         let _activity = activity::begin(Step::Retire, folder.as_path());
         let home = self.inbox.folder(folder.as_path()).map_err(Abort::unreadable)?;
@@ -70,7 +71,7 @@ impl Retirer {
             _ = file.sync_data();
         }
         if !slot.move_in(claim)? {
-            let transfer = Transfer::start(home, Destination::FailedFolder)?;
+            let transfer = Transfer::start(home, Disposal::FailedFolder)?;
             transfer.add(claim)?;
             self.finish(&transfer, path.folder())?;
         }
@@ -79,7 +80,7 @@ impl Retirer {
     }
 
     fn finish(&self, transfer: &Transfer, folder: &Path) -> io::Result<()> {
-        let archive = self.archive_dir(transfer.destination).unwrap_or(&self.failed);
+        let archive = self.archive_dir(transfer.disposal).unwrap_or(&self.failed);
         transfer.complete(archive, folder, &self.stop)?.into_values().next().map_or(Ok(()), Err)
     }
 }

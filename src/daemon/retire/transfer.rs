@@ -13,14 +13,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::archive::{ArchiveDir, ArchiveSlot};
 use super::claim::{Claim, give_back};
-use super::{Destination, InUse};
+use super::{Disposal, InUse};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::sys::{EntryKind, Flusher, Folder, first_free_name, if_found, name_hash, unique_id};
@@ -36,7 +36,9 @@ pub(super) struct Transfer<'a> {
     home: &'a Folder,
     name: OsString,
     folder: Folder,
-    pub destination: Destination,
+    pub disposal: Disposal,
+    /// These tell other daemons, and other tasks where there are no locks, that it is in use.
+    _lock: File,
     _in_use: InUse,
 }
 
@@ -49,25 +51,32 @@ impl<'a> Transfer<'a> {
         Ok(home.free_bytes()?.is_none_or(|free| free >= 256 << 10))
     }
 
-    pub fn start(home: &'a Folder, destination: Destination) -> io::Result<Self> {
-        let prefix =
-            if destination == Destination::FailedFolder { TO_FAILED_FOLDER } else { TO_ARCHIVE };
+    pub fn start(home: &'a Folder, disposal: Disposal) -> io::Result<Self> {
+        let prefix = if disposal == Disposal::FailedFolder { TO_FAILED_FOLDER } else { TO_ARCHIVE };
         let name = OsString::from(format!("{prefix}{}", unique_id()));
         let _in_use = InUse::take(name.as_ref()).ok_or(io::ErrorKind::AlreadyExists)?;
-        Ok(Self { home, folder: home.make_child(&name)?, name, destination, _in_use })
+        let folder = home.make_child(&name)?;
+        let _lock = lock(home, &name)?.ok_or(io::ErrorKind::ResourceBusy)?;
+        Ok(Self { home, folder, name, disposal, _lock, _in_use })
     }
 
     /// The transfer that has this hidden name, if it is one that no task is working on.
     pub fn find(home: &'a Folder, name: &OsStr) -> io::Result<Option<Self>> {
         let has = |prefix: &str| name.as_bytes().starts_with(prefix.as_bytes());
-        let destination =
-            if has(TO_ARCHIVE) { Destination::Archive } else { Destination::FailedFolder };
+        let disposal = if has(TO_ARCHIVE) { Disposal::Archive } else { Disposal::FailedFolder };
         let in_use =
             InUse::take(name.as_ref()).filter(|_| has(TO_ARCHIVE) || has(TO_FAILED_FOLDER));
         match in_use {
             Some(_in_use) if home.stat(name)?.is_some_and(|stat| stat.is_folder()) => {
                 let (folder, name) = (home.child(name)?, name.to_owned());
-                Ok(Some(Self { home, name, folder, destination, _in_use }))
+                Ok(lock(home, &name)?.map(|_lock| Self {
+                    home,
+                    name,
+                    folder,
+                    disposal,
+                    _lock,
+                    _in_use,
+                }))
             }
             _ => Ok(None),
         }
@@ -254,6 +263,12 @@ impl Drop for Transfer<'_> {
             _ = self.home.remove_empty_child(&self.name);
         }
     }
+}
+
+/// `None` if another process has the folder locked.
+fn lock(home: &Folder, name: &OsStr) -> io::Result<Option<File>> {
+    let (folder, _) = home.open_file(name)?;
+    Ok((!matches!(folder.try_lock(), Err(TryLockError::WouldBlock))).then_some(folder))
 }
 
 /// Whether an input could have this name.

@@ -33,7 +33,7 @@ pub(crate) enum ScanEntry {
     Folder,
     NotInput(NotInput),
     /// A claim or a transfer, which a crash may have left.
-    Retiring,
+    Claims,
 }
 
 /// What the daemon is to do about a path. Each task is answered by one [`TaskResult`].
@@ -71,7 +71,7 @@ pub(crate) struct SolveTask {
 /// Take an answered input out of the inbox.
 pub(crate) struct RetireTask {
     pub input: Fingerprint,
-    pub destination: Destination,
+    pub disposal: Disposal,
     /// Its bytes could not be flushed, so keep a copy of them in place of the file.
     pub copy: bool,
     pub problem: Option<Arc<Problem>>,
@@ -81,8 +81,9 @@ pub(crate) struct RetireTask {
     pub cancel: Cancel,
 }
 
+/// What becomes of an input that leaves the inbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Destination {
+pub(crate) enum Disposal {
     Archive,
     FailedFolder,
     Deleted,

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(super) use messages::{
-    Action, Destination, FileEvent, Notice, Publication, RetireTask, ScanEntry, SolveResult,
+    Action, Disposal, FileEvent, Notice, Publication, RetireTask, ScanEntry, SolveResult,
     SolveTask, TaskResult,
 };
 pub(super) use readiness::{LastWriterEvent, Readiness, SettleReason, WaitReason};
@@ -69,8 +69,8 @@ pub(super) enum Wait<'a> {
     /// Its program's next attempt, which has this number.
     Attempt(u32),
     Error(&'a EnvError),
-    Lingering(Destination),
-    Retiring(Destination),
+    Lingering(Disposal),
+    Retiring(Disposal),
 }
 
 /// The state of one hot folder.
@@ -140,6 +140,7 @@ impl FolderState {
         {
             event = FileEvent::Written;
         }
+        // A folder has gone from this path, and a task is to see whether anything has replaced it.
         if matches!(event, FileEvent::Removed(_)) {
             event = FileEvent::Created;
         }
@@ -149,7 +150,7 @@ impl FolderState {
 
     /// Events were lost, or something was mounted or unmounted in the inbox.
     pub fn handle_lost_events(&mut self, now: Instant) {
-        self.scans.forgive_missing_events();
+        self.scans.trust_events_again();
         self.scans.scan_all(Cause::Change, now);
         self.stop_awaiting_closes(now);
     }
@@ -172,9 +173,15 @@ impl FolderState {
         }
     }
 
-    /// Takes in the time that the last part of a folder's listing cost.
-    pub fn handle_scan_cost(&mut self, folder: &InputPath, cost: Duration, now: Instant) {
-        self.scans.handle_cost(folder, cost, now);
+    /// Takes in the time that the last part of a folder's listing cost. The pause before the next scan
+    /// counts from `finished`. A share inside the inbox gives none, or a slow one would delay the rest.
+    pub fn handle_scan_cost(
+        &mut self,
+        folder: &InputPath,
+        cost: Duration,
+        finished: Option<Instant>,
+    ) {
+        self.scans.handle_cost(folder, cost, finished);
     }
 
     /// Returns whether it is a change that no event has told of.
@@ -207,8 +214,8 @@ impl FolderState {
                 self.notices.extend(notice.map(|notice| (path.clone(), notice)));
                 false
             }
-            ScanEntry::Retiring => {
-                self.scans.found_retiring(&InputPath::new(path.folder()), path.name().to_owned());
+            ScanEntry::Claims => {
+                self.scans.found_claims(&InputPath::new(path.folder()), path.name().to_owned());
                 false
             }
         }
@@ -299,20 +306,18 @@ impl FolderState {
         if result.is_ok() && policy.prune {
             self.prunes.schedule_parent(path, now + policy.linger);
         }
-        let destination = self.files.update(path, None, now, |file| {
-            let destination = file.destination(policy);
+        let disposal = self.files.update(path, None, now, |file| {
+            let disposal = file.disposal(policy);
             file.handle_retire_result(result.map(drop), policy, now);
-            destination
+            disposal
         });
-        if let (Some(template), Some(marker), Some(destination)) =
-            (&policy.marker, marker, destination)
-        {
+        if let (Some(template), Some(marker), Some(disposal)) = (&policy.marker, marker, disposal) {
             let marker_path = path.sibling(&template.expand_simply(path.name()));
             // With `{stem}`, other inputs may need it still.
             if self.inputs_of_marker(&marker_path).iter().all(|input| input == path) {
                 let seen = Some(self.scans.latest_listing);
                 self.files.update(&marker_path, seen, now, |file| {
-                    file.follow_inputs(marker, destination, now)
+                    file.follow_inputs(marker, disposal, now)
                 });
             }
         }
@@ -370,7 +375,7 @@ impl FolderState {
         now: Instant,
     ) {
         self.policy = policy;
-        self.scans.forgive_missing_events();
+        self.scans.trust_events_again();
         self.scans.scan_all(Cause::Start, now);
         if !self.policy.events {
             self.stop_awaiting_closes(now);
@@ -402,7 +407,7 @@ impl FolderState {
                 if let Phase::Running { cancel, .. } | Phase::Solving { cancel, .. } = &file.phase {
                     cancel.raise();
                 }
-                file.retirement.iter().for_each(Cancel::raise);
+                file.cancel_retirement();
             });
         }
     }
@@ -486,10 +491,8 @@ impl FolderState {
             (&Phase::AwaitingAttempt { due }, _) => {
                 (Wait::Attempt(file.next_run.as_ref()?.0.attempt), Some(due))
             }
-            (Phase::Lingering { due }, _) => {
-                (Wait::Lingering(file.destination(&self.policy)?), *due)
-            }
-            (Phase::Retiring { .. }, _) => (Wait::Retiring(file.destination(&self.policy)?), None),
+            (Phase::Lingering { due }, _) => (Wait::Lingering(file.disposal(&self.policy)?), *due),
+            (Phase::Retiring { .. }, _) => (Wait::Retiring(file.disposal(&self.policy)?), None),
             (Phase::Waiting { reason: Some(reason @ WaitReason::Settling(_)), due, .. }, _) => {
                 (Wait::Upload(*reason), *due)
             }

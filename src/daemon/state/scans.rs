@@ -52,7 +52,7 @@ struct Listing {
     cause: Cause,
     /// Something happened that this listing may have missed.
     again: Option<Cause>,
-    retiring: Vec<OsString>,
+    claims: Vec<OsString>,
 }
 
 /// An error in listing a folder, or in recovering its claims.
@@ -90,7 +90,7 @@ impl Scans {
     }
 
     /// Trusts events again, as after a reload or a new mount.
-    pub fn forgive_missing_events(&mut self) {
+    pub fn trust_events_again(&mut self) {
         self.events_do_not_arrive = false;
     }
 
@@ -108,7 +108,7 @@ impl Scans {
                     id: self.latest_listing,
                     cause,
                     again: None,
-                    retiring: Vec::new(),
+                    claims: Vec::new(),
                 });
                 self.actions.push_back((path.clone(), Action::List(self.latest_listing)));
             }
@@ -130,18 +130,19 @@ impl Scans {
     }
 
     /// Only whole scans count, or a stream of new folders would postpone the next for ever.
-    pub fn handle_cost(&mut self, path: &InputPath, cost: Duration, now: Instant) {
+    pub fn handle_cost(&mut self, path: &InputPath, cost: Duration, finished: Option<Instant>) {
         let listing = self.folders.get(path).and_then(|folder| folder.listing.as_ref());
         if listing.is_some_and(|listing| listing.cause != Cause::Change) {
-            self.progress = self.progress.map(|(_, total)| (now, total + cost));
+            self.progress =
+                self.progress.map(|(time, total)| (finished.unwrap_or(time), total + cost));
         }
     }
 
-    pub fn found_retiring(&mut self, folder: &InputPath, name: OsString) {
+    pub fn found_claims(&mut self, folder: &InputPath, name: OsString) {
         if let Some(listing) =
             self.folders.get_mut(folder).and_then(|folder| folder.listing.as_mut())
         {
-            listing.retiring.push(name);
+            listing.claims.push(name);
         }
     }
 
@@ -153,7 +154,7 @@ impl Scans {
         id: u64,
         watch: Result<(), String>,
     ) -> Option<Vec<InputPath>> {
-        let retiring = self.end_listing(path, id)?.retiring;
+        let claims = self.end_listing(path, id)?.claims;
         let folder = self.folders.get_mut(path)?;
         folder.is_watched = watch.is_ok();
         match watch {
@@ -161,15 +162,15 @@ impl Scans {
             Err(reason) => self.watch_errors.insert(path.clone(), reason),
         };
         let error = self.errors.get(path);
-        if retiring.is_empty() || error.is_some_and(|error| error.error.step == Step::List) {
+        if claims.is_empty() || error.is_some_and(|error| error.error.step == Step::List) {
             self.errors.remove(path);
         }
         let awaits_retry = self.errors.get(path).is_some_and(|error| error.due.is_some());
-        if !retiring.is_empty()
+        if !claims.is_empty()
             && !awaits_retry
             && !std::mem::replace(&mut folder.is_recovering, true)
         {
-            self.actions.push_back((path.clone(), Action::Recover(retiring)));
+            self.actions.push_back((path.clone(), Action::Recover(claims)));
         }
         Some(children(&self.folders, path, |folder| folder.last_seen < id))
     }
@@ -262,8 +263,8 @@ impl Scans {
         if let Some(action) = self.actions.pop_front() {
             return Some(action);
         }
-        let proof = self.unreported.take_if(|(_, deadline)| *deadline <= now);
-        self.events_do_not_arrive |= proof.is_some();
+        let missed = self.unreported.take_if(|(_, deadline)| *deadline <= now);
+        self.events_do_not_arrive |= missed.is_some();
         let is_polling =
             policy.events && (self.events_do_not_arrive || !self.watch_errors.is_empty());
         if std::mem::replace(&mut self.reported_as_polling, is_polling) != is_polling
@@ -271,7 +272,7 @@ impl Scans {
         {
             let notice = Notice::Polling(self.polling_reason(policy));
             return Some((
-                proof.map_or_else(InputPath::root, |(path, _)| path),
+                missed.map_or_else(InputPath::root, |(path, _)| path),
                 Action::Report(notice),
             ));
         }

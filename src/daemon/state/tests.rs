@@ -120,7 +120,7 @@ impl Bench {
         let entries =
             entries.into_iter().map(|(path, entry)| (InputPath::new(path), entry)).collect();
         self.state.handle_entries(&self.path, id, entries, self.now);
-        self.state.handle_scan_cost(&self.path, cost, self.now);
+        self.state.handle_scan_cost(&self.path, cost, Some(self.now));
         self.end(TaskResult::List(id, Ok(Ok(()))));
         wait
     }
@@ -208,11 +208,11 @@ fn a_new_delivery_does_not_wait_for_a_retirement_that_hangs() {
 
 #[test]
 fn a_guess_is_archived_under_delete() {
-    for (is_guess, destination) in [(false, Destination::Deleted), (true, Destination::Archive)] {
+    for (is_guess, disposal) in [(false, Disposal::Deleted), (true, Disposal::Archive)] {
         let mut bench = Bench::with_file(After::Delete);
         bench.next_solve();
         bench.end(published(Solved { is_guess, ..answered(None) }, fingerprint(1)));
-        assert_eq!(bench.next_retire().1.destination, destination);
+        assert_eq!(bench.next_retire().1.disposal, disposal);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use humantime::format_duration;
 
-use crate::daemon::state::{Destination, Policy, PollingReason, SettleReason, Wait, WaitReason};
+use crate::daemon::state::{Disposal, Policy, PollingReason, SettleReason, Wait, WaitReason};
 use crate::input::InputPath;
 use crate::text::escape_path;
 
@@ -13,10 +13,10 @@ pub(super) fn explain_wait(
     is_running: bool,
     policy: &Policy,
 ) -> String {
-    let describe = |destination| match destination {
-        Destination::FailedFolder => ("failed", "moved to the failed folder"),
-        Destination::Deleted => ("answered", "deleted"),
-        Destination::Archive => ("answered", "archived"),
+    let describe = |disposal| match disposal {
+        Disposal::FailedFolder => ("failed", "moved to the failed folder"),
+        Disposal::Deleted => ("answered", "deleted"),
+        Disposal::Archive => ("answered", "archived"),
     };
     match *wait {
         Wait::Solving if is_running => "running: it is being solved".into(),
@@ -26,14 +26,14 @@ pub(super) fn explain_wait(
             format!("attempt {} of its program failed, and it waits for attempt {next}", next - 1)
         }
         Wait::Error(error) => error.to_string(),
-        Wait::Lingering(destination) => {
-            let ((verdict, fate), linger) = (describe(destination), format_duration(policy.linger));
+        Wait::Lingering(disposal) => {
+            let ((verdict, fate), linger) = (describe(disposal), format_duration(policy.linger));
             format!(
                 "{verdict}, and lingering: it is {fate} when unchanged for {linger} (watch.linger)"
             )
         }
-        Wait::Retiring(destination) => {
-            let (verdict, fate) = describe(destination);
+        Wait::Retiring(disposal) => {
+            let (verdict, fate) = describe(disposal);
             format!("{verdict}, and leaving: it is being {fate}")
         }
     }

@@ -22,6 +22,10 @@ impl Program {
         hash.digest()
     }
 
+    pub fn note_files(&self) {
+        self.files_at_load.get_or_init(|| self.files_hash());
+    }
+
     /// A hash of the versions of the files that the command names.
     pub fn files_hash(&self) -> u64 {
         let mut hash = Xxh3Default::new();

@@ -12,6 +12,7 @@ use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
@@ -63,6 +64,8 @@ pub(crate) struct Program {
     pub retry_delay: Duration,
     /// When the config file that names this program last changed.
     pub configured: Option<SystemTime>,
+    /// The hash of its files when the daemon loaded it, so that a reload can tell of a new script.
+    pub files_at_load: OnceLock<u64>,
 }
 
 impl Program {
@@ -78,6 +81,7 @@ impl Program {
             retries: 0,
             retry_delay: Duration::from_secs(10),
             configured: None,
+            files_at_load: OnceLock::new(),
         }
     }
 

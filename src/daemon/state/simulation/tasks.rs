@@ -161,7 +161,7 @@ impl World {
                 slot.file.map(|file| (path(index), ScanEntry::Input(file.fingerprint().version)));
             input
                 .into_iter()
-                .chain(slot.claim.map(|_| (InputPath::new(".claim"), ScanEntry::Retiring)))
+                .chain(slot.claim.map(|_| (InputPath::new(".claim"), ScanEntry::Claims)))
         };
         (0..FILES).flat_map(entries_of).collect()
     }
