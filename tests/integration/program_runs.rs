@@ -6,8 +6,6 @@ use rustix::process::Signal;
 
 use crate::harness::*;
 
-const PATIENT: &str = "watch.settle = '100ms'\nproblems.own.timeout = '1h'";
-
 #[test]
 fn a_write_error_retries_only_the_write() {
     for (script, result) in [("cat", "outbox/a/x.own.out"), ("exit 1", "outbox/a/x.own.err")] {

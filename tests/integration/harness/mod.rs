@@ -9,7 +9,7 @@ mod share;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 pub use daemon::Daemon;
 pub use disk::{Disk, FailingDisk};
 pub use mount::Mount;
-pub use process::{Suspended, children_of, has_ended, pid};
+pub use process::{PATIENT, Suspended, children_of, has_ended, pid};
 use serde_json::Value;
 pub use share::Share;
 
@@ -29,6 +29,9 @@ pub const BLINDS_ANSWER: &str = "1 1 2 1 1\n";
 pub const FINGERS: &str = "QAZ 1ws\n";
 pub const FINGERS_ANSWER: &str = "4 2 0 0 0 0 0 0\n";
 pub const BAD_TETRIS: &str = "2 2\naa\na.\n";
+
+/// The two commands that do what is in the inbox, and then exit.
+pub const BATCH_AND_DAEMON: [&str; 2] = ["batch", "watch --once"];
 
 pub const DEADLINE: Duration = Duration::from_secs(60);
 const NOBODY: u32 = 65534;
@@ -175,6 +178,45 @@ impl Site {
         let mut contents: Vec<_> = self.files(relative).into_iter().filter_map(read).collect();
         contents.sort();
         contents
+    }
+
+    /// The names directly in a folder, sorted, without the folder of the lock and status.
+    pub fn names(&self, relative: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(relative)).into_iter().flatten().flatten();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        names.retain(|name| name != ".dropsolve");
+        names.sort();
+        names
+    }
+
+    /// The lines of a file, or none if it is missing.
+    pub fn lines(&self, relative: &str) -> Vec<String> {
+        self.read(relative).unwrap_or_default().lines().map(String::from).collect()
+    }
+
+    /// The kind of an input's failure in the outbox, under `format = "json"`.
+    #[track_caller]
+    pub fn failure_kind(&self, input: &str) -> String {
+        let failure = self.read(format!("outbox/{input}.err.json"));
+        let failure = failure.unwrap_or_else(|| panic!("{input}: {:?}", self.files("outbox")));
+        serde_json::from_str::<Value>(&failure).unwrap()["error"]["kind"].as_str().unwrap().into()
+    }
+
+    /// Writes files in this order, each in a later tick of the clock that stamps them.
+    pub fn write_in_order(
+        &self,
+        files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+    ) {
+        let mut latest = (0, 0);
+        for (path, content) in files {
+            wait_until("the clock has ticked", || {
+                self.write(&path, &content);
+                let file = self.path(&path).metadata().unwrap();
+                let changed = (file.ctime(), file.ctime_nsec());
+                changed > std::mem::replace(&mut latest, changed)
+            });
+        }
     }
 
     /// Another program, run in this folder.

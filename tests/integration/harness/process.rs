@@ -6,6 +6,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Site, wait_until};
 
+/// Config keys: failures come soon, and a busy machine causes none.
+pub const PATIENT: &str = "watch.settle = '100ms'\nproblems.own.timeout = '1h'";
+
 pub fn pid(number: u32) -> Pid {
     Pid::from_raw(number as i32).unwrap()
 }
@@ -67,6 +70,23 @@ impl Site {
     /// Writes the config: the program, then `config`, in dotted keys.
     pub fn set_program(&self, config: &str) {
         self.deliver("config.toml", format!("problems.own.command = ['sh', 'own.sh']\n{config}"));
+    }
+
+    /// Like `with_program`, but the script reads the file `$1` and writes `$2`, which is a `file`
+    /// or a `folder` as `output` says.
+    pub fn with_file_program(output: &str, script: &str, config: &str) -> Self {
+        let site = Self::with_program(script, "");
+        site.set_file_program(output, config);
+        site
+    }
+
+    pub fn set_file_program(&self, output: &str, config: &str) {
+        let program = format!(
+            "problems.own.command = ['sh', 'own.sh', '{{input}}', '{{output}}']
+             problems.own.input = 'file'
+             problems.own.output = '{output}'"
+        );
+        self.deliver("config.toml", format!("{program}\n{config}"));
     }
 
     /// The process, which is also the group, of each run of that program so far.

@@ -1,0 +1,177 @@
+//! `output.existing = "number"`: each delivery has a result of its own.
+
+use rustix::process::Signal;
+
+use crate::harness::*;
+
+const SCRIPT: &str = "grep -v bad";
+
+fn config(after: &str, linger: &str, more: &str) -> String {
+    format!(
+        "{PATIENT}\ninput.after = '{after}'\nwatch.linger = '{linger}'
+         output.existing = 'number'\n{more}"
+    )
+}
+
+/// Delivers a file, and waits until it has left the inbox.
+#[track_caller]
+fn pass_through(site: &Site, daemon: &Daemon, name: &str, text: &str) {
+    site.deliver(format!("inbox/{name}"), text);
+    daemon.removes(&format!("inbox/{name}"));
+    daemon.until("nothing waits", || daemon.status()["waiting_count"] == 0);
+}
+
+#[test]
+fn results_are_numbered_as_the_archive_is_even_for_equal_bytes() {
+    for (after, more, names) in [
+        ("archive", "", ["a.own.out", "a.own.1.out", "a.own.2.out"]),
+        ("delete", "problems.own.result = '{name}'", ["a.own", "a.1.own", "a.2.own"]),
+    ] {
+        let site = Site::with_program(SCRIPT, &config(after, "0s", more));
+        let daemon = site.watch();
+        let texts = ["monday\n", "same\n", "same\n"];
+        texts.iter().for_each(|text| pass_through(&site, &daemon, "a.own", text));
+        assert_eq!(site.files("outbox").len(), 3);
+        assert_eq!(names.map(|name| site.read(format!("outbox/{name}")).unwrap()), texts);
+    }
+}
+
+#[test]
+fn built_in_answers_are_numbered_across_restarts() {
+    let site = Site::with_config(&queue_config("delete", "output.existing = 'number'"));
+    for number in [1, 2, 2] {
+        site.deliver("inbox/a.fingers", typed(number).0);
+        site.run("watch --once").exits(0);
+    }
+    assert_eq!(site.files("outbox"), ["a.fingers.1.out", "a.fingers.2.out", "a.fingers.out"]);
+    assert_eq!(site.contents("outbox"), [1, 2, 2].map(|number| typed(number).1));
+}
+
+#[test]
+fn no_verdict_removes_that_of_another_delivery() {
+    let site = Site::with_program(SCRIPT, &config("archive", "0s", ""));
+    let daemon = site.watch();
+    for text in ["one\n", "bad\n", "bad\n", "two\n"] {
+        pass_through(&site, &daemon, "a.own", text);
+    }
+    let (failures, answers): (Vec<_>, Vec<_>) =
+        site.files("outbox").into_iter().partition(|name| name.ends_with(".err"));
+    assert_eq!((failures.len(), answers.len()), (2, 2), "{failures:?} {answers:?}");
+    assert_eq!(site.read("outbox/a.own.out").unwrap(), "one\n");
+    assert!(site.contents("outbox").contains(&"two\n".into()));
+}
+
+#[test]
+fn folder_results_are_numbered() {
+    let config = config("delete", "0s", "problems.own.result = '{stem}'");
+    let site = Site::with_file_program("folder", r#"cp "$1" "$2/copy""#, &config);
+    let daemon = site.watch();
+    ["one", "two"].iter().for_each(|text| pass_through(&site, &daemon, "a.own", text));
+    assert_eq!(site.names("outbox"), ["a", "a.1"]);
+    assert_eq!(site.read("outbox/a/copy").unwrap(), "one");
+    assert_eq!(site.read("outbox/a.1/copy").unwrap(), "two");
+}
+
+#[test]
+fn an_input_named_like_a_numbered_result_replaces_nothing() {
+    let site =
+        Site::with_program(SCRIPT, &config("delete", "0s", "problems.own.result = '{name}'"));
+    let daemon = site.watch();
+    for (name, text) in [("a.own", "1\n"), ("a.own", "2\n"), ("a.1.own", "3\n")] {
+        pass_through(&site, &daemon, name, text);
+    }
+    assert_eq!(site.contents("outbox"), ["1\n", "2\n", "3\n"]);
+}
+
+#[test]
+fn two_inputs_that_ask_for_one_name_lose_nothing() {
+    let more = "problems.own.extensions = ['jpg', 'gif']\nproblems.own.result = '{stem}.png'";
+    let site = Site::with_program(SCRIPT, &config("delete", "0s", more));
+    site.write("inbox/a.jpg", "jpg\n");
+    site.write("inbox/a.gif", "gif\n");
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("outbox"), ["a.1.png", "a.png"]);
+    assert_eq!(site.contents("outbox"), ["gif\n", "jpg\n"]);
+}
+
+/// Lets `disturb` loose between the versions of a second delivery.
+fn later_versions_replace_their_own_despite(
+    disturb: impl for<'a> Fn(&'a Site, Daemon<'a>) -> Daemon<'a>,
+) {
+    let site = Site::with_program(SCRIPT, &config("archive", "1h", ""));
+    site.write("outbox/a.own.out", "yesterday\n");
+    let mut daemon = site.watch();
+    site.deliver("inbox/a.own", "first\n");
+    daemon.gives("a.own.1.out", "first\n");
+
+    daemon = disturb(&site, daemon);
+    site.write("inbox/a.own", "in place\n");
+    daemon.gives("a.own.1.out", "in place\n");
+
+    daemon = disturb(&site, daemon);
+    site.deliver("inbox/a.own", "bad\n");
+    daemon.removes("outbox/a.own.1.out");
+
+    daemon = disturb(&site, daemon);
+    site.deliver("inbox/a.own", "by rename\n");
+    daemon.gives("a.own.1.out", "by rename\n");
+
+    site.set_program(&config("archive", "0s", ""));
+    daemon.reload();
+    daemon.removes("inbox/a.own");
+    assert_eq!(site.contents("outbox"), ["by rename\n", "yesterday\n"]);
+}
+
+#[test]
+fn a_later_version_replaces_its_own_result() {
+    later_versions_replace_their_own_despite(|_, daemon| daemon);
+}
+
+#[test]
+fn a_delivery_keeps_its_result_through_a_reload() {
+    later_versions_replace_their_own_despite(|_, daemon| {
+        daemon.reload();
+        daemon
+    });
+}
+
+#[test]
+fn a_delivery_keeps_its_result_through_a_crash() {
+    later_versions_replace_their_own_despite(|site, mut daemon| {
+        daemon.signal(Signal::KILL);
+        daemon.ends();
+        let daemon = site.watch();
+        daemon.holds("a.own", "lingering");
+        daemon
+    });
+}
+
+#[test]
+fn a_number_that_was_collected_and_given_out_again_is_no_longer_its_own() {
+    let more = "problems.own.extensions = ['jpg', 'gif']\nproblems.own.result = '{stem}.png'";
+    let site = Site::with_program(SCRIPT, &config("archive", "1h", more));
+    let daemon = site.watch();
+    let has = |text: &str| site.contents("outbox").contains(&text.into());
+    site.deliver("inbox/a.jpg", "jpg\n");
+    daemon.gives("a.png", "jpg\n");
+    site.rename("outbox/a.png", "collected");
+    site.deliver("inbox/a.gif", "gif\n");
+    daemon.holds("a.gif", "lingering");
+    site.deliver("inbox/a.jpg", "jpg again\n");
+    daemon.until("the new version is answered", || has("jpg again\n"));
+    daemon.stop();
+    assert_eq!(site.contents("outbox"), ["gif\n", "jpg again\n"]);
+}
+
+#[test]
+fn under_keep_it_warns_and_has_no_effect_and_batch_replaces() {
+    for (after, arguments) in [("keep", "watch --once"), ("archive", "batch")] {
+        let site = Site::with_program(SCRIPT, &config(after, "0s", ""));
+        assert_eq!(site.run("config").exits(0).stderr.contains("existing"), after == "keep");
+        for text in ["one\n", "two\n"] {
+            site.deliver("inbox/a.own", text);
+            site.run(arguments).exits(0);
+            assert_eq!(site.contents("outbox"), [text]);
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The configs of docs/recipes.md, taken from the page and run with the real tools.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
+
+use crate::harness::*;
+
+const RECIPES: &str = include_str!("../../docs/recipes.md");
+
+/// The configs under a heading, with the daemon's waits shortened.
+fn configs<const N: usize>(heading: &str) -> [String; N] {
+    let (_, rest) = RECIPES.split_once(&format!("\n## {heading}\n")).unwrap();
+    let blocks = rest.split("\n## ").next().unwrap().split("```toml\n").skip(1);
+    let shortened = |block: &str| {
+        format!("{}\n[watch]\nsettle = '100ms'\nlinger = '0s'", block.split_once("```").unwrap().0)
+    };
+    blocks.map(shortened).collect::<Vec<_>>().try_into().unwrap()
+}
+
+fn recipe(heading: &str) -> Site {
+    let [config] = configs(heading);
+    let site = Site::with_config(&config);
+    assert_eq!(site.run("config").exits(0).stderr, "", "it has warnings");
+    site
+}
+
+fn shell(site: &Site, script: &str) -> String {
+    tool(&mut site.shell(script))
+}
+
+/// A PDF of one page that shows this text.
+fn pdf(text: &str) -> String {
+    let drawing = format!("BT /F 12 Tf 20 50 Td ({text}) Tj ET");
+    let objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 300 100] /Contents 4 0 R \
+         /Resources << /Font << /F 5 0 R >> >> >>",
+        &format!("<< /Length {} >>\nstream\n{drawing}\nendstream", drawing.len()),
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+    ];
+    let (mut body, mut index) = (String::from("%PDF-1.4\n"), String::new());
+    for (number, object) in (1..).zip(objects) {
+        index += &format!("{:010} 00000 n \n", body.len());
+        body += &format!("{number} 0 obj\n{object}\nendobj\n");
+    }
+    format!(
+        "{body}xref\n0 6\n0000000000 65535 f \n{index}\
+         trailer\n<< /Size 6 /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n",
+        body.len()
+    )
+}
+
+#[test]
+#[ignore = "needs imagemagick"]
+fn thumbnails() {
+    for arguments in BATCH_AND_DAEMON {
+        let site = recipe("Thumbnails");
+        shell(
+            &site,
+            "convert -size 800x400 xc:red photo.jpg; mv photo.jpg 'inbox/-my photo[1].JPG'
+             convert -size 40x20 xc:red xc:blue inbox/animation.gif",
+        );
+        site.write("inbox/broken.jpg", "no picture");
+        site.run(arguments).exits(1);
+        assert_eq!(site.files("outbox"), ["-my photo[1].png", "animation.png", "broken.jpg.err"]);
+        let describe = |name| shell(&site, &format!("identify -format '%m %wx%h' - < '{name}'"));
+        assert_eq!(describe("outbox/-my photo[1].png"), "PNG 200x100");
+        assert_eq!(describe("outbox/animation.png"), "PNG 40x20");
+    }
+}
+
+#[test]
+#[ignore = "needs poppler-utils"]
+fn pdf_to_text() {
+    for arguments in BATCH_AND_DAEMON {
+        let site = recipe("PDF to text");
+        site.write("inbox/report.pdf", pdf("Quarterly figures"));
+        site.write("inbox/damaged.pdf", &pdf("Cut short")[..40]);
+        site.run(arguments).exits(1);
+        assert_eq!(site.files("outbox"), ["damaged.pdf.err", "report.txt"]);
+        assert_has(&site.read("outbox/report.txt").unwrap(), "Quarterly figures");
+        assert_has(&site.read("outbox/damaged.pdf.err").unwrap(), "Syntax Error");
+    }
+}
+
+#[test]
+#[ignore = "needs zip and unzip"]
+fn unpacking_an_archive() {
+    for arguments in BATCH_AND_DAEMON {
+        let site = recipe("Unpacking an archive");
+        site.write("files/index.html", "index");
+        site.write("files/css/old.css", "style");
+        shell(&site, "cd files; zip -qr ../inbox/site.zip .");
+        site.run(arguments).exits(0);
+        assert_eq!(site.files("outbox"), ["site/css/old.css", "site/index.html"]);
+        assert_eq!(site.contents("outbox"), ["index", "style"]);
+
+        shell(
+            &site,
+            "cd files; mv css/old.css css/new.css; rm ../inbox/site.zip; zip -qr ../inbox/site.zip .
+             ln -s index.html link; zip -qr --symlinks ../inbox/linked.zip .",
+        );
+        site.run(arguments).exits(1);
+        assert_eq!(site.files("outbox"), ["linked.zip.err", "site/css/new.css", "site/index.html"]);
+    }
+}
+
+#[test]
+#[ignore = "needs zstd"]
+fn compression() {
+    let site = recipe("Compression");
+    let inputs = [
+        ("logs/access.log", large_text(1, 5)),
+        ("board.tetris", format!("# problem: tetris\n{TETRIS}")),
+    ];
+    inputs.iter().for_each(|(name, text)| site.write(format!("inbox/{name}"), text));
+    site.run("watch --once").exits(0);
+    for (name, text) in inputs {
+        assert!(shell(&site, &format!("zstd -dc outbox/{name}.zst")) == text, "{name}");
+    }
+    assert_eq!(site.files("inbox"), [""; 0]);
+}
+
+/// Answers one HTTP request with this status. Gives its first line and its body.
+fn serve(stream: &TcpStream, status: &str) -> (String, String) {
+    let (mut reader, mut writer) = (BufReader::new(stream), stream);
+    let head: Vec<_> =
+        (&mut reader).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    if head.iter().any(|line| line == "Expect: 100-continue") {
+        writer.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").unwrap();
+    }
+    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")).unwrap();
+    let body = std::io::read_to_string(reader.take(length.parse().unwrap())).unwrap();
+    let reply =
+        format!("HTTP/1.1 {status}\r\nContent-Length: 6\r\nConnection: close\r\n\r\nstored");
+    writer.write_all(reply.as_bytes()).unwrap();
+    (head[0].clone(), body)
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_flaky_upload() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", server.local_addr().unwrap());
+    let (sender, requests) = mpsc::channel();
+    std::thread::spawn(move || {
+        for status in ["503 Busy", "503 Busy", "200 OK"] {
+            sender.send(serve(&server.accept().unwrap().0, status)).unwrap();
+        }
+    });
+    let [mut config] = configs("A flaky upload");
+    for (printed, here) in [("https://files.example.com", address.as_str()), ("\"1m\"", "'10ms'")] {
+        assert_eq!(config.matches(printed).count(), 1, "{printed}");
+        config = config.replace(printed, here);
+    }
+    let site = Site::with_config(&config);
+    site.write("inbox/a&$b.xml", "<order/>");
+    tool(site.command("watch --once").env("no_proxy", "*"));
+    assert_eq!(site.files("outbox"), ["a&$b.xml.receipt"]);
+    assert_eq!(site.contents("outbox"), ["stored"]);
+    assert_eq!(site.files("inbox"), [".done/a&$b.xml"]);
+    for _ in 0..3 {
+        let (line, body) = requests.recv_timeout(DEADLINE).unwrap();
+        assert_eq!([line, body], ["PUT /upload?name=a%26%24b.xml HTTP/1.1", "<order/>"]);
+    }
+}
+
+#[test]
+#[ignore = "needs iconv"]
+fn a_daily_export() {
+    let site = recipe("A daily export");
+    let daemon = site.watch();
+    for (rows, result, converted) in [
+        (&b"caf\xe9,3 \x80\n"[..], "orders.csv", "café,3 €\n"),
+        (b"", "orders.1.csv", ""),
+        (b"tea,2\n", "orders.2.csv", "tea,2\n"),
+    ] {
+        site.write("export/orders.csv", rows);
+        shell(&site, "mv export inbox/");
+        daemon.holds("export/orders.csv", "orders.csv.done");
+        site.write("inbox/export/orders.csv.done", "");
+        daemon.gives(format!("export/{result}"), converted);
+        daemon.removes("inbox/export");
+        daemon.until("nothing waits", || daemon.status()["waiting_count"] == 0);
+    }
+    assert_eq!(site.contents("outbox"), ["", "café,3 €\n", "tea,2\n"]);
+    assert_eq!(site.files("inbox/.done"), site.files("outbox"));
+}
+
+#[test]
+#[ignore = "needs imagemagick, zip and unzip"]
+fn two_stages() {
+    let site = Site::new();
+    let [first, second] = configs("Two stages");
+    site.write("unpack.toml", first);
+    site.write("thumbnails.toml", second);
+    site.write("inbox/broken.zip", "no archive");
+    let first = site.start("watch --config unpack.toml");
+    let second = site.start("watch --config thumbnails.toml");
+    first.makes("unpacked/broken.zip.err");
+    // The second album comes after the second stage has taken the first one's folder away.
+    for picture in ["a.jpg", "b.gif"] {
+        shell(
+            &site,
+            &format!(
+                "mkdir day; convert -size 400x400 xc:red day/{picture}; echo notes > notes.md
+                 zip -qrm album.zip day notes.md; mv album.zip inbox/"
+            ),
+        );
+        let result = format!("outbox/album/day/{picture}.png");
+        second.makes(&result);
+        assert_eq!(shell(&site, &format!("identify -format '%m %wx%h' {result}")), "PNG 200x200");
+        first.removes("inbox/album.zip");
+        second.removes("unpacked/album");
+    }
+    first.stop();
+    second.stop();
+    assert_eq!(site.names("unpacked"), [".failed", "broken.zip.err"]);
+    assert_eq!(site.files("unpacked/.failed/album"), ["notes.1.md", "notes.md"]);
+}
