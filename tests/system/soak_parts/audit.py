@@ -72,11 +72,14 @@ class Audit:
         return kept
 
     def read_results(self, subfolder: str) -> dict[str, bytes]:
-        paths = []
+        paths, folders = [], {}
         for entry in entries(f"{self.folders.outbox}/{subfolder}"):
             if not entry.is_dir():
                 paths.append(subfolder + entry.name)
             # The inputs' subfolders have no dot in their names, so this is a result.
-            elif "." in entry.name:
+            elif "." in entry.name and not is_hidden(entry.name):
+                # Listed too, or a folder that lost all its files would pass for an absent one.
+                folders[f"{subfolder}{entry.name}/"] = b""
                 paths += files_below(entry.path, f"{subfolder}{entry.name}/")
-        return {it: read(f"{self.folders.outbox}/{it}") for it in paths if not is_hidden(it)}
+        files = {it: read(f"{self.folders.outbox}/{it}") for it in paths if not is_hidden(it)}
+        return files | folders

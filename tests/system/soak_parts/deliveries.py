@@ -42,10 +42,9 @@ def plan(files: int, kinds: list[Kind], random: Random) -> list[Delivery]:
         group = f"group-{serial // FILES_PER_GROUP}/"
         subfolder = random.choices(["", group, f"{group}deep/er/"], [0.3, 80, 20])[0]
         path = f"{subfolder}{serial}.{kind.extension}"
-        if planned and random.random() < 0.1:
-            earlier = random.choice(planned[-200:])
-            if earlier.kind.extension == kind.extension:
-                path = earlier.path
+        if random.random() < 0.1:
+            earlier = [it.path for it in planned[-200:] if it.kind.extension == kind.extension]
+            path = random.choice(earlier or [path])
         planned.append(Delivery(serial, path, kind, by_rename=random.random() < 0.7))
     return planned
 

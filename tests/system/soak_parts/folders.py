@@ -1,4 +1,4 @@
-"""The daemon's four folders, and what lies in them."""
+"""The daemon's folders, and what lies in them."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -38,6 +38,8 @@ class Folders:
     outbox: str
     archive: str
     failed: str
+    # Its TMPDIR, which holds the scratch folders of programs.
+    temporary: str
 
     def roots(self) -> list[str]:
         return [self.inbox, self.outbox, self.archive, self.failed]
@@ -54,8 +56,8 @@ class Folders:
         }
 
     def litter(self) -> list[str]:
-        """Everything hidden, but for a state folder and its lasting files."""
-        return [
+        """Everything hidden, but for a state folder and its lasting files. And all in TMPDIR."""
+        return [entry.path for entry in entries(self.temporary)] + [
             f"{parent}/{name}"
             for root in self.roots()
             for parent, folders, files in os.walk(root)

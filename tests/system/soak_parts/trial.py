@@ -48,8 +48,13 @@ class Trial:
         names = ["main"] if setting.archive == "same" else ["main", "other"]
         self.disks = [Disk(scratch / name, setting.file_system, setting.files) for name in names]
         main, last = self.disks[0].folder, self.disks[-1].folder
-        self.folders = Folders(f"{main}/inbox", f"{main}/outbox", f"{last}/done", f"{last}/failed")
-        for folder in self.folders.roots():
+        # On the outbox's disk a program's output can be renamed, and elsewhere it must be copied.
+        # Not on a disk that fails alone: the program would fail, and its input with it.
+        temporary = main if setting.archive == "same" else scratch
+        self.folders = Folders(
+            f"{main}/inbox", f"{main}/outbox", f"{last}/done", f"{last}/failed", f"{temporary}/tmp"
+        )
+        for folder in [*self.folders.roots(), self.folders.temporary]:
             os.mkdir(folder)
         # The folders themselves must outlast the first cut.
         for disk in self.disks:
@@ -98,7 +103,7 @@ class Trial:
             self.daemon.kill()
 
     def start_daemon(self) -> Daemon:
-        self.daemon = Daemon(self.setting.binary, self.config, self.log)
+        self.daemon = Daemon(self.setting.binary, self.config, self.log, self.folders.temporary)
         return self.daemon
 
     def run_round(self, this_round: Round) -> None:
