@@ -64,6 +64,30 @@ pub fn solve(folder: &Path) {
     table::amount("peak memory of the daemon on any one of those", peak, " MiB", 32.0);
 }
 
+pub fn large_output(folder: &Path) {
+    const BYTES: u64 = 300_000_000;
+    let config = format!(
+        "[problems.zeros]\ncommand = ['head', '-c', '{BYTES}', '/dev/zero']
+         timeout = '10m'\nmax_output = '1 GiB'"
+    );
+    let daemon = Daemon::start(folder, &config);
+    fs::write(folder.join("input"), "x").unwrap();
+    fs::rename(folder.join("input"), folder.join("inbox/a.zeros")).unwrap();
+    let (result, started) = (folder.join("outbox/a.zeros.out"), Instant::now());
+    while !result.exists() {
+        assert!(started.elapsed() < Duration::from_secs(600), "no result came");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(result.metadata().unwrap().len(), BYTES);
+    table::amount(
+        "peak memory of the daemon while a program prints 300 MB",
+        peak_memory(daemon.id()).unwrap(),
+        " MiB",
+        32.0,
+    );
+    fs::remove_file(result).unwrap();
+}
+
 pub fn small_behind_huge(folder: &Path) {
     let huge = tetris(1, 200, 5000, 4290);
     huge.save(&folder.join("huge"));

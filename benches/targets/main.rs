@@ -14,12 +14,13 @@ use std::time::{Duration, Instant};
 
 type Section = fn(&Path);
 
-const USUAL: [(&str, Section); 8] = [
+const USUAL: [(&str, Section); 9] = [
     ("batch", small_files::batch),
     ("programs", small_files::programs),
     ("contest", small_files::contest_sizes),
     ("scale", small_files::ten_times_the_files),
     ("solve", large_files::solve),
+    ("output", large_files::large_output),
     ("behind", large_files::small_behind_huge),
     ("latency", daemon::latency),
     ("idle", daemon::many_kept_files),

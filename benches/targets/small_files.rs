@@ -116,7 +116,9 @@ pub fn programs(folder: &Path) {
     tree.0
         .iter()
         .for_each(|(name, answer)| fs::write(folder.join("in").join(name), answer).unwrap());
-    let [xargs, batch, check] = medians(5, |round| {
+    let config = "problems.copy = { command = ['cat', '{input}'], input = 'file' }";
+    fs::write(folder.join("file.toml"), config).unwrap();
+    let [xargs, batch, check, with_file] = medians(5, |round| {
         let (xargs, answers) = time_xargs(folder, &tree, "cat");
         assert!(answers == sorted_answers(&tree));
         let batch = time_batch(folder, &tree, &format!("out{round}"), "-- cat");
@@ -125,6 +127,7 @@ pub fn programs(folder: &Path) {
             batch,
             timed(&mut command(folder, &format!("dropsolve check in --answers out{round} -- cat")))
                 .0,
+            time_batch(folder, &tree, &format!("file{round}"), "--config file.toml --problem copy"),
         ]
     });
     table::compare(
@@ -138,6 +141,12 @@ pub fn programs(folder: &Path) {
         batch,
         ("`xargs -P`", xargs),
         Some(1.25),
+    );
+    table::compare(
+        "the same with `input = \"file\"`, which makes a scratch folder and a copy",
+        with_file,
+        ("`xargs -P`", xargs),
+        None,
     );
 }
 
