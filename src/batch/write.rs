@@ -100,7 +100,9 @@ fn cached_result(
     outbox.cached_result(input, &job.problem, &key, CacheRule::VersionOrTime)
 }
 
-fn done(task: &Task, Effect { solved, change, .. }: Effect, took: Duration) -> Progress {
+fn done(task: &Task, effect: Effect, took: Duration) -> Progress {
+    let receipt = effect.program_receipt(took);
+    let Effect { solved, change, .. } = effect;
     let status = match (&solved.outcome, &change) {
         (Err(_), _) => Status::Failed,
         (Ok(_), Change::Unchanged) => Status::Unchanged,
@@ -110,5 +112,5 @@ fn done(task: &Task, Effect { solved, change, .. }: Effect, took: Duration) -> P
         Change::Replaced { was } => Some(was),
         Change::New | Change::Unchanged => None,
     };
-    Progress::Done(Row { was, ..Row::new(task.path.clone(), status, solved, took) })
+    Progress::Done(Row { was, receipt, ..Row::new(task.path.clone(), status, solved, took) })
 }

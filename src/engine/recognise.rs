@@ -139,7 +139,8 @@ impl Catalogue {
             _ if is_for_program || !header.has_input => false,
             // Above a board, `Tetris` is a title, and says nothing against `a.tetris-coci`.
             HeaderForm::Bare
-                if assigned.is_some() && header.name.eq_ignore_ascii_case("tetris") =>
+                if header.name.eq_ignore_ascii_case("tetris")
+                    && assigned.is_some_and(|assigned| assigned.name != "tetris") =>
             {
                 false
             }

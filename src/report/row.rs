@@ -50,6 +50,8 @@ pub(crate) struct Row {
     pub note: String,
     /// The earlier verdict that this one replaced.
     pub was: Option<String>,
+    /// The name and size of a program's result, for the log.
+    pub receipt: Option<String>,
     /// A problem under whose rules it would have matched.
     pub twin: Option<Arc<Problem>>,
     pub took: Duration,
@@ -68,6 +70,7 @@ impl Row {
             solved: None,
             note: why.to_string(),
             was: None,
+            receipt: None,
             twin: None,
             took: Duration::ZERO,
         }
@@ -85,6 +88,7 @@ impl Row {
     /// Like `line`, but without a program's answer, which may be someone's document.
     pub fn log_line(&self) -> String {
         match &self.solved {
+            _ if let Some(receipt) = &self.receipt => format!("{}: {receipt}", self.path),
             Some(solved) if solved.is_by_program() && solved.outcome.is_ok() => {
                 format!(
                     "{}: {} in {:.3} s",

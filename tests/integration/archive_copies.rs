@@ -172,3 +172,40 @@ fn a_copy_keeps_holes() {
         assert!(copy.metadata().unwrap().blocks() * 512 < SIZE / 8, "{name} lost its holes");
     }
 }
+
+#[test]
+#[ignore = "needs root and bindfs"]
+fn another_daemon_on_the_inbox_leaves_a_copy_under_way_alone() {
+    let site = site_with_archive();
+    let share = Share::slow(&site, "server", "archive");
+    let daemon = site.watch();
+    let hang = hang_amid_copy(&site, &daemon, &share, "a.fingers");
+    site.write("other.toml", "outbox = 'other'\ninput.archive = 'elsewhere'");
+    site.run("watch --once --config other.toml").exits(0);
+    assert_eq!(site.files("elsewhere"), [""; 0]);
+    drop(hang);
+    assert_archives(&site, daemon, &[large_text(1, 3)]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_full_inbox_is_emptied_into_the_archive() {
+    let site = site_with_archive();
+    let _mount = Mount::tmpfs(&site, "256k", "inbox");
+    site.write("inbox/a.fingers", FINGERS);
+    assert!(fs::write(site.path("inbox/.ballast"), vec![1; 1 << 20]).is_err());
+    site.run("watch --once").exits(0);
+    assert_eq!(
+        (site.files("inbox"), site.contents("archive")),
+        (vec![".ballast".into()], vec![FINGERS.into()])
+    );
+}
+
+#[test]
+fn a_plan_that_an_uploader_wrote_leads_nowhere_else() {
+    let site = site_with_archive();
+    site.write("inbox/.dropsolve-transfer-archive-1/a.fingers", FINGERS);
+    site.write("inbox/.dropsolve-transfer-archive-1/.plan", "../outside\0a.fingers\0b\0");
+    site.run("watch --once").exits(0);
+    assert_eq!((site.files("archive"), site.exists("outside")), (vec!["a.fingers".into()], false));
+}

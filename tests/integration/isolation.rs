@@ -143,3 +143,20 @@ fn a_log_that_nobody_reads_holds_up_nothing_and_dropped_lines_are_counted() {
     daemon.gives("a.tetris.out", TETRIS_ANSWER);
     daemon.stop();
 }
+
+#[test]
+#[ignore = "needs root and bindfs"]
+fn a_script_on_a_hung_share_holds_up_no_built_in_solver() {
+    let site = Site::with_config("threads = 1\nproblems.own.command = ['sh', 'share/own.sh']");
+    site.write("server/own.sh", "cat");
+    let share = Share::new(&site, "server", "share");
+    let daemon = site.watch();
+    site.deliver("inbox/answered.own", "one");
+    daemon.gives("answered.own.out", "one");
+    let _hang = share.hang();
+    // One has a result to look up, and one has none.
+    ["answered", "new"].iter().for_each(|name| site.deliver(format!("inbox/{name}.own"), "two"));
+    daemon.reports("stuck");
+    site.deliver("inbox/a.tetris", TETRIS);
+    daemon.gives("a.tetris.out", TETRIS_ANSWER);
+}

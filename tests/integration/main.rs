@@ -18,6 +18,7 @@ mod file_inputs;
 mod file_results;
 mod folder_results;
 mod isolation;
+mod library;
 mod manual;
 mod markers;
 mod misreads;

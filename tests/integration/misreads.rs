@@ -202,3 +202,24 @@ fn each_rule_of_recognition_can_be_turned_off() {
         }
     }
 }
+
+#[test]
+fn a_text_that_starts_with_a_hash_sign_is_input_below_its_header() {
+    assert_eq!(
+        solve(&Site::new(), "a.txt", "# problem: fingers\n#QAZ 1ws\n").stdout,
+        FINGERS_ANSWER
+    );
+}
+
+#[test]
+fn a_fence_may_name_the_problem_but_the_title_tetris_does_not() {
+    let site = Site::new();
+    assert_eq!(solve(&site, "a.txt", format!("```tetris-coci\n{BOARD}```\n")).stdout, AS_COCI);
+    assert_eq!(solve(&site, "a.tetris-coci", format!("Tetris\n{BOARD}")).stdout, AS_COCI);
+}
+
+#[test]
+fn an_extension_of_several_parts_counts_with_the_archives_number_in_it() {
+    let site = Site::with_config("[problems.pack]\ncommand = ['cat']\nextensions = ['tar.gz']");
+    assert_eq!(solve(&site, "x.tar.1.gz", "two\nlines\n").stdout, "two\nlines\n");
+}

@@ -188,3 +188,30 @@ fn a_deleted_subvolume_is_no_missing_mount() {
     daemon.recovers();
     assert!(!daemon.stop().contains("not mounted"));
 }
+
+#[test]
+#[ignore = "needs root"]
+fn where_inputs_leave_a_reload_accepts_no_outbox_without_its_mount() {
+    let site = Site::with_config(&queue_config("delete", ""));
+    let mount = Mount::tmpfs(&site, "8m", "outbox");
+    let daemon = site.watch();
+    drop(mount);
+    daemon.reload();
+    site.write("inbox/a.tetris", TETRIS);
+    daemon.logs("a.tetris: cannot write the result");
+    assert_nothing_beneath(&site, "outbox");
+    assert!(site.exists("inbox/a.tetris"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_reload_accepts_a_folder_of_the_inbox_without_its_mount() {
+    let site = Site::new();
+    let mount = Mount::tmpfs(&site, "8m", "inbox/stick");
+    let daemon = site.watch();
+    drop(mount);
+    site.write("inbox/stick/a.tetris", TETRIS);
+    daemon.reports("not mounted");
+    daemon.reload();
+    daemon.gives("stick/a.tetris.out", TETRIS_ANSWER);
+}

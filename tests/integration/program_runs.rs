@@ -162,3 +162,39 @@ fn replacing_the_input_sends_sigterm_and_then_sigkill() {
 fn removing_the_input_sends_sigterm_and_then_sigkill() {
     cancel_is_sigterm_then_sigkill("watch", |site, _| site.rename("inbox/stubborn.own", "gone"));
 }
+
+/// An input that lingers for good, and whose result a consumer has taken.
+fn with_a_taken_result(site: &Site) -> Daemon<'_> {
+    site.set_program(&format!("{PATIENT}\ninput.after = 'delete'\nwatch.linger = '1h'"));
+    let daemon = site.watch();
+    site.deliver("inbox/a.own", "text");
+    daemon.holds("a.own", "lingering");
+    fs::remove_file(site.path("outbox/a.own.out")).unwrap();
+    daemon
+}
+
+#[test]
+fn after_its_result_was_taken_it_runs_again_only_for_an_input_that_is_sent_again() {
+    let site = Site::with_program("cat", PATIENT);
+    let daemon = with_a_taken_result(&site);
+    site.set_mode("inbox/a.own", 0o640);
+    daemon.reload();
+    (0..2).for_each(|_| daemon.settles());
+    daemon.holds("a.own", "lingering");
+    assert_eq!(site.runs().len(), 1);
+    site.write("inbox/a.own", "text");
+    daemon.gives("a.own.out", "text");
+}
+
+#[test]
+fn a_reload_answers_a_lingering_input_with_a_new_script_or_into_a_new_outbox() {
+    let site = Site::with_program("cat", PATIENT);
+    let daemon = with_a_taken_result(&site);
+    site.write("own.sh", "printf new");
+    daemon.reload();
+    daemon.gives("a.own.out", "new");
+    wait_until("the outbox is removed", || fs::remove_dir_all(site.path("outbox")).is_ok());
+    let daemon = daemon.ready();
+    daemon.reload();
+    daemon.gives("a.own.out", "new");
+}

@@ -170,7 +170,7 @@ systemctl daemon-reload
 systemctl restart dropsolve
 pid=$(property MainPID)
 echo x | drop long.slow
-await prints 'long.slow \(([7-9]|[1-9][0-9])s\): being solved' dropsolve status
+await prints 'long.slow \(([7-9]|[1-9][0-9])s\): running' dropsolve status
 touch $spool/tmp/finish
 await holds $outbox/long.slow.out finished
 rm $inbox/long.slow

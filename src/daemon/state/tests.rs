@@ -202,8 +202,12 @@ fn a_new_delivery_does_not_wait_for_a_retirement_that_hangs() {
     bench.event("a", FileEvent::RenamedHere(None));
     bench.answer(2);
     assert!(hung.cancel.is_raised());
-    bench.end(TaskResult::Retire(Err(Abort::Changed)));
-    assert_eq!(bench.next_retire().1.input, fingerprint(2));
+    bench.end(TaskResult::Retire(Ok(None)));
+    assert_eq!(
+        bench.next_retire().1.input,
+        fingerprint(2),
+        "the end of one does not undo the other"
+    );
 }
 
 #[test]
@@ -270,6 +274,16 @@ fn a_folder_that_hangs_postpones_no_scan() {
         assert_eq!(bench.list(vec![("hung", ScanEntry::Folder)], Duration::ZERO), SECOND);
         assert!(bench.path.is_root());
     }
+}
+
+#[test]
+fn a_slow_share_in_the_inbox_postpones_no_scan() {
+    let mut bench = Bench::new(Policy { events: false, ..policy(After::Keep) });
+    bench.list(vec![("share", ScanEntry::Folder)], Duration::ZERO);
+    bench.next();
+    bench.now += SECOND * 3 / 4;
+    bench.state.handle_scan_cost(&bench.path, Duration::ZERO, None);
+    assert_eq!(bench.list(Vec::new(), Duration::ZERO), SECOND / 4);
 }
 
 #[test]

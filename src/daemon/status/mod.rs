@@ -187,12 +187,8 @@ fn log_verdict(path: &InputPath, Publication { effect, took, .. }: &Publication)
     let note = if effect.change == Change::Unchanged { " (unchanged)" } else { "" };
     let problem = effect.solved.problem_name().unwrap_or_default();
     match &effect.solved.outcome {
-        // A program's answer may be someone's document.
         Ok(_) if effect.solved.is_by_program() => {
-            let (name, size) = effect.result.clone().unwrap_or_default();
-            let (name, size, seconds) =
-                (escape_path(name.as_ref()), bytesize::ByteSize(size), took.as_secs_f64());
-            log::info!("{path}: {problem}: {name}, {size} in {seconds:.3} s{note}");
+            log::info!("{path}: {}{note}", effect.program_receipt(*took).unwrap_or_default());
         }
         Ok(answer) => log::info!("{path}: {problem}: {}{note}", preview(answer.as_bytes())),
         Err(error) => log::warn!("{}{note}", error.headline(path)),
