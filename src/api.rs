@@ -1,7 +1,7 @@
 //! The library's public face. It is kept small, because every item here is kept for good.
 
 use std::io::{self, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
 use std::path::Path;
 
 use crate::batch::{Destination, Pass, Selection, Tally, write_results};
@@ -22,6 +22,10 @@ pub struct Error {
     place: Option<Place>,
     source: Option<io::Error>,
 }
+
+// `io::Error` lacks these two, which callers may rely on. Nothing changes an `Error` once it is made.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 /// What kind of [`Error`] it is. The first four are the input's doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
