@@ -133,7 +133,7 @@ fn a_folder_that_is_no_result_is_never_replaced_or_removed() {
 
 #[test]
 fn the_results_of_an_input_folder_of_the_same_name_are_safe() {
-    let site = with_scripts_as_inputs("output.format = 'text'");
+    let site = with_scripts_as_inputs("");
     let daemon = site.watch();
     site.deliver("inbox/a/b.tetris", TETRIS);
     daemon.gives("a/b.tetris.out", TETRIS_ANSWER);

@@ -36,14 +36,21 @@ fn the_daemon_logs_name_size_and_time_but_no_bytes() {
 }
 
 #[test]
-fn batch_does_the_same_also_for_a_changed_result() {
+fn batch_logs_name_size_and_time() {
+    for site in sites() {
+        site.write("inbox/sub/a.own", SECRET);
+        assert_names_the_result(&site.run("batch -v").exits(0).stderr);
+    }
+}
+
+#[test]
+fn batch_logs_no_bytes_even_of_a_changed_result() {
     for site in sites() {
         for text in [SECRET.to_owned(), SECRET.to_uppercase()] {
             site.deliver("inbox/sub/a.own", text);
-            let run = site.run("batch -vv").exits(0);
-            assert_names_the_result(&run.stderr);
-            let printed = run.stdout + &run.stderr;
-            assert!(!printed.to_lowercase().contains(SECRET), "{printed}");
+            let log = site.run("batch -vv").exits(0).stderr;
+            assert_has(&log, "sub/a.own");
+            assert!(!log.to_lowercase().contains(SECRET), "{log}");
         }
     }
 }

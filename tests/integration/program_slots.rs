@@ -68,12 +68,13 @@ fn problems_take_turns_in_the_common_slots() {
 fn a_backlog_found_at_the_start_does_not_hold_up_another_problem() {
     for arguments in BATCH_AND_DAEMON {
         // The pause lets dropsolve find every file while the backlog is still long.
-        let site = two_problems("[ -e seen ] || sleep 0.5", "threads = 1");
+        let site = two_problems("sleep 0.2", "threads = 1");
         (0..200).for_each(|number| site.write(format!("inbox/a{number}.own"), "x"));
         site.write_in_order([("inbox/a.own", "x"), ("inbox/z.other", "x")]);
         let process = site.start(arguments);
         process.until("it has had its turn", || site.lines("started").contains(&"z.other".into()));
-        assert!(site.lines("started").len() < 100, "{arguments}");
+        let place = site.lines("started").iter().position(|name| name == "z.other");
+        assert!(place < Some(100), "{arguments}: {place:?}");
     }
 }
 

@@ -111,7 +111,8 @@ fn an_input_that_has_left_no_longer_holds_the_name() {
     for name in ["a.jpg", "a.gif"] {
         site.deliver(format!("inbox/{name}"), name);
         daemon.gives("a.png", &format!("{name}\n"));
-        daemon.removes(&format!("inbox/{name}"));
+        // Its claim, under a hidden name, still holds the result's name.
+        daemon.until("the inbox is empty", || site.files("inbox").is_empty());
     }
 }
 

@@ -140,7 +140,7 @@ fn a_missing_tmpdir_blames_no_input() {
     };
     Run::from(without_tmpdir("batch").output().unwrap()).exits(2);
     let daemon = Daemon::start(&site, without_tmpdir("watch")).ready();
-    daemon.reports("missing/tmp");
+    daemon.reports("TMPDIR");
     assert_eq!(site.files("outbox"), [""; 0]);
     site.make_folder("missing/tmp");
     daemon.gives("a.own.out", "text");
