@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use super::raw;
 
+const BTRFS: u32 = 0x9123_683e;
+
 /// A kind of file system, by what can be relied on there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum FileSystemKind {
@@ -23,14 +25,13 @@ impl FileSystemKind {
     pub fn of(file: impl AsFd) -> Self {
         const EXT4: u32 = 0xef53;
         const XFS: u32 = 0x5846_5342;
-        const BTRFS: u32 = 0x9123_683e;
         const TMPFS: u32 = 0x0102_1994;
         const F2FS: u32 = 0xf2f5_2010;
         const ZFS: u32 = 0x2fc1_2fc1;
         const BCACHEFS: u32 = 0xca45_1a4e;
         const OVERLAYFS: u32 = 0x794c_7630;
         const FUSE: u32 = 0x6573_5546;
-        match rustix::fs::fstatfs(file).map_or(0, |stats| stats.f_type as u32) {
+        match magic_number(file) {
             EXT4 | XFS | BTRFS | TMPFS if *SYNCFS_REPORTS_ERRORS => Self::LocalChecked,
             EXT4 | XFS | BTRFS | TMPFS | F2FS | ZFS | BCACHEFS | OVERLAYFS => Self::LocalUnchecked,
             FUSE => Self::Fuse,
@@ -41,6 +42,15 @@ impl FileSystemKind {
     pub fn is_local(self) -> bool {
         matches!(self, Self::LocalChecked | Self::LocalUnchecked)
     }
+}
+
+/// On btrfs, a flush after a rename logs the new name, but not always the loss of the old one.
+pub(super) fn may_keep_both_names(file: impl AsFd) -> bool {
+    magic_number(file) == BTRFS
+}
+
+fn magic_number(file: impl AsFd) -> u32 {
+    rustix::fs::fstatfs(file).map_or(0, |stats| stats.f_type as u32)
 }
 
 /// It does from Linux 5.8 on.

@@ -102,6 +102,11 @@ impl Folder {
         self.file_system().is_local()
     }
 
+    /// Whether a power cut can leave a renamed file here under its old name as well.
+    pub fn may_keep_both_names(&self) -> bool {
+        super::file_system::may_keep_both_names(&self.descriptor)
+    }
+
     /// Tells mounts apart while they are in use. Before Linux 5.8 it is the device number.
     pub fn mount_id(&self) -> io::Result<u64> {
         if let Some(&id) = self.mount_id.get() {

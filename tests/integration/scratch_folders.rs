@@ -158,3 +158,11 @@ fn a_tmpdir_too_small_for_the_copy_blames_no_input() {
     tool(&mut site.shell("mount -o remount,size=8m tmp"));
     daemon.gives("a.own.out", "1048576\n");
 }
+
+#[test]
+fn a_failure_does_not_quote_its_random_path() {
+    let site = Site::with_file_program("file", r#"echo "bad $1, no $2" >&2; exit 1"#, "");
+    site.write("inbox/a.own", "text");
+    site.run("batch").exits(1);
+    assert_has(&site.read("outbox/a.own.err").unwrap(), "bad input.own, no output.out");
+}

@@ -119,6 +119,22 @@ impl ArchiveSlot {
         self.folder.make_child(&probe).and_then(|_| self.folder.remove_empty_child(&probe))
     }
 
+    /// Whether this very file came here before a power cut that left it in the inbox too.
+    pub fn has_link_to(&self, file: &Stat, input: &OsStr) -> io::Result<bool> {
+        if !file.is_linked() || !self.folder.may_keep_both_names() {
+            return Ok(false);
+        }
+        let limit = self.folder.name_limit_for(input);
+        for number in 0.. {
+            match self.folder.stat(&numbered(input, number, limit))? {
+                Some(found) if found.is_same_file(file) => return Ok(true),
+                Some(_) => {}
+                None => break,
+            }
+        }
+        Ok(false)
+    }
+
     /// Moves a claim here under the first free name. Returns false if that takes a copy.
     pub fn move_in(&self, claim: &Claim) -> io::Result<bool> {
         match self.rename_in(claim.folder(), &claim.name, &claim.input) {

@@ -209,6 +209,9 @@ impl Retirer {
             }
             match slot {
                 None => claim.remove().map(|()| Some(Moved::Out)),
+                Some(slot) if slot.has_link_to(&before, path.name())? => {
+                    claim.remove().map(|()| Some(Moved::Out))
+                }
                 Some(slot) if !task.copy && slot.move_in(&claim)? => Ok(Some(Moved::Out)),
                 Some(slot)
                     if let Some(archive) = self.archive_dir(task.disposal)

@@ -11,6 +11,7 @@
 //! Only then are the files unlinked. After a crash, a file whose planned name holds its bytes is
 //! unlinked, and any other starts again.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, TryLockError};
@@ -40,6 +41,8 @@ pub(super) struct Transfer<'a> {
     /// These tell other daemons, and other tasks where there are no locks, that it is in use.
     _lock: File,
     _in_use: InUse,
+    /// A copy could not be removed, and only this transfer's name leads to it.
+    has_stray_copies: Cell<bool>,
 }
 
 /// The files that could not be moved, each with its error. They are still in the transfer.
@@ -57,7 +60,7 @@ impl<'a> Transfer<'a> {
         let _in_use = InUse::take(name.as_ref()).ok_or(io::ErrorKind::AlreadyExists)?;
         let folder = home.make_child(&name)?;
         let _lock = lock(home, &name)?.ok_or(io::ErrorKind::ResourceBusy)?;
-        Ok(Self { home, folder, name, disposal, _lock, _in_use })
+        Ok(Self { home, folder, name, disposal, _lock, has_stray_copies: false.into(), _in_use })
     }
 
     /// The transfer that has this hidden name, if it is one that no task is working on.
@@ -75,6 +78,7 @@ impl<'a> Transfer<'a> {
                     folder,
                     disposal,
                     _lock,
+                    has_stray_copies: false.into(),
                     _in_use,
                 }))
             }
@@ -87,10 +91,12 @@ impl<'a> Transfer<'a> {
     }
 
     /// Puts a file that could not be moved back in the inbox, unless a newer one has its name, or
-    /// its copy may have been renamed. Then it stays, for a later try.
+    /// its copy may have been renamed or is still to be removed. Then it stays, for a later try.
     pub fn give_back(&self, name: &OsStr) -> io::Result<bool> {
         let is_planned = self.read_plan()?.is_some_and(|(_, targets)| targets.contains_key(name));
-        Ok(!is_planned && give_back(&self.folder, name, self.home, name)?)
+        Ok(!is_planned
+            && !self.has_stray_copies.get()
+            && give_back(&self.folder, name, self.home, name)?)
     }
 
     /// Moves every file. `inbox_folder` is where the transfer lies below the inbox.
@@ -110,10 +116,7 @@ impl<'a> Transfer<'a> {
             None => archive.make_slot(inbox_folder)?,
         };
         self.copy_and_rename(archive, &slot, cancel).inspect_err(|_| {
-            self.files()
-                .iter()
-                .flatten()
-                .for_each(|name| _ = slot.folder.remove(&self.copy_name(name)));
+            self.files().iter().flatten().for_each(|name| self.remove_copy(&slot, name));
         })
     }
 
@@ -149,7 +152,7 @@ impl<'a> Transfer<'a> {
                 false
             });
         }
-        errors.keys().for_each(|name| _ = slot.folder.remove(&self.copy_name(name)));
+        errors.keys().for_each(|name| self.remove_copy(slot, name));
         let planned = targets.len();
         targets.retain(|name, _| !errors.contains_key(name));
         if targets.len() < planned {
@@ -212,6 +215,12 @@ impl<'a> Transfer<'a> {
         Ok(copied)
     }
 
+    fn remove_copy(&self, slot: &ArchiveSlot, name: &OsStr) {
+        if slot.folder.remove(&self.copy_name(name)).and_then(|()| slot.folder.flush()).is_err() {
+            self.has_stray_copies.set(true);
+        }
+    }
+
     fn copy_name(&self, name: &OsStr) -> OsString {
         format!(".dropsolve-copy-{:016x}-{:016x}", name_hash(&self.name), name_hash(name)).into()
     }
@@ -258,7 +267,8 @@ impl<'a> Transfer<'a> {
 
 impl Drop for Transfer<'_> {
     fn drop(&mut self) {
-        if self.files().is_ok_and(|files| files.is_empty()) {
+        // The plan must outlast the files: one that a power cut brought back would be copied again.
+        if self.files().is_ok_and(|files| files.is_empty()) && self.folder.flush().is_ok() {
             [PLAN, NEXT_PLAN].iter().for_each(|name| _ = self.folder.remove(name.as_ref()));
             _ = self.home.remove_empty_child(&self.name);
         }

@@ -80,6 +80,17 @@ impl RunFiles {
         OsString::from_vec(filled)
     }
 
+    /// The path is random, and equal inputs are to give equal failures.
+    pub fn without_scratch_path(&self, mut line: &[u8]) -> Vec<u8> {
+        let path = [self.scratch.path.as_os_str().as_bytes(), b"/"].concat();
+        let mut kept = Vec::new();
+        while let Some(start) = memchr::memmem::find(line, &path) {
+            kept.extend(&line[..start]);
+            line = &line[start + path.len()..];
+        }
+        [&kept, line].concat()
+    }
+
     /// A program that fails on a full disk says nothing of its input.
     pub fn check_space(&self) -> io::Result<()> {
         let free =

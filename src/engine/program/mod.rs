@@ -103,7 +103,8 @@ impl Program {
         let mut group = self.start(problem, files.as_ref(), options)?;
         let (stop, exchange) =
             Exchange::run(&mut group, bytes, self, files.as_ref(), options.cancel)?;
-        let (status, excerpt) = (group.kill()?, last_lines(&exchange.errors));
+        let status = group.kill()?;
+        let excerpt = last_lines(&exchange.errors, files.as_ref());
         let lacks_space =
             files.as_ref().filter(|_| !status.success()).map_or(Ok(()), RunFiles::check_space);
         let solution = match self.error(stop, status) {
@@ -202,9 +203,13 @@ impl Program {
 }
 
 /// The end of standard error, quoted.
-fn last_lines(errors: &[u8]) -> Option<String> {
+fn last_lines(errors: &[u8], files: Option<&RunFiles>) -> Option<String> {
     let lines = errors.trim_ascii_end().rsplit(|&byte| byte == b'\n').take(QUOTED_LINES);
-    let mut lines: Vec<_> = lines.map(|line| format!("  | {}", escape(line))).collect();
+    let quote = |line| match files {
+        Some(files) => format!("  | {}", escape(&files.without_scratch_path(line))),
+        None => format!("  | {}", escape(line)),
+    };
+    let mut lines: Vec<_> = lines.map(quote).collect();
     lines.reverse();
     (!errors.trim_ascii().is_empty()).then(|| lines.join("\n"))
 }
