@@ -4,6 +4,7 @@
 pub(crate) mod check;
 mod destination;
 mod pass;
+mod program_threads;
 mod selection;
 mod tally;
 mod write;

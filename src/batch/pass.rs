@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Selection;
+use super::program_threads::ProgramThreads;
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::{Engine, NameTemplate, sweep_scratch};
@@ -15,8 +16,7 @@ use crate::error::{Fatal, Step};
 use crate::input::{Found, Input, InputPath, NotInput};
 use crate::outbox::Naming;
 use crate::pipeline::{
-    Abort, Hashing, Pool, Pools, ProgramJob, ProgramQueue, Reading, Reply, Slot, Verdict,
-    spawn_for_program, thread_count,
+    Abort, Hashing, Pool, Pools, ProgramJob, Reading, Reply, Verdict, thread_count,
 };
 use crate::report::{Row, Status};
 use crate::sys::{MountGuard, Tree, real_path};
@@ -146,7 +146,7 @@ impl Pass<'_> {
 
 enum Message {
     Worked(Result<Progress, Abort>),
-    Ran(ProgramJob, Slot, Result<Verdict, Abort>),
+    Ran(ProgramJob, Result<Verdict, Abort>),
 }
 
 /// What an input waits to do after its program has run.
@@ -161,11 +161,10 @@ struct Tasks {
     tree: Arc<InputTree>,
     work: Arc<dyn Fn(Task, Reply<Progress>) + Send + Sync>,
     pools: Pools,
-    slots: usize,
     sender: Sender<(InputPath, Message)>,
     messages: Receiver<(InputPath, Message)>,
     under_way: usize,
-    programs: ProgramQueue<(SystemTime, InputPath), ProgramJob>,
+    programs: ProgramThreads,
     /// Inputs that have not had their first reading, and so may yet join the programs' queue.
     unread: BTreeSet<InputPath>,
     delayed: BTreeMap<(Instant, InputPath), Delayed>,
@@ -183,11 +182,10 @@ impl Tasks {
             tree: Arc::new(tree),
             work,
             pools: Pools::new(threads)?,
-            slots: threads,
             sender,
             messages,
             under_way: 0,
-            programs: ProgramQueue::new(),
+            programs: ProgramThreads::new(threads),
             unread: BTreeSet::new(),
             delayed: BTreeMap::new(),
             retries: BTreeMap::new(),
@@ -205,9 +203,14 @@ impl Tasks {
     /// Waits for one message. Gives a row if that has finished an input.
     fn advance(&mut self) -> Option<Row> {
         self.start_what_is_due();
-        // Letting results pile up spares the workers from waking this thread for each one.
-        if self.under_way > BUSY && self.programs.is_idle() && self.messages.is_empty() {
-            std::thread::sleep(Duration::from_millis(1));
+        // Letting results pile up spares the workers from waking this thread for each one, and
+        // this thread from waking a pool, whose threads then spin.
+        if self.messages.is_empty() {
+            if self.unread.is_empty() && self.programs.has_backlog() {
+                std::thread::sleep(Duration::from_millis(20));
+            } else if self.under_way > BUSY {
+                std::thread::sleep(Duration::from_millis(1));
+            }
         }
         let received = match self.delayed.first_key_value() {
             // A cancel ends a long delay too.
@@ -219,8 +222,7 @@ impl Tasks {
         };
         match received? {
             (path, Message::Worked(progress)) => self.handle_progress(path, progress),
-            (path, Message::Ran(job, slot, verdict)) => {
-                self.programs.release(&slot);
+            (path, Message::Ran(job, verdict)) => {
                 match verdict {
                     Ok(verdict) => self.delay(path, &job, verdict),
                     Err(abort) => return self.handle_progress(path, Err(abort)),
@@ -244,24 +246,18 @@ impl Tasks {
                 ((_, path), Delayed::Retry(job)) => self.queue_program(path, job),
             }
         }
-        while let Some(((_, path), job, slot)) =
-            self.programs.start_next(self.slots, |_| self.unread.is_empty())
-        {
-            let (task, ran) = (self.task(path, Pool::Large, None), job.clone());
-            let reply = self.reply(&task.path, Step::RunProgram, move |verdict| {
-                Message::Ran(ran, slot, verdict)
-            });
-            spawn_for_program(move || {
-                let InputTree { engine, cancel, .. } = &*task.tree;
-                reply.send(
-                    task.open(task.pool).and_then(|input| input.run_program(engine, &job, cancel)),
-                );
-            });
-        }
+        self.programs.fill_free_slots(self.unread.is_empty());
     }
 
     fn queue_program(&mut self, path: InputPath, job: ProgramJob) {
-        self.programs.insert(&Arc::clone(&job.problem), (job.arrived, path), job);
+        let (task, ran, to_run) =
+            (self.task(path.clone(), Pool::Large, None), job.clone(), job.clone());
+        let reply = self.reply(&path, Step::RunProgram, move |verdict| Message::Ran(ran, verdict));
+        self.programs.queue(&job, path, move || {
+            let InputTree { engine, cancel, .. } = &*task.tree;
+            let input = task.open(task.pool);
+            reply.send(input.and_then(|input| input.run_program(engine, &to_run, cancel)));
+        });
     }
 
     fn delay(&mut self, path: InputPath, job: &ProgramJob, verdict: Verdict) {

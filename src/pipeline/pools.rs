@@ -58,7 +58,7 @@ impl Pools {
     }
 }
 
-/// Each run of a program has a thread, which mostly waits. If none can be started, the task is
+/// Each running program has a thread, which mostly waits. If none can be started, the task is
 /// dropped, and its reply says so.
 pub(crate) fn spawn_for_program(task: impl FnOnce() + Send + 'static) {
     _ = spawn("program", task);

@@ -76,6 +76,10 @@ impl<K: Ord, V> ProgramQueue<K, V> {
         self.running.retain(|_, running| *running > 0);
     }
 
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.running.is_empty() && self.waiting.is_empty()
     }
