@@ -93,14 +93,12 @@ impl Daemon {
         while is_busy() {}
     }
 
-    /// Over all its threads.
+    /// Over all its threads, those that have ended too.
     fn processor_time(&self) -> Duration {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap();
-        let statistics = threads
-            .filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
-        statistics
-            .map(|line| Duration::from_nanos(line.split(' ').next().unwrap().parse().unwrap()))
-            .sum()
+        const TICK: Duration = Duration::from_millis(10);
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
+        let user_and_system = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
+        user_and_system.map(|ticks| TICK * ticks.parse().unwrap()).sum()
     }
 }
 
