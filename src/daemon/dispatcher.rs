@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
+use super::backlog::Backlog;
 use super::hot_folder::HotFolder;
 use super::retire::Retiree;
 use super::shares::{Share, Shares};
@@ -46,6 +47,7 @@ pub(super) struct Dispatcher {
     sender: Sender<(InputPath, Message)>,
     shares: Shares,
     share_pools: BTreeMap<Share, Pools>,
+    backlogs: BTreeMap<Share, Arc<Backlog>>,
     /// Shares on which a program's input is stuck. They get no more slots.
     stuck_shares: BTreeSet<Share>,
     listings: GroupQueue<Share, Job>,
@@ -63,6 +65,7 @@ impl Dispatcher {
             sender,
             shares: Shares::find(mounts, folder.config.real_folders()),
             share_pools: BTreeMap::new(),
+            backlogs: BTreeMap::new(),
             stuck_shares: BTreeSet::new(),
             listings: GroupQueue::new("scanner", run_each),
             recoveries: GroupQueue::new("recovery", run_each),
@@ -82,6 +85,7 @@ impl Dispatcher {
     pub fn update_shares(&mut self, mounts: &MountTable) {
         self.shares = Shares::find(mounts, self.folder.config.real_folders());
         self.share_pools.retain(|share, _| self.shares.contains(share));
+        self.backlogs.retain(|share, _| self.shares.contains(share));
         self.watcher.keep_only(self.folder.policy.events.then_some(&self.shares));
     }
 
@@ -99,10 +103,14 @@ impl Dispatcher {
     }
 
     pub fn solve(&mut self, path: InputPath, task: SolveTask) {
-        let (folder, reply) = self.for_task(&path, Step::Read, TaskResult::Solve);
-        self.spawn(self.shares.of(&path), task.pool, move || {
-            tasks::solve(&folder, &path, &task, reply)
+        let share = self.shares.of(&path);
+        // The other pools are slow by design, and must not delay the finding of small files.
+        let counted = (task.pool == Pool::Small).then(|| self.backlog_of(&share).count());
+        let (folder, reply) = self.for_task(&path, Step::Read, move |result| {
+            drop(counted);
+            TaskResult::Solve(result)
         });
+        self.spawn(share, task.pool, move || tasks::solve(&folder, &path, &task, reply));
     }
 
     pub fn run_program(&self, path: InputPath, job: ProgramJob, cancel: Cancel) {
@@ -133,16 +141,17 @@ impl Dispatcher {
             .submit(share, Box::new(move || reply.send(folder.retirer.recover(&path, &names))));
     }
 
-    pub fn list(&self, path: InputPath, listing: u64) {
+    pub fn list(&mut self, path: InputPath, listing: u64) {
         let (folder, reply) =
             self.for_task(&path, Step::List, move |result| TaskResult::List(listing, result));
         let (share, watcher, sender) =
             (self.shares.of(&path), Arc::clone(&self.watcher), self.sender.clone());
-        let key = share.clone();
+        let (key, backlog) = (share.clone(), Arc::clone(self.backlog_of(&share)));
         let job = move || {
             let watch = || if folder.policy.events { watcher.watch(&share, &path) } else { Ok(()) };
             let found = |entries, cost| {
-                _ = sender.send((path.clone(), Message::Entries { listing, entries, cost }))
+                _ = sender.send((path.clone(), Message::Entries { listing, entries, cost }));
+                backlog.await_room();
             };
             reply.send(scanner::list(&folder, &path, watch, found));
         };
@@ -161,6 +170,10 @@ impl Dispatcher {
     pub fn unwatch(&self, path: InputPath) {
         let (share, watcher) = (self.shares.of(&path), Arc::clone(&self.watcher));
         self.listings.submit(share.clone(), Box::new(move || watcher.unwatch(&share, &path)));
+    }
+
+    fn backlog_of(&mut self, share: &Share) -> &Arc<Backlog> {
+        self.backlogs.entry(share.clone()).or_default()
     }
 
     fn for_task<T>(

@@ -56,7 +56,7 @@ fn read_and_stage(
     let verdict = match input.read(engine, conflict, hashing, &task.cancel)? {
         Reading::Solved(verdict) => verdict,
         Reading::NeedsProgram(job)
-            if let Some(verdict) = job.reuse(task.program_verdict.as_ref()) =>
+            if let Some(verdict) = job.reuse(task.program_verdict.as_deref()) =>
         {
             verdict
         }

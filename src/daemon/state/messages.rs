@@ -59,7 +59,7 @@ pub(crate) struct SolveTask {
     pub pool: Pool,
     pub readiness: Readiness,
     /// The verdict of a program's run that is not published yet.
-    pub program_verdict: Option<Verdict>,
+    pub program_verdict: Option<Box<Verdict>>,
     pub cache_rule: CacheRule,
     /// The last flush failed, so nothing in the outbox can be trusted.
     pub rewrite: bool,

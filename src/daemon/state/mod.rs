@@ -445,7 +445,9 @@ impl FolderState {
         let (path, slot) =
             self.files.start_program(self.policy.slots + self.stuck_programs, now)?;
         let action = self.files.update(&path, None, now, |file| match &file.phase {
-            Phase::AwaitingSlot { job, .. } => file.start_program(job.clone(), slot, &self.policy),
+            Phase::AwaitingSlot { job, .. } => {
+                file.start_program((**job).clone(), slot, &self.policy)
+            }
             _ => unreachable!("only such files are in the queue"),
         });
         Some((path, action))
@@ -510,7 +512,7 @@ impl FolderState {
             .active(path)?
             .next_run
             .as_ref()
-            .map(|(job, _)| job.attempt - 1)
+            .map(|run| run.0.attempt - 1)
             .filter(|&failed| failed > 0)
     }
 

@@ -58,7 +58,7 @@ impl FileState {
         match &self.phase {
             Phase::Gone | Phase::Ignored(_) => return self.ignore(reason, now),
             Phase::Running { cancel, .. } => cancel.raise(),
-            _ if self.published.as_ref().is_some_and(AnsweredDelivery::is_marker) => {}
+            _ if self.published.as_deref().is_some_and(AnsweredDelivery::is_marker) => {}
             // The scan may be out of date, so a task decides.
             _ => self.look_again(now),
         }
@@ -77,8 +77,12 @@ impl FileState {
     /// This is a marker whose inputs have all left, so it follows them, unless it is empty.
     pub fn follow_inputs(&mut self, marker: Fingerprint, disposal: Disposal, now: Instant) {
         let kind = AnswerKind::Marker(if marker.size == 0 { Disposal::Deleted } else { disposal });
-        self.published =
-            Some(AnsweredDelivery { input: marker, kind, problem: None, quiet_since: None });
+        self.published = Some(Box::new(AnsweredDelivery {
+            input: marker,
+            kind,
+            problem: None,
+            quiet_since: None,
+        }));
         self.was_ignored = true;
         self.look_again(now);
     }

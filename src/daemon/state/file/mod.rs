@@ -37,7 +37,7 @@ pub(super) enum Phase {
         seen: Option<Version>,
     },
     AwaitingSlot {
-        job: ProgramJob,
+        job: Box<ProgramJob>,
         since: Instant,
     },
     /// Its program has failed, and is tried again when `due`.
@@ -46,8 +46,8 @@ pub(super) enum Phase {
     },
     /// A program runs. Events do not cancel it; a comparison that finds other bytes does.
     Running {
-        job: ProgramJob,
-        slot: Slot,
+        job: Box<ProgramJob>,
+        slot: Box<Slot>,
         cancel: Cancel,
         compare: Option<Instant>,
         is_comparing: bool,
@@ -91,6 +91,8 @@ enum AnswerKind {
 
 /// All that is known of a file that is not done with. Beside its phase it has what must outlast a
 /// change of phase: any event sends it back to `Waiting`, and it may then turn out to be the same.
+///
+/// A whole inbox may wait at once, so what few files have at a time is boxed.
 pub(super) struct FileState {
     pub phase: Phase,
     pub arrived: Instant,
@@ -107,14 +109,14 @@ pub(super) struct FileState {
     pub error: Option<(EnvError, u8)>,
     failed_flush: Option<Step>,
     /// Kept until it is published, so that the program runs once.
-    pub program_verdict: Option<Verdict>,
+    pub program_verdict: Option<Box<Verdict>>,
     /// The next run of its program, if earlier ones have failed or waited, and when that may start.
-    pub next_run: Option<(ProgramJob, Instant)>,
-    published: Option<AnsweredDelivery>,
+    pub next_run: Option<Box<(ProgramJob, Instant)>>,
+    published: Option<Box<AnsweredDelivery>>,
     /// It has been removed since it was published, so what is there now is a new delivery.
     was_removed: bool,
     /// A retirement under way. It may hang on the archive, so it keeps no new version waiting.
-    pub retirement: Option<(Fingerprint, Cancel)>,
+    pub retirement: Option<Box<(Fingerprint, Cancel)>>,
 }
 
 impl FileState {
@@ -148,7 +150,11 @@ impl FileState {
             problem: None,
             quiet_since: Some(now),
         };
-        Self { version: Some(version), published: Some(published), ..Self::new(Phase::Done, now) }
+        Self {
+            version: Some(version),
+            published: Some(Box::new(published)),
+            ..Self::new(Phase::Done, now)
+        }
     }
 
     /// When its next task is due.
@@ -172,7 +178,7 @@ impl FileState {
             }
             (Phase::Lingering { .. }, Some(published)) => {
                 self.phase = Phase::Retiring { look_again: false };
-                self.retirement = Some((published.input, cancel.clone()));
+                self.retirement = Some(Box::new((published.input, cancel.clone())));
                 return Action::Retire(RetireTask {
                     input: published.input,
                     disposal: published.disposal(policy),
@@ -219,7 +225,13 @@ impl FileState {
     pub fn start_program(&mut self, job: ProgramJob, slot: Slot, policy: &Policy) -> Action {
         let cancel = policy.stop.for_task();
         let action = Action::Run(job.clone(), cancel.clone());
-        self.phase = Phase::Running { job, slot, cancel, compare: None, is_comparing: false };
+        self.phase = Phase::Running {
+            job: Box::new(job),
+            slot: Box::new(slot),
+            cancel,
+            compare: None,
+            is_comparing: false,
+        };
         action
     }
 
@@ -236,7 +248,7 @@ impl FileState {
     }
 
     pub fn cancel_retirement(&self) {
-        self.retirement.iter().for_each(|(_, cancel)| cancel.raise());
+        self.retirement.iter().for_each(|retirement| retirement.1.raise());
     }
 
     /// Where it goes when it has lingered.
@@ -278,7 +290,7 @@ impl FileState {
 
     /// Gives a notice the first time.
     fn ignore(&mut self, reason: NotInput, now: Instant) -> Option<Notice> {
-        if self.published.as_ref().is_some_and(AnsweredDelivery::is_marker) {
+        if self.published.as_deref().is_some_and(AnsweredDelivery::is_marker) {
             self.phase = Phase::Lingering { due: Some(now) };
             return None;
         }

@@ -60,16 +60,16 @@ impl FileState {
         let Phase::Running { job, .. } = &self.phase else { return None };
         match result {
             Ok(verdict) if let Some((next, delay)) = job.retry_after(&verdict) => {
-                let notice = Notice::WillRetry(job.clone(), verdict, delay);
+                let notice = Notice::WillRetry((**job).clone(), verdict, delay);
                 // Events may have come during the run, so read the file before the wait.
                 (self.phase, self.next_run, self.error) =
-                    (waiting_until(now), Some((next, now + delay)), None);
+                    (waiting_until(now), Some(Box::new((next, now + delay))), None);
                 return Some(notice);
             }
             // The next solve task checks that the file is still the same, and publishes this.
             Ok(verdict) => {
                 self.phase = waiting_until(now + verdict.hold_time());
-                (self.program_verdict, self.next_run) = (Some(verdict), None);
+                (self.program_verdict, self.next_run) = (Some(Box::new(verdict)), None);
             }
             Err(Abort::Env(error)) if self.version.is_some() => {
                 _ = self.abort(error.into(), policy, now)
@@ -104,7 +104,7 @@ impl FileState {
         policy: &Policy,
         now: Instant,
     ) {
-        let retired = self.retirement.take().map(|(input, _)| input);
+        let retired = self.retirement.take().map(|retirement| retirement.0);
         // A newer delivery may have been published meanwhile.
         let is_latest = self.published.as_ref().map(|published| published.input) == retired;
         match &result {
@@ -167,7 +167,7 @@ impl FileState {
                 && published.input.version.file == job.input.version.file
                 && job.is_same_run(published.problem.as_ref(), &published.input)
         };
-        match self.published.as_mut().filter(is_answered) {
+        match self.published.as_deref_mut().filter(is_answered) {
             Some(_) if self.retirement.is_some() => {
                 self.phase = Phase::Retiring { look_again: true }
             }
@@ -184,14 +184,18 @@ impl FileState {
         let is_same = |(earlier, _): &(ProgramJob, Instant)| {
             job.is_same_run(Some(&earlier.problem), &earlier.input)
         };
-        let (earlier, due) =
-            self.next_run.take().filter(is_same).unwrap_or_else(|| (job.clone(), now));
+        let (earlier, due) = self
+            .next_run
+            .take()
+            .map(|run| *run)
+            .filter(is_same)
+            .unwrap_or_else(|| (job.clone(), now));
         (job.attempt, job.arrived) = (earlier.attempt, earlier.arrived);
-        self.next_run = Some((job.clone(), due));
+        self.next_run = Some(Box::new((job.clone(), due)));
         self.phase = if due > now {
             Phase::AwaitingAttempt { due }
         } else {
-            Phase::AwaitingSlot { job, since: now }
+            Phase::AwaitingSlot { job: Box::new(job), since: now }
         };
     }
 
@@ -210,7 +214,7 @@ impl FileState {
             && input.digest.is_none()
             && matches!(effect.change, Change::Replaced { .. });
         let is_new = earlier.is_none() || has_other_bytes;
-        self.published = Some(AnsweredDelivery {
+        self.published = Some(Box::new(AnsweredDelivery {
             input: *input,
             kind: match &effect.solved {
                 solved if solved.outcome.is_err() => AnswerKind::Failure,
@@ -219,7 +223,7 @@ impl FileState {
             },
             problem: effect.solved.problem.clone(),
             quiet_since,
-        });
+        }));
         (self.version, self.program_verdict, self.was_ignored) = (Some(input.version), None, false);
         (self.next_run, self.was_removed) = (None, false);
         self.failed_flush.take_if(|step| *step == Step::Flush || is_new);

@@ -113,7 +113,9 @@ impl World {
         ))?;
         let job = ProgramJob::new(program("own"), input, UNIX_EPOCH);
         let solved = match file.content {
-            Content::ForProgram if let Some(verdict) = job.reuse(task.program_verdict.as_ref()) => {
+            Content::ForProgram
+                if let Some(verdict) = job.reuse(task.program_verdict.as_deref()) =>
+            {
                 verdict.solved
             }
             Content::ForProgram => {
