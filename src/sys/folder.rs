@@ -301,6 +301,15 @@ impl Folder {
         io::Error::new(io::ErrorKind::InvalidFilename, "the file system cannot hold this name")
     }
 
+    /// Call it between moving files out of this folder and flushing the one that they went to, so that
+    /// a power cut cannot leave them in both.
+    pub fn flush_moves(&self) -> io::Result<()> {
+        if self.may_keep_both_names() {
+            fs::syncfs(&self.descriptor)?;
+        }
+        Ok(())
+    }
+
     /// Makes the folder's entries durable.
     pub fn flush(&self) -> io::Result<()> {
         match fs::fsync(&self.descriptor) {

@@ -127,6 +127,7 @@ impl<'a> Transfer<'a> {
         cancel: &Cancel,
     ) -> io::Result<Errors> {
         let below_archive = slot.path.strip_prefix(&archive.prefix).unwrap_or(&slot.path);
+        self.home.flush_moves()?;
         self.save_plan(below_archive, &BTreeMap::new())?;
         self.home.flush()?;
 
