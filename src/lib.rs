@@ -16,12 +16,16 @@ mod api;
 mod cli;
 // The daemon
 mod daemon;
-// A whole tree: `batch` and `check`
+// Judging answers against expected ones
+mod check;
+// One pass over a whole tree
 mod batch;
 // Pictures of one input, and the page of a run
 mod report;
+// The program that is told of each record
+mod hook;
 // The record of one result, and the history of them
-mod record;
+mod history;
 // The settings, as written and as resolved
 mod config;
 // The steps from an input to its result, and their threads
@@ -30,8 +34,10 @@ mod pipeline;
 mod outbox;
 // Paths, walking, ignore rules
 mod input;
-// The catalogue, recognition, a user's program
+// The catalogue, recognition
 mod engine;
+// Running a user's program
+mod program;
 // fingers, blinds, tetris
 mod solvers;
 // What each thread is doing

@@ -1,7 +1,6 @@
 //! A whole tree through the steps. `pass` walks the tree and keeps the threads busy. What is done
 //! with each input is one function: in `write` for `batch`, and in `check` for `check`.
 
-pub(crate) mod check;
 mod destination;
 mod pass;
 mod program_threads;
@@ -12,7 +11,8 @@ mod waiting_answers;
 mod write;
 
 pub(crate) use destination::Destination;
-pub(crate) use pass::Pass;
+pub(crate) use pass::{Item, Pass};
 pub(crate) use selection::{Selection, Shard};
 pub(crate) use tally::{ProgramFailure, Sample, Tally};
+pub(crate) use task::{Task, TaskResult};
 pub(crate) use write::{preview_results, write_results};

@@ -12,10 +12,11 @@ use super::task::{InputTree, Task, TaskResult};
 use super::waiting_answers::WaitingAnswers;
 use crate::cancel::Cancel;
 use crate::config::Config;
-use crate::engine::{Engine, sweep_scratch};
+use crate::engine::Engine;
 use crate::error::{Fatal, Step};
 use crate::input::InputPath;
 use crate::pipeline::{Abort, Pool, Pools, ProgramJob, Reply, Verdict, thread_count};
+use crate::program::sweep_scratch;
 use crate::report::{Row, RowStatus};
 use crate::sys::{MountGuard, Tree, real_path};
 
@@ -35,7 +36,7 @@ pub(crate) struct Pass<'a> {
 }
 
 /// What a walk hands to a pass.
-pub(super) enum Item {
+pub(crate) enum Item {
     Input(InputPath),
     /// With the reason.
     NotRun(InputPath, RowStatus, String),
@@ -43,7 +44,7 @@ pub(super) enum Item {
 
 impl Pass<'_> {
     /// `work` does one task, on a pool's thread. `each` gets every row, on this one.
-    pub(super) fn run(
+    pub(crate) fn run(
         self,
         items: impl Iterator<Item = Item>,
         work: impl Fn(Task, Reply<TaskResult>) + Send + Sync + 'static,

@@ -47,7 +47,7 @@ impl Selection {
     }
 
     /// The walk, as a pass takes it.
-    pub(super) fn items(&self) -> impl Iterator<Item = Item> {
+    pub(crate) fn items(&self) -> impl Iterator<Item = Item> {
         self.walk().filter_map(|(path, found)| match found {
             Ok(Found::Input) => Some(Item::Input(path)),
             Ok(Found::NotInput(why)) => {
@@ -63,7 +63,7 @@ impl Selection {
     }
 
     /// Whether the path falls to this run's shard.
-    pub(super) fn holds(&self, path: &InputPath) -> bool {
+    pub(crate) fn holds(&self, path: &InputPath) -> bool {
         self.shard.is_none_or(|shard| shard.holds(path))
     }
 }

@@ -16,7 +16,7 @@ use crate::sys::Tree;
 /// How long to wait for a file server to give up its write lease on an input.
 const LEASE_WAIT: Duration = Duration::from_secs(5);
 
-pub(super) struct Task {
+pub(crate) struct Task {
     pub path: InputPath,
     pub tree: Arc<InputTree>,
     pub pool: Pool,
@@ -25,7 +25,7 @@ pub(super) struct Task {
 }
 
 /// What all tasks of a pass share.
-pub(super) struct InputTree {
+pub(crate) struct InputTree {
     pub engine: Engine,
     pub cancel: Cancel,
     pub folders: Tree,
@@ -34,7 +34,7 @@ pub(super) struct InputTree {
 }
 
 /// How far a task got.
-pub(super) enum TaskResult {
+pub(crate) enum TaskResult {
     Done(Box<Row>),
     NeedsProgram(ProgramJob),
 }

@@ -12,7 +12,7 @@ use crate::sys::locked;
 const LONG_ANSWER: usize = 4 << 10;
 const MOST_FOR_EACH_THREAD: usize = 16;
 
-pub(super) struct WaitingAnswers {
+pub(crate) struct WaitingAnswers {
     answers: Mutex<Vec<Weak<Solved>>>,
     most: usize,
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::task::{Task, TaskResult};
 use super::{Destination, Pass};
 use crate::error::Fatal;
+use crate::history::Work;
 use crate::input::Input;
 use crate::outbox::{
     CacheRule, CachedResult, Change, Effect, Outbox, OutboxWriter, StageOptions, Staged,
 };
 use crate::pipeline::{Abort, Committer, LONGEST_GATHERING, ProgramJob, Reading, Reply, Verdict};
-use crate::record::Work;
 use crate::report::{Row, RowStatus};
 use crate::sys::real_path;
 

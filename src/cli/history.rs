@@ -15,8 +15,8 @@ use super::settings::Settings;
 use super::{Exit, stdout};
 use crate::config::Overrides;
 use crate::error::Fatal;
+use crate::history::{CsvWriter, Record, RecordOutcome, Segments};
 use crate::outbox::has_state_folder;
-use crate::record::{CsvWriter, Record, RecordOutcome, Segments};
 use crate::sys::{Links, Tree};
 use crate::text::{escape, escape_path};
 

@@ -24,8 +24,8 @@ use self::args::{Arguments, Command, Globals};
 use self::logging::Logging;
 use self::settings::Settings;
 use crate::daemon::log_queue::LogQueue;
-use crate::engine::await_scratch_removals;
 use crate::error::Fatal;
+use crate::program::await_scratch_removals;
 use crate::sys::{capabilities, process};
 use crate::threads::spawn;
 

@@ -9,8 +9,8 @@ use signal_hook::iterator::Signals;
 use super::Exit;
 use crate::cancel::Cancel;
 use crate::daemon;
-use crate::engine::await_scratch_removals;
 use crate::error::Fatal;
+use crate::program::await_scratch_removals;
 use crate::sys::{is_signal_ignored, process};
 use crate::threads::spawn;
 

@@ -9,9 +9,10 @@ use toml::Spanned;
 
 use super::unplaced;
 use super::values::{EncodingLabel, LogLevel, Size, Threads, duration, period};
-use crate::engine::{Detect, InputMode, NameTemplate, OutputMode};
+use crate::engine::{Detect, NameTemplate};
 use crate::input::After;
 use crate::outbox::Style;
+use crate::program::{InputMode, OutputMode};
 
 /// In the file's order, which is the order in which `paths` are tried.
 pub(super) type ProblemTables = IndexMap<Spanned<String>, ProblemTable>;

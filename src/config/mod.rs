@@ -22,10 +22,11 @@ pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS};
 use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
 use self::paths::{Folders, home_folder};
-use crate::engine::{Catalogue, Engine, Globs, NameTemplate, Program, presets};
+use crate::engine::{Catalogue, Engine, Globs, NameTemplate, presets};
 use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Format, Naming, Style};
+use crate::program::Program;
 use crate::sys::{Stat, real_path, real_paths_in_time};
 use crate::text::{escape, escape_path};
 

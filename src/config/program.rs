@@ -9,7 +9,7 @@ use super::paths::expand_home;
 use super::problems::refuse;
 use super::values::Size;
 use super::{ConfigError, MAX_THREADS, Origin, unplaced};
-use crate::engine::{INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, OutputMode, Program};
+use crate::program::{INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, OutputMode, Program};
 
 const MOST_RETRIES: i64 = 1000;
 

@@ -13,9 +13,9 @@ use super::state::{Action, FileEvent, FolderState};
 use super::status::{Reporter, Status};
 use crate::activity;
 use crate::error::{Fatal, Step};
+use crate::hook::Hook;
 use crate::input::InputPath;
 use crate::pipeline::Abort;
-use crate::record::Hook;
 use crate::sys::MountTable;
 use crate::threads::within;
 

@@ -1,10 +1,10 @@
 //! Which results get a record in the history, and when it is written.
 
 use super::state::{SolveResult, SolveTask};
+use crate::history::{History, InputId, Seen};
 use crate::input::{Fingerprint, Input};
 use crate::outbox::{Change, Effect};
 use crate::pipeline::Moment;
-use crate::record::{History, InputId, Seen};
 
 /// `None` if this result is to get no record, since it is unchanged and its delivery is not new.
 pub(super) fn history_id(

@@ -8,10 +8,10 @@ use super::state::{Publication, SolveResult, SolveTask, WaitReason};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::error::Step;
+use crate::history::{Record, Work};
 use crate::input::{After, Fingerprint, Found, Input, InputPath, classify};
 use crate::outbox::{Effect, StageOptions, Staged};
 use crate::pipeline::{Abort, Hashing, Pool, ProgramJob, Reading, Reply, Verdict};
-use crate::record::{Record, Work};
 use crate::sys::{Tree, writer_of};
 
 /// One folder of the inbox and its mirror in the outbox, for the tasks that start there together.

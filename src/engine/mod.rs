@@ -6,7 +6,6 @@ mod formats;
 mod globs;
 mod names;
 mod problem;
-mod program;
 mod reader;
 mod recognise;
 mod solve;
@@ -18,10 +17,6 @@ pub(crate) use catalogue::{Catalogue, YIELDING_EXTENSION, presets};
 pub(crate) use globs::Globs;
 pub(crate) use names::is_filler;
 pub(crate) use problem::{Method, Problem};
-pub(crate) use program::{
-    Checker, Convention, INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, Output, OutputMode,
-    Program, await_scratch_removals, sweep_scratch,
-};
 pub(crate) use reader::{Digest, InputReader};
 pub(crate) use recognise::{Detect, Recognised};
 pub(crate) use solve::{Engine, Solution, SolveOptions, Solved};

@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use super::template::last_extension;
-use super::{Globs, NameTemplate, Program};
+use super::{Globs, NameTemplate};
+use crate::program::Program;
 use crate::solvers::Solver;
 
 /// A name, a way to solve, and the file names that lead to it.

@@ -7,10 +7,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::reader::check_size;
-use super::{Catalogue, InputReader, Output, Problem, Recognised};
+use super::{Catalogue, InputReader, Problem, Recognised};
 use crate::cancel::Cancel;
 use crate::error::{EnvError, Step};
 use crate::outcome::{Answer, InputError, InputErrorKind, Outcome, SolveError};
+use crate::program::Output;
 use crate::solvers::LargeFile;
 
 /// How much of an answer is kept for logs and reports once its result is written.

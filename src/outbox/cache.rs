@@ -13,9 +13,10 @@ use super::compare::{PREVIEW_BYTES, Source, read_start};
 use super::label::{CACHE, VERSION_1_CACHE};
 use super::naming::ResultNames;
 use super::{Change, Effect, Existing, Format, Outbox};
-use crate::engine::{Digest, Problem, Program, Solved};
+use crate::engine::{Digest, Problem, Solved};
 use crate::input::{Input, InputPath};
 use crate::outcome::{Answer, InputError, InputErrorKind};
+use crate::program::Program;
 use crate::sys::{Folder, Stat, name_hash};
 use crate::text::escape_path;
 

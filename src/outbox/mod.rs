@@ -30,8 +30,9 @@ pub(crate) use run::{Run, sweep};
 pub(crate) use stage::{OutboxWriter, StageOptions};
 pub(crate) use staged::Staged;
 
-use crate::engine::{Catalogue, OutputMode};
+use crate::engine::Catalogue;
 use crate::input::After;
+use crate::program::OutputMode;
 use crate::sys::Tree;
 
 /// Holds the lock and the status, and marks a folder whose files dropsolve may replace.

@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStringExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Style};
-use crate::engine::{OutputMode, Problem};
+use crate::engine::Problem;
+use crate::program::OutputMode;
 use crate::sys::{Folder, name_hash, utf8_prefix};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::Comparison;
 use crate::engine::Solved;
+use crate::history::{Record, Work};
 use crate::input::InputPath;
 use crate::outbox::{Change, Effect, preview};
 use crate::outcome::InputError;
-use crate::record::{Record, Work};
 
 /// What became of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Row;
 use super::sorter::Sorter;
+use crate::history::{CsvWriter, Record};
 use crate::input::InputPath;
-use crate::record::{CsvWriter, Record};
 use crate::text::spell_path;
 
 #[derive(Clone, Copy)]

@@ -7,9 +7,9 @@ use super::claim::Claim;
 use super::transfer::Transfer;
 use super::{InUse, Retiree, Retirer, cannot_retire, stat_if_unchanged};
 use crate::engine::Digest;
+use crate::history::Departures;
 use crate::input::Fingerprint;
 use crate::pipeline::Abort;
-use crate::record::Departures;
 use crate::sys::{Folder, Stat, Writer, check_space_for, writer_of};
 
 pub(super) enum Moved {

@@ -28,10 +28,10 @@ use super::state::{Disposal, RetireTask};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::error::Step;
+use crate::history::History;
 use crate::input::{Fingerprint, InputPath};
 use crate::outbox::OutboxWriter;
 use crate::pipeline::{Abort, Reply};
-use crate::record::History;
 use crate::sys::{Flusher, Folder, Links, MountGuard, Stat, Tree, Unflushed, locked};
 
 /// One input to retire.

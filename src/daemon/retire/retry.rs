@@ -15,8 +15,8 @@ use super::archive::{ArchiveDir, ArchiveSlot};
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::error::Fatal;
+use crate::history::{RecordOutcome, Segments};
 use crate::input::InputPath;
-use crate::record::{RecordOutcome, Segments};
 use crate::sys::{Flusher, Folder, Links, Tree, if_found, is_numbered, unique_id};
 use crate::text::{spell_path, unspell_path};
 

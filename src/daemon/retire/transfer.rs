@@ -16,7 +16,7 @@ use super::claim::{Claim, give_back};
 use super::{Disposal, InUse};
 use crate::activity;
 use crate::cancel::Cancel;
-use crate::record::{Departures, History};
+use crate::history::{Departures, History};
 use crate::sys::{EntryKind, Flusher, Folder, first_free_name, if_found, name_hash, unique_id};
 
 const TO_ARCHIVE: &str = ".dropsolve-transfer-archive-";

@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::{Cause, PollingReason, Readiness, WaitReason};
 use crate::cancel::Cancel;
 use crate::engine::Problem;
+use crate::history::{InputId, Record};
 use crate::input::{Fingerprint, NotInput};
 use crate::outbox::{CacheRule, Effect};
 use crate::pipeline::{Abort, Pool, ProgramJob, Verdict};
-use crate::record::{InputId, Record};
 use crate::sys::Version;
 
 /// What an event says of a path.

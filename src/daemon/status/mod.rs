@@ -27,9 +27,9 @@ use super::state::{FolderState, Notice, Publication};
 use super::systemd::Heartbeat;
 use crate::activity::{self, Activity};
 use crate::error::{EnvError, Step};
+use crate::hook::Hook;
 use crate::input::InputPath;
 use crate::outbox::Change;
-use crate::record::Hook;
 use crate::text::{escape_path, spell_path, unicode};
 
 const LISTED_WAITING: usize = 1000;

@@ -13,8 +13,8 @@ use crossbeam_channel::{Receiver, Sender};
 use super::Status;
 use crate::activity;
 use crate::error::{EnvError, Fatal, Step};
+use crate::history::History;
 use crate::outbox::{Lock, LockError, Run};
-use crate::record::History;
 use crate::sys::{Folder, Links, Tree, locked, replace_file};
 use crate::threads::spawn;
 

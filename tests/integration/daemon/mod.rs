@@ -1,6 +1,9 @@
 //! `watch`: the main job, the lock, reloading, stopping, and `--once`.
 
 mod many_files;
+mod process;
+mod reloading;
+mod status;
 
 use std::fs::{self, File};
 use std::io::Write;

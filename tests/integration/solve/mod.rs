@@ -1,5 +1,6 @@
 //! `solve`: answers, failures and their forms.
 
+mod explain;
 mod large_files;
 
 use crate::harness::*;

@@ -11,11 +11,11 @@ use super::*;
 use crate::cancel::Cancel;
 use crate::engine::{Digest, Solved};
 use crate::error::Step;
+use crate::history::{Record, Work};
 use crate::input::{After, Fingerprint};
 use crate::outbox::{Change, Effect, Naming};
 use crate::outcome::Answer;
 use crate::pipeline::{Abort, ProgramJob};
-use crate::record::{Record, Work};
 use crate::sys::Version;
 
 pub(super) const SECOND: Duration = Duration::from_secs(1);

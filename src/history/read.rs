@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use super::line::{Event, Move, record_on};
 use super::segments::{Lines, Segments};
-use crate::record::Record;
+use crate::history::Record;
 
 /// A segment, and what a first pass has found out about it.
 struct Outline {
@@ -81,7 +81,7 @@ impl Outline {
 }
 
 /// Reads the records after a given one, also those that are still to come.
-pub(in crate::record) struct Follower {
+pub(crate) struct Follower {
     segments: Segments,
     /// The number of the last record that it has given.
     pub after: u64,

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::line::{Event, Head, Move};
-use super::{History, file_hash};
+use super::writer::{History, file_hash};
 use crate::input::InputPath;
 use crate::text::spell_path;
 

@@ -11,17 +11,17 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, never, select};
 
+use super::Cursor;
 use super::HookState;
 use crate::backoff::Backoff;
 use crate::cancel::Cancel;
-use crate::engine::Program;
 use crate::error::Step;
+use crate::history::Follower;
+use crate::history::{History, Record};
 use crate::input::InputPath;
 use crate::outbox::preview;
 use crate::outcome::SolveError;
-use crate::record::cursor::Cursor;
-use crate::record::history::Follower;
-use crate::record::{History, Record};
+use crate::program::Program;
 use crate::sys::locked;
 
 const RETRIES: Backoff =

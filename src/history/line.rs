@@ -5,7 +5,7 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{LARGEST_NUMBER, Record};
+use crate::history::{LARGEST_NUMBER, Record};
 
 /// What a line tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

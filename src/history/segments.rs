@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use super::line::Head;
 use crate::activity;
+use crate::history::LARGEST_NUMBER;
 use crate::outbox::STATE_FOLDER;
-use crate::record::LARGEST_NUMBER;
 use crate::sys::{EntryKind, Folder, Stat, Tree, if_found};
 
 /// A reader holds what it knows of one segment in memory.
@@ -34,11 +34,11 @@ impl Segments {
         self.outbox.root().join(below_outbox())
     }
 
-    pub(in crate::record) fn folder(&self) -> io::Result<Option<Arc<Folder>>> {
+    pub(crate) fn folder(&self) -> io::Result<Option<Arc<Folder>>> {
         if_found(self.outbox.folder(&below_outbox()))
     }
 
-    pub(in crate::record) fn make_folder(&self) -> io::Result<Arc<Folder>> {
+    pub(crate) fn make_folder(&self) -> io::Result<Arc<Folder>> {
         self.outbox.make_folder(&below_outbox())
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::harness::*;
 
-const EXTENDING: &str = include_str!("../../docs/extending.md");
+const EXTENDING: &str = include_str!("../../../docs/extending.md");
 
 fn code_block(language: &str) -> &'static str {
     let (_, from_block) = EXTENDING.split_once(&format!("```{language}\n")).unwrap();

@@ -8,11 +8,6 @@
 //! `segments` are its files, `departures` adds where inputs went, and `read` puts records and moves
 //! together again.
 
-mod departures;
-mod line;
-mod read;
-mod segments;
-
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::PathBuf;
@@ -22,17 +17,15 @@ use std::time::SystemTime;
 
 use crossbeam_channel::{Receiver, Sender};
 
-pub(crate) use departures::Departures;
-pub(super) use read::Follower;
-pub(crate) use segments::Segments;
+use super::Segments;
 
-use self::line::{Event, Head};
-use self::segments::Appender;
 use super::Record;
-use super::cursor::Cursor;
+use super::line::{Event, Head};
+use super::segments::Appender;
 use crate::activity;
 use crate::engine::Digest;
 use crate::error::{EnvError, Step};
+use crate::hook::Cursor;
 use crate::input::{Input, InputPath};
 use crate::sys::{locked, name_hash};
 
@@ -59,7 +52,7 @@ impl InputId {
 }
 
 /// It stays the same while the input is claimed or in a transfer.
-fn file_hash(path: &InputPath, inode: u64) -> u64 {
+pub(super) fn file_hash(path: &InputPath, inode: u64) -> u64 {
     Digest::of_numbers([name_hash(path.as_path().as_os_str()), inode]).0
 }
 
@@ -94,10 +87,10 @@ struct Shared {
     has_grown: (Sender<()>, Receiver<()>),
 }
 
-struct State {
+pub(super) struct State {
     appender: Appender,
     /// Lines wait here while they cannot be written, as many as the history itself would keep.
-    unwritten: Vec<u8>,
+    pub unwritten: Vec<u8>,
     is_dropping_lines: bool,
     /// The limit under which those lines were made.
     limit: u64,
@@ -105,7 +98,7 @@ struct State {
     /// Files whose result may have appeared, and has no record yet.
     unrecorded: HashSet<u64>,
     /// Where inputs leave: the head of the latest record of each file that has not left.
-    in_inbox: HashMap<u64, Head>,
+    pub in_inbox: HashMap<u64, Head>,
 }
 
 impl History {
@@ -196,21 +189,21 @@ impl History {
         locked(&self.shared.last_error).clone()
     }
 
-    pub(super) fn segments(&self) -> &Segments {
+    pub fn segments(&self) -> &Segments {
         &self.shared.segments
     }
 
     /// The number of the last record that a reader can find.
-    pub(super) fn last_written(&self) -> u64 {
+    pub fn last_written(&self) -> u64 {
         self.shared.written.load(Ordering::SeqCst)
     }
 
     /// Has a message once there are more records. For one reader.
-    pub(super) fn has_grown(&self) -> &Receiver<()> {
+    pub fn has_grown(&self) -> &Receiver<()> {
         &self.shared.has_grown.1
     }
 
-    fn append(&self, make_lines: impl FnOnce(&mut State)) {
+    pub(super) fn append(&self, make_lines: impl FnOnce(&mut State)) {
         let mut state = locked(&self.shared.state);
         let before = state.unwritten.len();
         make_lines(&mut state);

@@ -2,6 +2,7 @@
 //!
 //! Its thread follows the history with a [`Cursor`], so there is no queue, and no answer waits for it.
 
+mod cursor;
 mod runner;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -10,14 +11,14 @@ use std::sync::{Arc, Mutex};
 use crossbeam_channel::Sender;
 
 use self::runner::Runner;
-use super::History;
-use super::cursor::Cursor;
 use crate::cancel::Cancel;
-use crate::engine::Program;
 use crate::error::{EnvError, Fatal};
+use crate::history::History;
 use crate::input::InputPath;
+use crate::program::Program;
 use crate::sys::locked;
 use crate::threads::spawn;
+pub(crate) use cursor::Cursor;
 
 /// The handle of the hook's thread, which ends once this is dropped and it would have to wait.
 pub(crate) struct Hook {

@@ -3,14 +3,14 @@
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
-use super::{LARGEST_NUMBER, Segments};
+use crate::history::{LARGEST_NUMBER, Segments};
 use crate::sys::{if_found, replace_file};
 
 const NAME: &str = "hook-cursor";
 
 /// In its file, each number is a line.
 #[derive(Clone, Default)]
-pub(super) struct Cursor {
+pub(crate) struct Cursor {
     /// The number of the last record that has been tried.
     pub after: u64,
     /// Those up to there that the hook has not taken yet, in order.

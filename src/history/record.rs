@@ -1,11 +1,6 @@
 //! The record of one result. Log lines, the status, reports, tables, the history and the hook all
 //! tell of a result through it.
 
-mod cursor;
-mod history;
-mod hook;
-mod spreadsheet;
-
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -13,19 +8,12 @@ use std::time::{Duration, SystemTime};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use history::{Departures, History, InputId, Seen, Segments};
-pub(crate) use hook::Hook;
-pub(crate) use spreadsheet::CsvWriter;
-
 use crate::engine::Solved;
 use crate::input::InputPath;
 use crate::outbox::{Effect, preview};
 use crate::outcome::InputError;
 use crate::pipeline::{ProgramJob, Verdict};
 use crate::text::{escape_path, spell_path, unicode};
-
-/// A larger number in a file is damage, and counting on from it could overflow.
-const LARGEST_NUMBER: u64 = u64::MAX / 2;
 
 /// What became of one delivery of an input. Its JSON form is a released format, in which what is
 /// not known is left out.

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use crate::harness::*;
 
-const RECIPES: &str = include_str!("../../docs/recipes.md");
+const RECIPES: &str = include_str!("../../../docs/recipes.md");
 
 /// The configs under a heading, with the daemon's waits shortened.
 fn configs<const N: usize>(heading: &str) -> [String; N] {

@@ -26,9 +26,9 @@ pub(crate) use scratch::{await_scratch_removals, sweep_scratch};
 
 use self::exchange::{Exchange, Stop};
 use self::files::{RunFiles, scratch_error};
-use super::{Problem, Solution, SolveOptions};
 use crate::backoff::Backoff;
 use crate::cancel::Cancel;
+use crate::engine::{Problem, Solution, SolveOptions};
 use crate::error::Step;
 use crate::outcome::{Answer, Cause, InputError, SolveError};
 use crate::sys::process::ProcessGroup;
@@ -99,7 +99,7 @@ impl Program {
         (attempt <= self.retries).then(|| backoff.after(attempt - 1))
     }
 
-    pub(super) fn run(
+    pub fn run(
         &self,
         problem: &Problem,
         mut bytes: impl Read,

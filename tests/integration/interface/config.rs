@@ -7,7 +7,7 @@ fn the_default_file_is_the_shipped_one_and_holds_the_defaults() {
     let site = Site::new();
     let defaults = site.run("config").exits(0).stdout;
     let file = site.run("config --default").exits(0).stdout;
-    assert_eq!(file, include_str!("../../config.toml"));
+    assert_eq!(file, include_str!("../../../config.toml"));
     site.write("config.toml", &file);
     assert_eq!(site.run("config").stdout, defaults);
 

@@ -1,0 +1,4 @@
+//! `batch`, and its report.
+
+mod report;
+mod trees;

@@ -1,0 +1,6 @@
+//! The command line, the config file, the library and the manual.
+
+mod command_line;
+mod config;
+mod library;
+mod manual;

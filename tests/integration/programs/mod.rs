@@ -1,0 +1,14 @@
+//! A user's own program as a problem.
+
+mod basics;
+mod blame;
+mod cached_results;
+mod file_inputs;
+mod file_results;
+mod folder_results;
+mod log;
+mod recipes;
+mod retries;
+mod runs;
+mod scratch_folders;
+mod slots;

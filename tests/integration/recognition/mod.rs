@@ -1,0 +1,4 @@
+//! Which problem a file poses.
+
+mod misreads;
+mod rules;

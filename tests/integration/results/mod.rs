@@ -1,0 +1,4 @@
+//! The names of results.
+
+mod collisions;
+mod names;
