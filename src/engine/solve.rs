@@ -85,6 +85,8 @@ pub(crate) struct SolveOptions<'a> {
     pub path: Option<&'a Path>,
     /// The file that the bytes come from, so that a program's copy can share its blocks.
     pub file: Option<&'a File>,
+    /// The ID of the input's job. Only a queue has jobs.
+    pub job: Option<&'a str>,
     /// From 1.
     pub attempt: u32,
     pub cancel: &'a Cancel,
@@ -92,7 +94,7 @@ pub(crate) struct SolveOptions<'a> {
 
 impl<'a> SolveOptions<'a> {
     pub fn new(path: Option<&'a Path>, cancel: &'a Cancel) -> Self {
-        Self { path, file: None, attempt: 1, cancel }
+        Self { path, file: None, job: None, attempt: 1, cancel }
     }
 }
 

@@ -201,7 +201,7 @@ impl<'a> Input<'a> {
         let (path, file) = (Some(self.path.as_path()), Some(&self.file));
         let solved = Solved::from_recognised(
             recognised,
-            SolveOptions { path, file, attempt: job.attempt, cancel },
+            SolveOptions { path, file, job: None, attempt: job.attempt, cancel },
         );
         if cancel.is_raised() {
             log::info!("{}: {}: the program's run was cancelled", self.path, job.problem.name);

@@ -173,6 +173,9 @@ impl Program {
             .env("DROPSOLVE_NAME", options.path.unwrap_or("".as_ref()))
             .env("DROPSOLVE_PROBLEM", &problem.name)
             .env("DROPSOLVE_ATTEMPT", options.attempt.to_string());
+        if let Some(job) = options.job {
+            command.env("DROPSOLVE_JOB", job);
+        }
         self.spawn(&mut command)
     }
 
@@ -189,6 +192,7 @@ impl Program {
         command
             .current_dir(&self.folder)
             .env_remove("NOTIFY_SOCKET")
+            .env_remove("DROPSOLVE_JOB")
             .stdin(if self.input == InputMode::Stdin { Stdio::piped() } else { Stdio::null() })
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
