@@ -133,7 +133,7 @@ impl Printer {
                 writeln!(out, "{}", escape(text_row(record, zone, here.as_deref()).as_bytes()))
             }
             Self::Json(out) => out.write_all(&record.json_line()),
-            Self::Csv(csv) => csv.write(&record.input, &[], Some(record)),
+            Self::Csv(csv) => csv.write(&record.input, &[], &[], Some(record)),
         }
     }
 

@@ -43,15 +43,18 @@ impl<W: Write> CsvWriter<W> {
         Ok(Self(writer))
     }
 
-    /// `record` is `None` for an input that has no outcome.
+    /// The caller's own cells are some of dropsolve's words, and then some of users' texts. `record`
+    /// is `None` for an input that has no outcome.
     pub fn write(
         &mut self,
         input: &InputPath,
-        own_cells: &[&str],
+        own_words: &[&str],
+        own_texts: &[&str],
         record: Option<&Record>,
     ) -> io::Result<()> {
-        let own = own_cells.iter().map(|cell| text(cell));
-        let row = [text(&input.to_string())].into_iter().chain(own);
+        let words = own_words.iter().map(ToString::to_string);
+        let texts = own_texts.iter().map(|cell| text(cell));
+        let row = [text(&input.to_string())].into_iter().chain(words).chain(texts);
         // The library's own conversion would hide the kind of an I/O error, such as a closed pipe.
         self.0.write_record(row.chain(record.map(cells).unwrap_or_default())).map_err(|error| {
             match error.into_kind() {
@@ -79,7 +82,7 @@ fn cells(record: &Record) -> [String; COLUMNS.len()] {
         optional(&record.problem),
         record.outcome.label().into(),
         optional(&record.answer),
-        text(&counts.join(" ")),
+        counts.join(" "),
         record.bytes.to_string(),
         record.seconds.to_string(),
         record.attempts.to_string(),
@@ -96,21 +99,22 @@ fn cells(record: &Record) -> [String; COLUMNS.len()] {
 }
 
 /// A cell of users' text. Its lines stay lines, and other control characters are spelled out.
+///
+/// Every such cell starts with an apostrophe, since what a spreadsheet takes for a number, a date or
+/// a formula depends on its maker and its language. One that ends cells at semicolons does not see
+/// the quotes around this cell, so what could start a formula there gets an apostrophe too.
 fn text(cell: &str) -> String {
     let lines: Vec<_> = cell.split('\n').map(|line| escape(line.as_bytes())).collect();
-    let cell = lines.join("\n");
-    if is_changed_by_spreadsheets(cell.trim()) { format!("'{cell}") } else { cell }
-}
-
-/// Whether a spreadsheet would run it as a formula, or show it as another number or as a date.
-fn is_changed_by_spreadsheets(cell: &str) -> bool {
-    // Spreadsheets keep 15 digits.
-    let stays_as_number =
-        cell.len() <= 15 && cell.parse::<i64>().is_ok_and(|number| number.to_string() == cell);
-    let is_formula = cell.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    let is_number_or_date = cell.starts_with(|first: char| first.is_ascii_digit() || first == '.')
-        && cell.bytes().all(|byte| byte.is_ascii_digit() || b".,:/+-eE%".contains(&byte));
-    !stays_as_number && (is_formula || is_number_or_date)
+    let mut marked = String::new();
+    for part in lines.join("\n").split_inclusive([';', '\n']) {
+        let start = part.trim_start_matches(|first: char| first.is_whitespace() || first == '"');
+        if marked.is_empty() || start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        {
+            marked.push('\'');
+        }
+        marked += part;
+    }
+    marked
 }
 
 #[cfg(test)]
@@ -118,14 +122,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_a_spreadsheet_would_change_is_marked_as_text() {
-        for changed in ["=cmd()", " =1", "+1", "-a", "@sum", "007", "1/2", "1e5", "1.10", "\n=1"] {
-            assert_eq!(text(changed), format!("'{changed}"));
+    fn text_is_marked_at_its_start_and_wherever_a_formula_could_start() {
+        for (cell, marked) in [
+            ("", ""),
+            ("true", "'true"),
+            ("'a", "''a"),
+            ("=1", "'=1"),
+            ("a=b; c\n1", "'a=b; c\n1"),
+            ("a;=1+1; \"@b\n-c", "'a;'=1+1;' \"@b\n'-c"),
+            ("\t=1\x1b", "'\\t=1\\x1b"),
+        ] {
+            assert_eq!(text(cell), marked);
         }
-        for kept in ["", "7", "-5", "1 1 2 1 1", "1.in", "a=b", "0\n1", "čaj.fingers"] {
-            assert_eq!(text(kept), kept);
-        }
-        assert_eq!(text("12345678901234567"), "'12345678901234567");
-        assert_eq!(text("\t=1\x1b"), "\\t=1\\x1b");
     }
 }

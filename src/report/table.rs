@@ -100,18 +100,19 @@ impl Table {
                 .rows
                 .finish(|_, line| out.write_all(line).and_then(|()| out.write_all(b"\n")));
         }
-        let columns = own_columns(["status", "expected", "note"], self.has_expected);
-        let (mut csv, has_expected) = (CsvWriter::new(out, &columns)?, self.has_expected);
+        let has_expected = self.has_expected;
+        let columns = [&["status"], &text_columns(["expected", "note"], has_expected)[..]].concat();
+        let mut csv = CsvWriter::new(out, &columns)?;
         self.rows.finish(|path, line| {
             let (own, record): (OwnColumns, Option<Record>) = serde_json::from_slice(line)?;
-            let cells = [&*own.status, own.expected.as_deref().unwrap_or_default(), &own.note];
+            let texts = [own.expected.as_deref().unwrap_or_default(), &own.note];
             let path = InputPath::new(OsStr::from_bytes(path));
-            csv.write(&path, &own_columns(cells, has_expected), record.as_ref())
+            csv.write(&path, &[&own.status], &text_columns(texts, has_expected), record.as_ref())
         })?;
         csv.finish().map(drop)
     }
 }
 
-fn own_columns([status, expected, note]: [&str; 3], has_expected: bool) -> Vec<&str> {
-    if has_expected { vec![status, expected, note] } else { vec![status, note] }
+fn text_columns([expected, note]: [&str; 2], has_expected: bool) -> Vec<&str> {
+    if has_expected { vec![expected, note] } else { vec![note] }
 }

@@ -32,11 +32,11 @@ fn batch_gives_each_input_a_row_in_path_order_also_in_a_dry_run() {
     site.link("t/link", "z.fingers");
     let columns = ["input", "status", "answer", "error_kind", "note"];
     let rows = [
-        "'=cmd().fingers|written|4 2 0 0 0 0 0 0||",
-        "b/bad.tetris|failed||malformed|",
-        "c,\"\\n\\xff.tetris|written|1 1 1 1 1||",
-        "link|skipped|||it is a symbolic link",
-        "z.fingers|written|1 0 0 0 0 0 0 0||",
+        "'=cmd().fingers|written|'4 2 0 0 0 0 0 0||",
+        "'b/bad.tetris|failed||malformed|",
+        "'c,\"\\n\\xff.tetris|written|'1 1 1 1 1||",
+        "'link|skipped|||'it is a symbolic link",
+        "'z.fingers|written|'1 0 0 0 0 0 0 0||",
     ];
     site.run("batch t --out done --dry-run --table rows.csv").exits(1);
     assert_eq!(csv_rows(&site, "rows.csv", &columns), rows);
@@ -78,9 +78,9 @@ fn check_adds_the_expected_answer() {
         csv_rows(&site, "rows.CSV", &["input", "status", "expected", "error_cause", "stderr"]);
     assert_eq!(
         rows[..3],
-        ["1.in|matched|1\n2||note", "2.in|failed|'=1+1|exit|", "3.in|missing|||"]
+        ["'1.in|matched|'1\n2||'note", "'2.in|failed|'=1+1|exit|", "'3.in|missing|||"]
     );
-    assert_eq!(rows[3], format!("4.in|differed|{}…||", "é".repeat(512)));
+    assert_eq!(rows[3], format!("'4.in|differed|'{}…||", "é".repeat(512)));
     site.run("check t --table rows.jsonl -- sh").exits(1);
     assert_eq!(json_rows(&site, "rows.jsonl")[1]["expected"], "=1+1");
 }
@@ -134,6 +134,34 @@ fn a_bad_name_is_refused_before_the_run() {
         );
         assert!(!site.exists("done"));
     }
+}
+
+#[test]
+#[ignore = "needs Gnumeric"]
+fn a_spreadsheet_shows_text_as_it_is_wherever_it_ends_cells() {
+    let site = Site::new();
+    let mut texts =
+        ["true", "Jan 5", "1e5", "$5", "(5)", "5 pm", "MARCH1", "007", "1.jan", "=1+1", "'a", "5%"];
+    texts.sort_unstable();
+    for text in texts {
+        [text, &format!("{text}.out")]
+            .iter()
+            .for_each(|name| site.write(format!("t/{name}"), text));
+    }
+    site.run("check t --table rows.csv -- cat").exits(0);
+    tool(site.other_command("ssconvert").args(["rows.csv", "back.csv"]));
+    let shown = csv_rows(&site, "back.csv", &["input", "expected"]);
+    assert_eq!(shown, texts.map(|text| format!("{text}|{text}")));
+
+    // Gnumeric guesses the separator, so it gets the pieces between semicolons one on each line.
+    site.write("u/a;=6*7;.in", "x");
+    site.write("u/a;=6*7;.ans", "x\n=6*7;y; =6*7");
+    site.run("check u --table rows.csv -- cat").exits(1);
+    let pieces = site.read("rows.csv").unwrap().replace(['"', ',', '\r'], "").replace(';', "\n");
+    site.write("pieces.csv", pieces);
+    tool(site.other_command("ssconvert").args(["pieces.csv", "back.csv"]));
+    let shown = site.lines("back.csv");
+    assert!(shown.iter().any(|cell| cell == "=6*7") && !shown.contains(&"42".into()), "{shown:?}");
 }
 
 #[test]

@@ -76,9 +76,9 @@ fn names_stay_text_in_a_terminal_and_in_a_spreadsheet() {
     let mut table = csv::Reader::from_reader(table.strip_prefix('\u{feff}').unwrap().as_bytes());
     let answer = table.headers().unwrap().iter().position(|name| name == "answer").unwrap();
     let rows: Vec<_> = table.records().map(Result::unwrap).collect();
-    let shown = ["'=cmd().fingers", names[1], "two\\nlines\\x1b[2J.fingers", "'007"];
+    let shown = ["'=cmd().fingers", "'a,\"b\";č.fingers", "'two\\nlines\\x1b[2J.fingers", "'007"];
     assert_eq!(Vec::from_iter(rows.iter().map(|row| &row[0])), shown);
-    assert!(rows.iter().all(|row| row[answer] == *FINGERS_ANSWER.trim_end()));
+    assert!(rows.iter().all(|row| row[answer] == format!("'{}", FINGERS_ANSWER.trim_end())));
 }
 
 #[test]
