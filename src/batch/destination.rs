@@ -51,6 +51,7 @@ impl Destination {
         outbox.spares_existing = !is_ours;
         outbox.input_tree =
             real_path(&pass.selection.root).strip_prefix(&real).ok().map(Path::to_owned);
+        outbox.marks_results = !is_ours || outbox.input_tree.is_some();
         outbox
     }
 

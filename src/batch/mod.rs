@@ -13,6 +13,6 @@ mod write;
 pub(crate) use destination::Destination;
 pub(crate) use pass::{Item, Pass};
 pub(crate) use selection::{Selection, Shard};
-pub(crate) use tally::{ProgramFailure, Sample, Tally};
+pub(crate) use tally::{Sample, Tally};
 pub(crate) use task::{Task, TaskResult};
 pub(crate) use write::{preview_results, write_results};

@@ -4,31 +4,26 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::engine::Solved;
-use crate::input::InputPath;
 use crate::outcome::{Cause, InputError, InputErrorKind};
-use crate::report::{Row, RowStatus};
+use crate::report::{NaturalOrder, Row, RowStatus};
 use crate::shortlist::Shortlist;
+
+/// A run is slow from this time on, or from half of its timeout.
+const SLOW: Duration = Duration::from_secs(1);
 
 /// What a pass has come to.
 #[derive(Default)]
 pub(crate) struct Tally {
     counts: BTreeMap<RowStatus, u64>,
-    pub failures: BTreeMap<(InputErrorKind, Option<ProgramFailure>), Sample>,
+    /// By kind and, for a program, by whether it crashed or timed out.
+    pub failures: BTreeMap<(InputErrorKind, Option<&'static str>), Sample>,
     pub causes: BTreeMap<Cause, u64>,
     /// Where the timeout is set that a program ran past.
     pub timeout_hint: Option<String>,
-    /// Rows that are missing their answer, blocked or skipped.
+    /// Rows that differ, or are missing, blocked or skipped.
     pub others: BTreeMap<RowStatus, Sample>,
-    /// The slowest runs of a user's program.
-    pub slowest: Shortlist<(Reverse<Duration>, InputPath), (), 5>,
-}
-
-/// How a program failed, as a judge would tell.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum ProgramFailure {
-    Crashed,
-    TimedOut,
+    /// The slowest of the slow runs of a user's program.
+    pub slowest: Shortlist<(Reverse<Duration>, NaturalOrder), (), 5>,
 }
 
 impl Tally {
@@ -36,26 +31,29 @@ impl Tally {
         *self.counts.entry(row.status).or_default() += 1;
         if let Some(failure) = row.failure() {
             self.add_failure(row, failure);
-        } else if matches!(row.status, RowStatus::Missing | RowStatus::Blocked | RowStatus::Skipped)
-        {
+        } else if matches!(
+            row.status,
+            RowStatus::Differed | RowStatus::Missing | RowStatus::Blocked | RowStatus::Skipped
+        ) {
             self.others.entry(row.status).or_default().add(row);
         }
-        if row.solved().is_some_and(Solved::is_by_program) {
-            self.slowest.offer((Reverse(row.work.took), row.path.clone()), || ());
+        let program = row.solved().and_then(|solved| solved.problem.as_ref()?.program());
+        if program.is_some_and(|program| row.work.took >= SLOW.min(program.timeout / 2)) {
+            self.slowest.offer((Reverse(row.work.took), NaturalOrder(row.path.clone())), || ());
         }
     }
 
     fn add_failure(&mut self, row: &Row, failure: &InputError) {
         let how = match failure.cause {
-            Some(Cause::Exit | Cause::Signal) => Some(ProgramFailure::Crashed),
-            Some(Cause::Timeout) => Some(ProgramFailure::TimedOut),
+            Some(Cause::Exit | Cause::Signal) => Some("crashed"),
+            Some(Cause::Timeout) => Some("timed out"),
             Some(Cause::Output) | None => None,
         };
         self.failures.entry((failure.kind, how)).or_default().add(row);
         if let Some(cause) = failure.cause {
             *self.causes.entry(cause).or_default() += 1;
         }
-        if how == Some(ProgramFailure::TimedOut) && self.timeout_hint.is_none() {
+        if failure.cause == Some(Cause::Timeout) && self.timeout_hint.is_none() {
             self.timeout_hint.clone_from(&failure.hint);
         }
     }
@@ -79,12 +77,12 @@ impl Tally {
 #[derive(Default)]
 pub(crate) struct Sample {
     pub count: u64,
-    pub lines: Shortlist<InputPath, String, 10>,
+    pub lines: Shortlist<NaturalOrder, String, 10>,
 }
 
 impl Sample {
     fn add(&mut self, row: &Row) {
         self.count += 1;
-        self.lines.offer(row.path.clone(), || row.lines());
+        self.lines.offer(NaturalOrder(row.path.clone()), || row.lines());
     }
 }

@@ -1,19 +1,17 @@
 //! The status of one test.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use super::Suite;
 use super::compare::difference;
-use super::names::usual_answer_names;
-use super::pairing::open_regular;
+use super::suite::Test;
 use super::tokens::is_blank;
 use crate::batch::{Task, TaskResult};
 use crate::cancel::Cancel;
-use crate::engine::Solved;
+use crate::engine::{Digest, Solved};
 use crate::error::Step;
 use crate::history::Work;
 use crate::input::InputPath;
@@ -22,8 +20,8 @@ use crate::outcome::Answer;
 use crate::pipeline::{Abort, Reading, Verdict};
 use crate::program::Checker;
 use crate::report::{Comparison, Excerpt, Leniency, Remedy, Row, RowStatus};
-use crate::sys::utf8_prefix;
-use crate::text::{decoded, escape, escape_path, unicode};
+use crate::sys::{Stat, locked, utf8_prefix};
+use crate::text::{decoded, escape_path, unicode};
 
 /// How much of an expected answer a table holds.
 const EXPECTED_BYTES: usize = 1024;
@@ -34,8 +32,18 @@ pub(crate) enum MatchRule {
     Checker(Checker),
 }
 
+impl MatchRule {
+    /// Whether tokens must be the same numbers, since no flag says otherwise.
+    pub(super) fn is_exact(&self) -> bool {
+        matches!(self, Self::Tokens(Leniency { tolerance: None, .. }))
+    }
+}
+
 pub(super) struct Judge {
-    pub suite: Arc<Suite>,
+    /// Of the inputs, absolute.
+    pub root: PathBuf,
+    /// The tests that are under way.
+    pub tests: Mutex<BTreeMap<InputPath, Test>>,
     pub match_rule: MatchRule,
     /// Whether a table or a report wants every expected answer.
     pub keeps_expected: bool,
@@ -70,26 +78,50 @@ impl Judge {
 
     fn row(&self, task: &Task, input: &File, verdict: &Verdict) -> Row {
         let (path, solved, cancel) = (&task.path, &verdict.solved, &task.tree.cancel);
-        let answers = self.suite.pairing.answers_of(path);
-        let Judgement { status, note, mut comparison } = match &answers {
-            _ if solved.outcome.is_err() => Judgement::new(RowStatus::Failed, ""),
-            Ok(answers) => self.judge(path, solved, answers, cancel),
-            Err(error) => unreadable("its expected answer".into(), error.kind().into()),
+        let answers = self.answers_of(path);
+        let Judgement { status, note, mut comparison } = match solved.outcome {
+            Ok(_) => self.judge(path, solved, &answers, cancel),
+            Err(_) => Judgement::new(RowStatus::Failed, ""),
         };
-        let answers = answers.unwrap_or_default();
-        comparison.is_test = !answers.is_empty();
         if let Some(first) = answers.first().filter(|_| self.keeps_expected) {
             comparison.expected = start_of(first).ok();
             if status == RowStatus::Failed {
                 comparison.expected_excerpt = excerpt(open_regular(first), None);
             }
         }
-        if comparison.is_test && matches!(status, RowStatus::Failed | RowStatus::Differed) {
+        if !answers.is_empty() && matches!(status, RowStatus::Failed | RowStatus::Differed) {
             let twin = self.matching_twin(task, input, solved, &answers);
             comparison.remedy = twin.map(Remedy::Problem).or(comparison.remedy);
         }
         let row = Row::checked(path.clone(), status, solved.shortened(), Work::of(verdict));
         Row { note, comparison: Some(Box::new(comparison)), ..row }
+    }
+
+    /// The expected answers that count for this test.
+    fn answers_of(&self, path: &InputPath) -> Vec<PathBuf> {
+        let all = locked(&self.tests).get(path).map(|it| it.answers.clone()).unwrap_or_default();
+        let is_validator = matches!(&self.match_rule, MatchRule::Checker(it) if it.is_validator());
+        let has_extension = |file: &Path, wanted| {
+            file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+        };
+        let gives_way = |answer: &Path, other: &Path| {
+            // In the ICPC format, `.out` is only what the statement shows.
+            is_validator && has_extension(answer, "out") && has_extension(other, "ans")
+                || answer.parent() == other.parent()
+                    && is_copy(answer, &self.root.join(path.as_path()))
+        };
+        let stays = |answer: &&PathBuf| {
+            !all.iter().any(|other| other != *answer && gives_way(answer, other))
+        };
+        all.iter().filter(stays).cloned().collect()
+    }
+
+    /// The note for an expected answer that has no input.
+    pub fn lone(&self, path: &InputPath, answer: &Path) -> String {
+        match answer == self.root.join(path.as_path()) {
+            true => "an expected answer with no input".into(),
+            false => format!("an expected answer with no input, at {}", self.show(answer)),
+        }
     }
 
     /// The answer must be right by every expected one.
@@ -104,7 +136,9 @@ impl Judge {
         for expected in answers {
             let mut judgement =
                 self.judge_by(expected, path, solved, cancel).unwrap_or_else(|error| {
-                    unreadable(format!("its expected answer {}", self.show(expected)), error)
+                    let (name, error) = (self.show(expected), Step::Read.failed(error));
+                    let note = format!("its expected answer {name}: {error}");
+                    Judgement::new(RowStatus::Blocked, note)
                 });
             if judgement.status == RowStatus::Differed
                 && let Some(other) = answers.iter().find(|other| self.disagree(expected, other))
@@ -124,12 +158,7 @@ impl Judge {
             }
             last = Some(judgement);
         }
-        last.unwrap_or_else(|| {
-            let names = usual_answer_names(path.name().as_bytes());
-            let names: Vec<_> = names.iter().map(|name| escape(name)).collect();
-            let note = format!("no expected answer; looked for {} and the like", names.join(", "));
-            Judgement::new(RowStatus::Missing, note)
-        })
+        last.unwrap_or_else(|| Judgement::new(RowStatus::Missing, "no expected answer"))
     }
 
     fn judge_by(
@@ -152,7 +181,7 @@ impl Judge {
                 (judgement, difference.offsets.map(Some))
             }
             MatchRule::Checker(checker) => {
-                let input = self.suite.pairing.root.join(path.as_path());
+                let input = self.root.join(path.as_path());
                 (ask(checker, &input, body.reader()?, expected, cancel), [None; 2])
             }
         };
@@ -193,7 +222,7 @@ impl Judge {
     }
 
     fn show(&self, answer: &Path) -> String {
-        let below_root = answer.strip_prefix(&self.suite.pairing.root);
+        let below_root = answer.strip_prefix(&self.root);
         let here = std::env::current_dir().unwrap_or_default();
         escape_path(below_root.or_else(|_| answer.strip_prefix(here)).unwrap_or(answer))
     }
@@ -223,8 +252,22 @@ fn ask(
     judgement
 }
 
-fn unreadable(what: String, error: io::Error) -> Judgement {
-    Judgement::new(RowStatus::Blocked, format!("{what}: {}", Step::Read.failed(error)))
+/// Whether a folder of answers holds the input again, under its own name.
+fn is_copy(answer: &Path, input: &Path) -> bool {
+    let digest = |path| Digest::of(open_regular(path)?, &Cancel::default());
+    answer.file_name() == input.file_name()
+        && matches!([answer, input].map(digest), [Ok(one), Ok(other)] if one == other)
+}
+
+/// Never blocks, even on a FIFO.
+pub(super) fn open_regular(path: &Path) -> io::Result<File> {
+    use rustix::fs::{Mode, OFlags, open};
+    let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(open(path, flags, Mode::empty())?);
+    match Stat::of(&file)?.is_file() {
+        true => Ok(file),
+        false => Err(io::Error::other("it is not a regular file")),
+    }
 }
 
 /// The names of a built-in solver's counts, if each count is one token.

@@ -1,8 +1,8 @@
 //! Solving a tree and holding each answer against the expected ones.
 //!
-//! `words` and `names` have the rule by which an answer is named, and `pairing` applies it on disk.
-//! A [`Suite`] surveys the tree once, then tells what each file is. The `judge` gives one input its
-//! status, by `compare` or by a checker.
+//! `walk` lists the folders, and `pairing` groups their files by the rule in `names` and `words`.
+//! The [`Suite`] tells what each file is, and asks `patterns` about one that has no partner. The
+//! `judge` gives a test its status, by `compare` or by a checker.
 
 mod compare;
 mod hints;
@@ -10,8 +10,8 @@ mod judge;
 mod names;
 mod operands;
 mod pairing;
+mod patterns;
 mod suite;
-mod survey;
 mod tokens;
 mod walk;
 mod words;
@@ -25,56 +25,66 @@ pub(crate) use suite::Suite;
 
 use self::hints::Hints;
 use self::judge::Judge;
-use self::suite::Finding;
+use self::suite::{Finding, Test};
 use crate::batch::{Item, Pass};
 use crate::error::Fatal;
+use crate::input::Rules;
 use crate::pipeline::Reply;
-use crate::report::{Row, RowStatus};
+use crate::report::{Remarks, Row, RowStatus};
+use crate::sys::locked;
 
-/// What a check has to say beside its rows.
-pub(crate) struct Remarks {
-    /// In any shard.
-    pub has_inputs: bool,
-    pub hints: Vec<String>,
+pub(crate) struct Check {
+    pub suite: Arc<Suite>,
+    pub match_rule: MatchRule,
+    /// Each row has the start of its expected answer.
+    pub keeps_expected: bool,
+    /// The rules of a config that was found and not named. They only give a hint.
+    pub unused_rules: Option<Rules>,
 }
 
-/// With `keeps_expected`, each row has the start of its expected answer.
-pub(crate) fn run(
-    pass: Pass,
-    suite: &Arc<Suite>,
-    match_rule: MatchRule,
-    keeps_expected: bool,
-    mut each: impl FnMut(Row),
-) -> Result<Remarks, Fatal> {
-    let (hints, mut has_inputs) = (RefCell::new(Hints::default()), false);
-    let cancel = pass.cancel.clone();
-    let findings = suite.findings().take_while(|_| !cancel.is_raised()).flatten();
-    let items = findings.filter_map(|(path, finding)| {
-        has_inputs |= matches!(finding, Finding::Input);
-        hints.borrow_mut().note_finding(&path, &finding);
-        match finding {
-            _ if !suite.holds(&path, &finding) => None,
-            Finding::Input => Some(Item::Input(path)),
-            Finding::NotRun(status, note) => Some(Item::NotRun(path, status, note)),
-            Finding::Unreadable(error) => {
-                Some(Item::NotRun(path, RowStatus::Blocked, error.to_string()))
+impl Check {
+    /// Also tells whether any shard has an input.
+    pub fn run(self, pass: Pass, mut each: impl FnMut(Row)) -> Result<(Remarks, bool), Fatal> {
+        let Self { suite, match_rule, keeps_expected, unused_rules } = self;
+        let root = suite.operands.root.clone();
+        let root_if_exact = match_rule.is_exact().then(|| root.clone());
+        let (hints, mut has_inputs) =
+            (RefCell::new(Hints::new(root_if_exact, unused_rules)), false);
+        let judge = Arc::new(Judge { root, match_rule, keeps_expected, tests: Default::default() });
+
+        let cancel = pass.cancel.clone();
+        let findings = suite.findings().take_while(|_| !cancel.is_raised()).flatten();
+        let items = findings.filter_map(|(path, finding)| {
+            has_inputs |= matches!(finding, Finding::Test(_));
+            hints.borrow_mut().note_finding(&path, &finding);
+            let (status, note) = match finding {
+                _ if !suite.has_row(&path, &finding) => return None,
+                Finding::Exempt | Finding::NoTest => return None,
+                Finding::Test(Test { unusable: Some(why), .. }) => {
+                    (RowStatus::Skipped, why.to_string())
+                }
+                Finding::Test(test) => {
+                    locked(&judge.tests).insert(path.clone(), test);
+                    return Some(Item::Input(path));
+                }
+                Finding::LoneAnswer(answer) => (RowStatus::Missing, judge.lone(&path, &answer)),
+                Finding::Unreachable(why) => (RowStatus::Blocked, why),
+            };
+            Some(Item::NotRun(path, status, note))
+        });
+        let worker = Arc::clone(&judge);
+        let work = move |task, reply: Reply<_>| reply.send(worker.read_and_judge(&task));
+        pass.run(items, work, |mut row| {
+            // What `batch` would pass over, such as a file that was removed meanwhile, is no pass.
+            if row.status == RowStatus::Skipped {
+                let note = format!("the test cannot be run: {}", row.note);
+                row = Row::unsolved(row.path, RowStatus::Blocked, note);
             }
-            Finding::LeftOut | Finding::OldResult => None,
-        }
-    });
-    let judge = Judge { suite: Arc::clone(suite), match_rule, keeps_expected };
-    let work = move |task, reply: Reply<_>| reply.send(judge.read_and_judge(&task));
-    pass.run(items, work, |mut row| {
-        // A test that was removed meanwhile, say, or that lacks its marker.
-        if row.status == RowStatus::Skipped && suite.is_test(&row.path).unwrap_or(true) {
-            row = Row::unsolved(row.path, RowStatus::Blocked, cannot_run(row.note));
-        }
-        hints.borrow_mut().note_row(&row);
-        each(row);
-    })?;
-    Ok(Remarks { has_inputs, hints: hints.into_inner().into_lines() })
-}
-
-fn cannot_run(reason: impl std::fmt::Display) -> String {
-    format!("the test cannot be run: {reason}")
+            // A lone answer in another tree may have the path of a test that is under way.
+            let test = row.solved().and_then(|_| locked(&judge.tests).remove(&row.path));
+            hints.borrow_mut().note_row(&row, test.as_ref());
+            each(row);
+        })?;
+        Ok((hints.into_inner().into_remarks(), has_inputs))
+    }
 }

@@ -1,9 +1,12 @@
 //! The files and folders that the command line names.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::ops::Bound;
 use std::path::{Component, Path, PathBuf};
 
-use super::pairing::existing_folders;
-use super::words::{Role, folder_spellings};
+use super::names::Name;
+use super::words::Role;
 use crate::error::Fatal;
 use crate::sys::real_path;
 
@@ -12,41 +15,30 @@ pub(crate) struct Operands {
     pub root: PathBuf,
     /// Where their answers are, absolute: a tree of the same shape, or several.
     pub answer_roots: Vec<PathBuf>,
-    /// Below the root. None lies in another.
-    pub(super) folders: Vec<PathBuf>,
-    pub(super) files: Vec<PathBuf>,
+    /// `--answers` was given, so what `batch` wrote counts as expected.
+    pub(super) trusts_results: bool,
+    /// Their paths below the root.
+    named: BTreeSet<PathBuf>,
 }
 
 impl Operands {
     /// There is at least one path. `answers` is the tree that `--answers` names.
     pub fn new(paths: &[PathBuf], answers: Option<&Path>) -> Result<Self, Fatal> {
-        let (mut folders, mut files) = (Vec::new(), Vec::new());
+        let (mut named, mut root) = (Vec::new(), None::<PathBuf>);
         for path in paths {
-            if path.metadata().map_err(Fatal::at("read", path))?.is_dir() {
+            let folder = if path.metadata().map_err(Fatal::at("read", path))?.is_dir() {
                 path.read_dir().map_err(Fatal::at("read the folder", path))?;
-                folders.push(absolute(path));
+                named.push(absolute(path));
+                absolute(path)
             } else {
                 let folder = absolute(&Path::new(".").join(path).with_file_name(""));
-                files.push(folder.join(path.file_name().unwrap_or_default()));
-            }
+                named.push(folder.join(path.file_name().unwrap_or_default()));
+                folder
+            };
+            let root = root.get_or_insert_with(|| folder.clone());
+            while !folder.starts_with(&root) && root.pop() {}
         }
-        folders.sort();
-        folders.dedup_by(|later, earlier| later.starts_with(earlier));
-        files.sort();
-        files.dedup();
-        files.retain(|file| !folders.iter().any(|folder| file.starts_with(folder)));
-
-        let holders = folders
-            .iter()
-            .map(PathBuf::as_path)
-            .chain(files.iter().filter_map(|file| file.parent()));
-        let root = holders.reduce(|root, holder| {
-            root.ancestors().find(|above| holder.starts_with(above)).unwrap_or(root)
-        });
-        let root = root.unwrap_or(Path::new("/")).to_owned();
-        let below_root = |paths: Vec<PathBuf>| {
-            paths.iter().filter_map(|path| path.strip_prefix(&root).ok()).map(Into::into).collect()
-        };
+        let root = root.unwrap_or_default();
         let answer_roots = match answers {
             Some(answers) if real_path(answers) == real_path(&root) => vec![root.clone()],
             Some(answers) => {
@@ -55,20 +47,38 @@ impl Operands {
             }
             None => [root.clone()].into_iter().chain(siblings(&root)).collect(),
         };
-        Ok(Self { answer_roots, folders: below_root(folders), files: below_root(files), root })
+        let named = named.iter().flat_map(|path| path.strip_prefix(&root)).map(Into::into);
+        Ok(Self { answer_roots, trusts_results: answers.is_some(), named: named.collect(), root })
+    }
+
+    pub(super) fn names(&self, path: &Path) -> bool {
+        self.named.contains(path)
+    }
+
+    /// Whether the path is named, or lies in a folder that is.
+    pub(super) fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|path| self.names(path))
+    }
+
+    /// Whether the folder is named, or holds something that is.
+    pub(super) fn lie_in(&self, folder: &Path) -> bool {
+        let mut later = self.named.range::<Path, _>((Bound::Included(folder), Bound::Unbounded));
+        later.next().is_some_and(|path| path.starts_with(folder))
     }
 }
 
 /// `tests/output` for `tests/input`. The name must be the word alone, since `check-out` beside
 /// `check-in` is another problem.
 fn siblings(root: &Path) -> Vec<PathBuf> {
-    let is_named =
-        |word: String| root.file_name().is_some_and(|name| name.eq_ignore_ascii_case(word));
-    if !folder_spellings(Role::Input).any(is_named) {
-        return Vec::new();
-    }
-    let names = existing_folders(root, folder_spellings(Role::Answer).map(PathBuf::from));
-    names.iter().map(|name| root.with_file_name(name)).collect()
+    let is_word = |path: &Path, role| {
+        Name::new(path.file_name().map_or(&[], OsStr::as_encoded_bytes)).is_word(role)
+    };
+    let parent = root.parent().filter(|_| is_word(root, Role::Input));
+    let entries = parent.into_iter().flat_map(Path::read_dir).flatten().flatten();
+    let mut siblings: Vec<_> = entries.map(|entry| entry.path()).collect();
+    siblings.retain(|path| is_word(path, Role::Answer) && path.is_dir());
+    siblings.sort();
+    siblings
 }
 
 /// With its links kept where that is sound: beside `input`, a link, may lie `output`.

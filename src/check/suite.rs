@@ -1,214 +1,264 @@
 //! The tests of a run, and what else in the tree keeps it from passing.
 //!
-//! A file that has an expected answer is a test, whatever its name and however it is reached. Only
-//! the user's own globs leave one out. Other files follow the rules of `batch`.
+//! A file that has an expected answer is a test, however it is reached. A file with no partner is
+//! half a test if it is named like the tests of its folder or, where that has none, of the tree.
 
-use std::io;
+use std::ffi::OsStr;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::names::{format_after, is_named_as_answer, is_named_as_input, may_name_both};
+use super::judge::open_regular;
+use super::names::Name;
 use super::operands::Operands;
-use super::pairing::{Pairing, Relation};
-use super::survey::{Extensions, Survey, places_of_answers};
-use super::walk::{Entry, Way, walk};
-use super::words::Role;
+use super::pairing::{Pair, Pairing, input_folders};
+use super::patterns::{Patterns, may_be_sources};
+use super::walk::{Listing, Walk};
+use super::words::Role::{Answer, Input};
 use crate::batch::Selection;
-use crate::cancel::Cancel;
-use crate::error::{EnvError, Step};
-use crate::input::{InputPath, NotInput};
-use crate::report::RowStatus;
-use crate::sys::Links;
-use crate::text::escape_path;
+use crate::engine::Catalogue;
+use crate::input::{InputPath, NotInput, Rules};
+use crate::outbox::is_marked_as_result;
 
 pub(crate) struct Suite {
-    pub(super) pairing: Pairing,
-    pub(super) selection: Selection,
-    operands: Operands,
-    input_extensions: Extensions,
+    pub operands: Operands,
+    /// Of the operands' root. Its rules hold the exemptions that the user asked for, and no others.
+    pub selection: Selection,
+    /// A file whose extension names one of its problems is an input.
+    pub catalogue: Catalogue,
 }
 
 /// What a file or a folder means for the run.
 pub(super) enum Finding {
-    Input,
-    /// It gets a row, and nothing is run.
-    NotRun(RowStatus, String),
-    Unreadable(EnvError),
+    Test(Test),
+    /// An expected answer with no input, and its absolute path.
+    LoneAnswer(PathBuf),
+    /// It may hold tests, of any shard.
+    Unreachable(String),
     /// A test or a folder that `ignore` or `only` leaves out.
-    LeftOut,
-    /// A result of dropsolve's whose input has gone.
-    OldResult,
+    Exempt,
+    /// A file that is not named like the tests.
+    NoTest,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Test {
+    /// Absolute paths. With none, the test is `missing`.
+    pub answers: Vec<PathBuf>,
+    /// Beside these, it has an answer that dropsolve wrote.
+    pub has_result: bool,
+    pub unusable: Option<NotInput>,
+}
+
+/// A file whose meaning depends on how the tests are named.
+struct Undecided {
+    path: InputPath,
+    as_input: Option<Box<Test>>,
+    as_answer: Option<PathBuf>,
+}
+
+impl Undecided {
+    /// `secret/01` in a folder with no answers, or `input/a.py` if it has an answer.
+    fn is_clearly_a_test(&self) -> bool {
+        let name = Name::new(self.path.name().as_bytes());
+        let is_input_folder = |folder: &OsStr| Name::new(folder.as_bytes()).is_word(Input);
+        name.is_plain_text() && name.bytes[0].is_ascii_digit()
+            || self.as_input.as_ref().is_some_and(|test| !test.answers.is_empty())
+                && self.path.folder().iter().any(is_input_folder)
+    }
+}
+
+/// A listing whose files are being gone through.
+struct PairedListing {
+    listing: Listing,
+    pairing: Pairing,
+    patterns: Patterns,
+    input_folders: Vec<Vec<u32>>,
+    next_file: usize,
 }
 
 impl Suite {
-    /// `selection` is of the operands' root.
-    pub fn survey(operands: Operands, selection: Selection, cancel: &Cancel) -> Self {
-        let Operands { root, answer_roots, .. } = &operands;
-        let mut pairing = Pairing::new(root.clone(), answer_roots.clone(), selection.rules.clone());
-        let input_extensions = Survey::run(&mut pairing, &operands, cancel);
-        Self { pairing, selection, operands, input_extensions }
-    }
-
     /// How many rows the run will have.
     pub fn count(&self) -> usize {
-        let is_row = |finding: &Finding| {
-            matches!(finding, Finding::Input | Finding::NotRun(..) | Finding::Unreadable(_))
-        };
-        self.findings()
-            .flatten()
-            .filter(|(path, finding)| is_row(finding) && self.holds(path, finding))
-            .count()
+        self.findings().flatten().filter(|(path, finding)| self.has_row(path, finding)).count()
     }
 
-    /// Whether it falls to this run's shard. What cannot be read may hold tests of any shard.
-    pub(super) fn holds(&self, path: &InputPath, finding: &Finding) -> bool {
-        matches!(finding, Finding::Unreadable(_)) || self.selection.holds(path)
+    /// Whether it gets a row in this run's shard.
+    pub(super) fn has_row(&self, path: &InputPath, finding: &Finding) -> bool {
+        match finding {
+            Finding::Test(_) | Finding::LoneAnswer(_) => self.selection.holds(path),
+            Finding::Unreachable(_) => true,
+            Finding::Exempt | Finding::NoTest => false,
+        }
     }
 
-    /// One item for each entry, so that the caller can stop at any. Those of all shards.
+    /// Those of all shards. There is one item for each step, so that the caller can stop at any.
     pub(super) fn findings(&self) -> impl Iterator<Item = Option<(InputPath, Finding)>> {
-        let Self { pairing, operands, .. } = self;
-        let starts = operands.folders.iter().chain(&operands.files);
-        let of_inputs = starts.map(|start| (pairing.root.as_path(), start.clone(), true));
-        let of_answers =
-            operands.folders.iter().flat_map(|folder| places_of_answers(pairing, operands, folder));
-        let places = of_inputs.chain(of_answers.map(|(root, folder)| (root, folder, false)));
-        places.flat_map(move |(root, start, has_inputs)| {
-            let entries = walk(root, start, usize::MAX, move |folder| pairing.enters(root, folder));
-            entries.map(move |(path, entry)| {
-                let finding = match entry {
-                    Entry::NotEntered => Ok((has_inputs && !pairing.rules.is_own(path.as_path()))
-                        .then_some(Finding::LeftOut)),
-                    Entry::Folder => Ok(None),
-                    Entry::OutOfReach(why) => Ok(Some(Finding::NotRun(
-                        RowStatus::Blocked,
-                        format!("the folder may hold tests, but {why}"),
-                    ))),
-                    Entry::Unreadable(error) => {
-                        Ok(Some(Finding::Unreadable(Step::List.failed(error))))
-                    }
-                    Entry::File(way) | Entry::Unusable(way, _) if !has_inputs => {
-                        self.among_answers(root, &path, way)
-                    }
-                    Entry::File(way) => self.among_inputs(&path, way, None),
-                    Entry::Unusable(way, reason) => self.among_inputs(&path, way, Some(reason)),
-                };
-                let finding = finding
-                    .unwrap_or_else(|error| Some(Finding::Unreadable(Step::Read.failed(error))))?;
-                Some((path, finding))
-            })
+        let mut walk = Walk::new(&self.operands, &self.selection.rules);
+        let (mut current, mut of_tree) = (None::<PairedListing>, Patterns::default());
+        let mut waiting = Vec::new();
+        std::iter::from_fn(move || {
+            if let Some(finding) = walk.findings.pop() {
+                return Some(Some(finding));
+            }
+            if let Some(paired) =
+                current.as_mut().filter(|it| it.next_file < it.listing.files.len())
+            {
+                paired.next_file += 1;
+                return Some(self.finding(paired, paired.next_file - 1, &mut waiting));
+            }
+            of_tree.absorb(current.take().map(|done| done.patterns).unwrap_or_default());
+            if let Some(listing) = walk.next_listing() {
+                current = Some(self.pair(listing));
+                return Some(None);
+            }
+            let file: Undecided = waiting.pop()?;
+            let takes_any_input = of_tree.is_empty() || file.is_clearly_a_test();
+            Some(Some(self.decide(file, &of_tree, takes_any_input)))
         })
     }
 
-    /// Sets aside what is no input, and what the user leaves out.
-    fn among_inputs(
-        &self,
-        path: &InputPath,
-        way: Way,
-        unusable: Option<NotInput>,
-    ) -> io::Result<Option<Finding>> {
-        let Pairing { root, rules, .. } = &self.pairing;
-        let excluded = rules.excludes_file(path.as_path());
-        if excluded == Some(NotInput::Marker) || rules.is_own(path.as_path()) {
-            return Ok(None);
-        }
-        if self.pairing.has_answers_among_inputs() {
-            match self.pairing.relation(root, path)? {
-                Relation::Answer => return Ok(None),
-                Relation::NoInput if !is_named_as_input(path.name().as_bytes()) => {
-                    let lone_answer = self.lone_answer(root, path, way);
-                    if lone_answer.is_some() && !self.is_test(path)? {
-                        return Ok(lone_answer);
-                    }
-                }
-                Relation::NoInput | Relation::PassedOver => {}
+    fn pair(&self, listing: Listing) -> PairedListing {
+        let mut pairing = Pairing::of(&listing, |file| self.is_result(&listing, file));
+        pairing.pairs.retain(|pair| {
+            listing.name(pair.answer) != b"a.out" || !is_compiled(&listing.full_path(pair.answer))
+        });
+        let mut patterns = Patterns::default();
+        for pair in pairing.pairs.iter().filter(|pair| !pair.is_result) {
+            let [input, answer] = [pair.input, pair.answer].map(|it| Name::new(listing.name(it)));
+            if !may_be_sources(&input, pair.fit) {
+                patterns.add(&input, &answer, pair.fit);
             }
         }
-        if excluded.is_some() && !rules.selects(path.as_path()) {
-            return Ok(self.is_test(path)?.then_some(Finding::LeftOut));
+        let input_folders = input_folders(&listing.folders);
+        PairedListing { listing, pairing, patterns, input_folders, next_file: 0 }
+    }
+
+    /// A file that only the whole tree can decide is put with those that are `waiting`.
+    fn finding(
+        &self,
+        paired: &PairedListing,
+        file: usize,
+        waiting: &mut Vec<Undecided>,
+    ) -> Option<(InputPath, Finding)> {
+        let PairedListing { listing, pairing, patterns, .. } = paired;
+        if pairing.is_answer[file] {
+            return None;
         }
-        self.possible_input(path, way, excluded, unusable)
-    }
+        let (path, folder, rules) =
+            (listing.path(file), listing.folder_of(file), &self.selection.rules);
+        let (name, pairs) = (Name::new(listing.name(file)), pairing.of_input(file));
+        let test = self.test(listing, file, pairs);
+        let is_input = folder.holds_inputs && self.operands.covers(path.as_path());
+        let is_named = is_input && self.operands.names(path.as_path());
+        let has_answer = !test.answers.is_empty();
 
-    pub(super) fn is_test(&self, path: &InputPath) -> io::Result<bool> {
-        Ok(!self.pairing.answers_of(path)?.is_empty())
-    }
-
-    /// A test must run. Another file runs if `batch` would take it: `excluded` is why it would not.
-    fn possible_input(
-        &self,
-        path: &InputPath,
-        way: Way,
-        excluded: Option<NotInput>,
-        unusable: Option<NotInput>,
-    ) -> io::Result<Option<Finding>> {
-        let name = path.name().as_bytes();
-        let is_in_sight = way < Way::Hidden;
-        let must_run =
-            || Ok::<_, io::Error>(is_in_sight && is_named_as_input(name) || self.is_test(path)?);
-        let is_ordinary = way == Way::Named || is_in_sight && excluded.is_none();
-        let is_refused_link = way == Way::Link && self.selection.links == Links::Refuse;
-        Ok(match unusable {
-            Some(reason) if way == Way::Named || must_run()? => {
-                Some(Finding::NotRun(RowStatus::Blocked, super::cannot_run(reason)))
-            }
-            None if is_ordinary && !is_refused_link || must_run()? => Some(Finding::Input),
-            _ if !is_ordinary => None,
-            Some(reason) => Some(Finding::NotRun(RowStatus::Skipped, reason.to_string())),
-            None => Some(Finding::NotRun(
-                RowStatus::Skipped,
-                "it has no expected answer, and is a symbolic link or lies behind one".into(),
-            )),
-        })
-    }
-
-    fn among_answers(
-        &self,
-        root: &Path,
-        path: &InputPath,
-        way: Way,
-    ) -> io::Result<Option<Finding>> {
-        let has_no_input = self.pairing.relation(root, path)? == Relation::NoInput;
-        Ok(has_no_input.then(|| self.lone_answer(root, path, way)).flatten())
-    }
-
-    /// For a file that has no input: whether it is an answer all the same.
-    fn lone_answer(&self, root: &Path, path: &InputPath, way: Way) -> Option<Finding> {
-        let Self { pairing, .. } = self;
-        let name = path.name().as_bytes();
-        let is_in_answer_folder = || {
-            root != pairing.root
-                || !pairing.sibling_folders(root, path.folder(), Role::Answer).is_empty()
-        };
-        let is_named_like_inputs = || {
-            may_name_both(name)
-                && self
-                    .input_extensions
-                    .of_any_file
-                    .contains(path.as_path().extension().unwrap_or_default())
-        };
-        let has_inputs_format = format_after(name, Role::Answer)
-            .is_some_and(|format| self.input_extensions.formats.contains(format));
-        if way == Way::Hidden
-            || !(is_named_as_answer(name)
-                || has_inputs_format
-                || is_in_answer_folder() && is_named_like_inputs())
+        if !is_input && (has_answer || !listing.is_covered) {
+            return None;
+        } else if has_answer && !rules.selects(path.as_path()) {
+            return Some((path, Finding::Exempt));
+        } else if has_answer && (is_named || !pairs.iter().all(|it| may_be_sources(&name, it.fit)))
+        {
+            return Some((path, Finding::Test(test)));
+        } else if rules.ignores(path.as_path()) || !is_named && Rules::is_litter(path.name()) {
+            return None;
+        } else if let Some(why) = test.unusable.filter(|&why| why != NotInput::Special) {
+            return Some((
+                path,
+                Finding::Unreachable(format!("it may stand for tests, but {why}")),
+            ));
+        } else if !(is_named || has_answer)
+            && (folder.is_hidden || Rules::is_out_of_sight(path.name()))
+            || !has_answer && !name.is_surely(Input) && self.is_marked(listing, file)
         {
             return None;
         }
-        let (full_path, rules) = (root.join(path.as_path()), &pairing.rules);
-        let mut inputs = pairing.possible_inputs(root, path).into_iter().map(|(input, _)| input);
-        let is_wanted = rules.selects(path.as_path()) && inputs.len() == 0
-            || inputs.any(|input| rules.selects(input.as_path()));
-        if !is_wanted || rules.ignores(path.as_path()) || pairing.is_never_an_answer(&full_path) {
+
+        let as_input = is_input
+            && rules.selects(path.as_path())
+            && (is_named || name.is_surely(Input) || rules.excludes_file(path.as_path()).is_none());
+        let as_answer = !has_answer && self.may_be_lone_answer(paired, file, &name);
+        let file = Undecided {
+            path,
+            as_input: as_input.then(|| Box::new(test)),
+            as_answer: as_answer.then(|| listing.full_path(file)),
+        };
+        if patterns.is_empty() && !is_named {
+            waiting.push(file);
             return None;
-        } else if pairing.is_among_results(&full_path) {
-            return Some(Finding::OldResult);
         }
-        let place =
-            if root == pairing.root { String::new() } else { format!(" in {}", escape_path(root)) };
-        let note =
-            format!("an expected answer{place} with no input; --ignore it if it is no test's");
-        Some(Finding::NotRun(RowStatus::Missing, note))
+        Some(self.decide(file, patterns, is_named || !patterns.is_uniform()))
     }
+
+    /// With `takes_any_input`, the file need not fit the patterns to be an input.
+    fn decide(
+        &self,
+        Undecided { path, as_input, as_answer }: Undecided,
+        patterns: &Patterns,
+        takes_any_input: bool,
+    ) -> (InputPath, Finding) {
+        let name = Name::new(path.name().as_bytes());
+        let is_answer = patterns.fit(&name, Answer) || takes_any_input && name.is_named_as(Answer);
+        let names_problem =
+            str::from_utf8(&name.extension()).is_ok_and(|it| self.catalogue.find(it).is_some());
+        let is_input = takes_any_input || names_problem || patterns.fit(&name, Input);
+        let finding = match (as_answer, as_input) {
+            (Some(answer), _) if is_answer && is_compiled(&answer) => Finding::NoTest,
+            (Some(answer), _) if is_answer => Finding::LoneAnswer(answer),
+            (_, Some(test)) if is_input => Finding::Test(*test),
+            _ => Finding::NoTest,
+        };
+        (path, finding)
+    }
+
+    fn test(&self, listing: &Listing, file: usize, pairs: &[Pair]) -> Test {
+        let mut answers: Vec<_> =
+            pairs.iter().filter(|pair| !pair.is_result).map(|pair| pair.answer).collect();
+        let has_result = answers.len() < pairs.len();
+        // An ignored answer is used only if the test has no other.
+        let is_wanted = |&answer: &usize| {
+            !self.selection.rules.ignores(listing.path(answer).as_path())
+                && !is_compiled(&listing.full_path(answer))
+        };
+        if answers.len() > 1 && answers.iter().any(is_wanted) {
+            answers.retain(is_wanted);
+        }
+        let answers = answers.into_iter().map(|answer| listing.full_path(answer)).collect();
+        Test { answers, has_result, unusable: listing.files[file].unusable }
+    }
+
+    /// Whether it lies where an answer may, and `only` would take its input.
+    fn may_be_lone_answer(&self, paired: &PairedListing, file: usize, name: &Name) -> bool {
+        let (listing, rules) = (&paired.listing, &self.selection.rules);
+        let folder = listing.folder_of(file);
+        let is_in_answer_folder = !folder.holds_inputs
+            || folder.path.iter().any(|part| Name::new(part.as_bytes()).has_word(Answer));
+        let input_folders = paired.input_folders[listing.files[file].folder as usize].iter();
+        let mut input_folders =
+            [folder].into_iter().chain(input_folders.map(|&it| &listing.folders[it as usize]));
+        let is_selected =
+            |folder: &Path, input: &[u8]| rules.selects(&folder.join(OsStr::from_bytes(input)));
+        folder.holds_answers
+            && (name.has_word(Answer) || is_in_answer_folder && name.may_name_both())
+            && !self.is_result(listing, file)
+            && input_folders.any(|inputs| {
+                name.possible_inputs().iter().any(|input| is_selected(&inputs.path, input))
+            })
+    }
+
+    /// Whether dropsolve wrote it, and the user has not asked for such answers.
+    fn is_result(&self, listing: &Listing, file: usize) -> bool {
+        !self.operands.trusts_results && listing.folder_of(file).holds_results
+            || self.is_marked(listing, file)
+    }
+
+    fn is_marked(&self, listing: &Listing, file: usize) -> bool {
+        !self.operands.trusts_results && is_marked_as_result(&listing.full_path(file))
+    }
+}
+
+fn is_compiled(path: &Path) -> bool {
+    let mut start = [0; 4];
+    open_regular(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"\x7fELF"
 }

@@ -1,21 +1,20 @@
 //! The words by which contests tell an input from its answer: `in` and `ans` in `1.in` and `1.ans`.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use self::Place::*;
+use self::Position::*;
 use self::Role::*;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Input,
     Answer,
 }
 
-/// Where in a name a word counts. The more it could mean, the fewer the places.
+/// Where in a name a word counts. The more it could mean, the fewer the positions.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Position {
     /// `sampleinput1.txt`
     Anywhere,
     /// `in1.txt` and `sampleIn.txt`, but not `main.txt`
@@ -29,7 +28,7 @@ enum Place {
 }
 
 /// Of two that start alike, the longer comes first.
-const WORDS: [(Role, Place, &[&str]); 9] = [
+const WORDS: [(Role, Position, &[&str]); 9] = [
     (Input, Anywhere, &["inputs", "input"]),
     (Input, Apart, &["in", "inp", "stdin"]),
     (Input, LastExtension, &["dat", "tst"]),
@@ -57,13 +56,13 @@ const WORDS: [(Role, Place, &[&str]); 9] = [
 ];
 
 /// One word of [`WORDS`].
-type Listed = (Role, Place, &'static str);
+type Listed = (Role, Position, &'static str);
 
 /// The same by first letter, since every letter of every name is looked up.
 static BY_INITIAL: LazyLock<[Vec<Listed>; 26]> = LazyLock::new(|| {
     let rows = WORDS
         .iter()
-        .flat_map(|&(role, place, words)| words.iter().map(move |&word| (role, place, word)));
+        .flat_map(|&(role, position, words)| words.iter().map(move |&word| (role, position, word)));
     std::array::from_fn(|letter| {
         rows.clone().filter(|row| row.2.as_bytes()[0] == b'a' + letter as u8).collect()
     })
@@ -104,13 +103,13 @@ fn word_at(name: &[u8], start: usize) -> Option<Word> {
         }
         _ => true,
     };
-    rows.iter().find_map(|&(role, place, word)| {
+    rows.iter().find_map(|&(role, position, word)| {
         let (text, after) = rest.split_at_checked(word.len())?;
         text.eq_ignore_ascii_case(word.as_bytes()).then_some(())?;
         let end = start + word.len();
         let is_extension =
             before.ends_with(b".") && !after.first().is_some_and(u8::is_ascii_alphabetic);
-        let fits = match place {
+        let fits = match position {
             Anywhere => true,
             Apart => is_edge(start) && is_edge(end),
             LastExtension => is_extension && after.is_empty(),
@@ -123,37 +122,6 @@ fn word_at(name: &[u8], start: usize) -> Option<Word> {
     })
 }
 
-/// Every word of this role that may name a folder, in the three usual letter cases.
-pub(super) fn folder_spellings(role: Role) -> impl Iterator<Item = String> {
-    let lists = WORDS.iter().filter(move |row| row.0 == role && matches!(row.1, Anywhere | Apart));
-    lists.flat_map(|row| row.2).flat_map(|word| {
-        [word.to_string(), word.to_uppercase(), word[..1].to_uppercase() + &word[1..]]
-    })
-}
-
-/// The words as the names in one tree spell them. Only these are looked for, since every word in
-/// every letter case would take hundreds of look-ups for each file.
-#[derive(Default)]
-pub(super) struct Spellings(
-    /// For each role, the words elsewhere in a name and the extensions.
-    [BTreeSet<Vec<u8>>; 4],
-);
-
-impl Spellings {
-    pub fn learn(&mut self, name: &[u8]) {
-        for Word { role, range, is_extension } in words(name) {
-            let known = &mut self.0[Self::index(role, is_extension)];
-            if !known.contains(&name[range.clone()]) {
-                known.insert(name[range].to_vec());
-            }
-        }
-    }
-
-    pub fn of(&self, role: Role, is_extension: bool) -> impl Iterator<Item = &[u8]> {
-        self.0[Self::index(role, is_extension)].iter().map(Vec::as_slice)
-    }
-
-    fn index(role: Role, is_extension: bool) -> usize {
-        2 * role as usize + usize::from(is_extension)
-    }
+pub(super) fn input_words() -> impl Iterator<Item = &'static str> + Clone {
+    WORDS.iter().filter(|row| row.0 == Input).flat_map(|row| row.2).copied()
 }

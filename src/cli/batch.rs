@@ -5,7 +5,7 @@ use super::bulk::{self, Wording, args};
 use super::settings::Settings;
 use crate::batch::{Destination, preview_results, write_results};
 use crate::error::Fatal;
-use crate::report::RowStatus;
+use crate::report::{Remarks, RowStatus};
 use crate::sys::make_last_part;
 use crate::text::escape_path;
 
@@ -33,21 +33,21 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
         failure_files: (!dry_run).then_some(out),
         judged_by: None,
     };
-    let job = bulk::Job {
+    let run = bulk::BulkRun {
         arguments: &arguments.bulk,
         settings,
         config: &config,
         answer_roots: Vec::new(),
         wording,
     };
-    let selection = job.selection(tree, Some(&destination.root))?;
-    job.run(&selection, |pass, progress, each| {
+    let selection = run.selection(tree, Some(&destination.root))?;
+    run.run(&selection, |pass, progress, each| {
         let counted = selection.clone();
         progress.count(move || counted.walk().count())?;
         match dry_run {
             true => preview_results(pass, &destination, each)?,
             false => write_results(pass, &destination, each)?,
         }
-        Ok(Vec::new())
+        Ok(Remarks::default())
     })
 }

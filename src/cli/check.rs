@@ -1,7 +1,7 @@
 //! `dropsolve check`
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,11 +9,14 @@ use super::Exit;
 use super::bulk::{self, Wording, args};
 use super::settings::Settings;
 use crate::batch::Selection;
-use crate::check::{self, MatchRule, Operands, Suite};
+use crate::check::{Check, MatchRule, Operands, Suite};
+use crate::config::Config;
+use crate::engine::Globs;
 use crate::error::Fatal;
+use crate::input::{OnlyGlobs, Rules};
 use crate::program::{Checker, Convention};
 use crate::report::{Leniency, RowStatus};
-use crate::sys::Links;
+use crate::sys::{Links, real_path};
 use crate::text::escape_path;
 
 pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, Fatal> {
@@ -29,26 +32,32 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
         failure_files: None,
         judged_by: judged_by(&arguments.judging, &match_rule),
     };
-    let job = bulk::Job {
+    let run = bulk::BulkRun {
         arguments: &arguments.bulk,
         settings,
         config: &config,
         answer_roots: operands.answer_roots.clone(),
         wording,
     };
-    let as_asked = job.selection(&operands.root, answers)?;
-    // The suite decides which links count, and what it takes has to be opened.
-    let selection = Selection { links: Links::Follow, ..as_asked.clone() };
+    // Tests are found behind links too, and have to be opened there.
+    let mut selection =
+        Selection { links: Links::Follow, ..run.selection(&operands.root, answers)? };
+    let mut unused_rules = None;
+    if !settings.is_named {
+        let rules = rules_of_flags(arguments, &config, &operands.root)?;
+        unused_rules = Some(std::mem::replace(&mut selection.rules, rules));
+    }
+    let catalogue = config.catalogue.clone();
+    let suite = Arc::new(Suite { operands, selection: selection.clone(), catalogue });
     let keeps_expected = arguments.bulk.table.is_some() || arguments.bulk.report.is_some();
+    let check = Check { suite: Arc::clone(&suite), match_rule, keeps_expected, unused_rules };
 
     let mut has_inputs = false;
-    let exit = job.run(&selection, |pass, progress, each| {
-        let suite = Arc::new(Suite::survey(operands, as_asked, &pass.cancel));
-        let counted = Arc::clone(&suite);
-        progress.count(move || counted.count())?;
-        let remarks = check::run(pass, &suite, match_rule, keeps_expected, each)?;
-        has_inputs = remarks.has_inputs;
-        Ok(remarks.hints)
+    let exit = run.run(&selection, |pass, progress, each| {
+        progress.count(move || suite.count())?;
+        let remarks;
+        (remarks, has_inputs) = check.run(pass, each)?;
+        Ok(remarks)
     })?;
     // A check that checked nothing must not pass, unless the inputs fell to other shards.
     if exit <= Exit::Failure && !has_inputs {
@@ -56,6 +65,16 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
         return Ok(Exit::Failure);
     }
     Ok(exit)
+}
+
+/// A config that merely lies in the current folder leaves out no test, by its globs or its folders.
+fn rules_of_flags(arguments: &args::Check, config: &Config, root: &Path) -> Result<Rules, Fatal> {
+    let flags = arguments.settings.overrides();
+    let ignore = Globs::at_any_depth(&flags.ignore).map_err(Fatal::Refused)?;
+    let only = OnlyGlobs::new(&flags.only).map_err(Fatal::Refused)?;
+    let own = [&config.source, &arguments.answers, &arguments.bulk.report, &arguments.bulk.table];
+    let own = own.into_iter().flatten().map(|path| real_path(path));
+    Ok(Rules::new(&real_path(root), ignore, only, None, own))
 }
 
 fn name_tests(arguments: &args::Check) -> String {
@@ -70,7 +89,8 @@ fn match_rule(judging: &args::Judging) -> Result<MatchRule, Fatal> {
     let (command, convention) = match (&judging.checker, &judging.validator) {
         (Some(checker), _) => (checker, Convention::Testlib),
         (_, Some(validator)) => {
-            let flags = judging.validator_flags.as_deref().map(words).unwrap_or_default();
+            let flags =
+                judging.validator_flags.as_deref().map(words).transpose()?.unwrap_or_default();
             (validator, Convention::Icpc { flags })
         }
         _ => {
@@ -80,7 +100,7 @@ fn match_rule(judging: &args::Judging) -> Result<MatchRule, Fatal> {
     };
     let arguments = match Path::new(command).is_file() {
         true => vec![Path::new(".").join(command).into()],
-        false => words(command),
+        false => words(command)?,
     };
     if arguments.is_empty() {
         return Err(Fatal::Refused("--checker and --validator need a program".into()));
@@ -89,9 +109,13 @@ fn match_rule(judging: &args::Judging) -> Result<MatchRule, Fatal> {
     Ok(MatchRule::Checker(Checker::new(arguments, here, judging.checker_timeout, convention)))
 }
 
-fn words(text: &OsStr) -> Vec<OsString> {
-    let words = text.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    words.map(|word| OsStr::from_bytes(word).into()).collect()
+/// Splits as a shell does, but expands nothing.
+fn words(text: &OsStr) -> Result<Vec<OsString>, Fatal> {
+    let words = shlex::bytes::split(text.as_bytes()).ok_or_else(|| {
+        let text = escape_path(text.as_ref());
+        Fatal::Refused(format!("a quote is not closed, or a backslash ends the words: {text}"))
+    })?;
+    Ok(words.into_iter().map(OsString::from_vec).collect())
 }
 
 fn judged_by(judging: &args::Judging, match_rule: &MatchRule) -> Option<String> {

@@ -13,6 +13,8 @@ use crate::error::Fatal;
 pub(super) struct Settings {
     /// `None` leaves the defaults.
     pub source: Option<PathBuf>,
+    /// A flag or the environment names the source. Otherwise it was only found in the current folder.
+    pub is_named: bool,
     threads: Option<usize>,
     pub logging: Logging,
 }
@@ -28,12 +30,14 @@ impl Settings {
             (config, None) => config,
         };
         let from_environment = std::env::var_os("DROPSOLVE_CONFIG").filter(|path| !path.is_empty());
+        let named = named.or(from_environment.map(PathBuf::from));
         // A dangling link counts as there, so that it is an error and not silently the defaults.
         let local =
             || Some(PathBuf::from("config.toml")).filter(|path| path.symlink_metadata().is_ok());
         Ok(Self {
             logging,
-            source: named.or(from_environment.map(PathBuf::from)).or_else(local),
+            is_named: named.is_some(),
+            source: named.or_else(local),
             threads: globals.threads,
         })
     }

@@ -17,7 +17,7 @@ use crate::error::{EnvError, Fatal, Step};
 use crate::outbox::{Body, Format};
 use crate::pipeline::{build_pool, thread_count};
 use crate::program::sweep_scratch;
-use crate::report::{Picture, Spool, terminal};
+use crate::report::{Picture, Rewindable, terminal};
 use crate::solvers::LargeFile;
 use crate::sys::{Stat, real_path};
 use crate::text::escape_path;
@@ -164,8 +164,8 @@ impl Solver {
                 drawing: None,
             });
         }
-        let spool = Spool::new(stream, self.engine.max_size);
-        self.explain(spool.map_err(|error| Step::Read.failed(error))?, size, path)
+        let stream = Rewindable::new(stream, self.engine.max_size);
+        self.explain(stream.map_err(|error| Step::Read.failed(error))?, size, path)
     }
 
     fn explain(

@@ -9,6 +9,7 @@ mod collision;
 mod compare;
 mod label;
 mod lock;
+mod mark;
 mod naming;
 mod ownership;
 mod render;
@@ -24,6 +25,7 @@ pub(crate) use body::Body;
 pub(crate) use cache::{CacheKey, CacheRule, CachedResult};
 pub(crate) use compare::{Change, Effect};
 pub(crate) use lock::{Holder, Lock, LockError, daemon_of};
+pub(crate) use mark::is_marked_as_result;
 pub(crate) use naming::{Naming, with_in_replaced};
 pub(crate) use render::{Format, preview};
 pub(crate) use run::{Run, sweep};
@@ -79,6 +81,8 @@ pub(crate) struct Outbox {
     pub spares_existing: bool,
     /// Where the inputs lie below this folder, if they do.
     pub input_tree: Option<PathBuf>,
+    /// Results lie among other files, so each is marked for `check`.
+    pub marks_results: bool,
     inputs_leave: bool,
     /// Each result is labelled with its input's name.
     pub labels_owners: bool,
@@ -98,6 +102,14 @@ impl Outbox {
                 problem.result.is_some()
                     || problem.program().is_some_and(|program| program.output == OutputMode::Folder)
             });
-        Self { tree, style, spares_existing: false, input_tree: None, inputs_leave, labels_owners }
+        Self {
+            tree,
+            style,
+            spares_existing: false,
+            input_tree: None,
+            marks_results: false,
+            inputs_leave,
+            labels_owners,
+        }
     }
 }

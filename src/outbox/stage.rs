@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use super::compare::{Place, Plan, Source};
 use super::label::OWNER;
+use super::mark::mark_as_result;
 use super::staged::Rename;
 use super::{Body, CacheKey, CachedResult, Change, Effect, Existing, Outbox, Run, Staged};
 use crate::activity;
@@ -169,6 +170,9 @@ impl OutboxWriter {
         let file = body.write(folder, &temporary, unflushed.as_ref())?;
         if let Some(key) = options.cache_key {
             outbox.label_as_cached(&file, input, key, body.digest()?);
+        }
+        if outbox.marks_results && !failed && !is_folder {
+            mark_as_result(&file, folder, &name, body.digest()?)?;
         }
         let lacks_owner = owner.is_some_and(|owner| !OWNER.set_on(&file, owner));
         let delivery_note = (outbox.style.existing == Existing::Number)

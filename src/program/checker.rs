@@ -74,6 +74,10 @@ impl Checker {
         }
     }
 
+    pub fn is_validator(&self) -> bool {
+        matches!(self.convention, Convention::Icpc { .. })
+    }
+
     pub fn judge(
         &self,
         input: &Path,

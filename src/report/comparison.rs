@@ -6,9 +6,7 @@ use super::Excerpt;
 
 #[derive(Default)]
 pub(crate) struct Comparison {
-    /// The input has an expected answer.
-    pub is_test: bool,
-    /// The start of that, not escaped, if a table or a report wants it.
+    /// The start of the expected answer, not escaped, if a table or a report wants it.
     pub expected: Option<String>,
     pub expected_excerpt: Option<Excerpt>,
     pub actual_excerpt: Option<Excerpt>,
@@ -66,15 +64,5 @@ impl fmt::Display for Leniency {
         let tolerance = self.tolerance.map(|tolerance| format!("--tolerance {tolerance:e}"));
         let case = self.ignores_case.then(|| "--ignore-case".to_owned());
         formatter.write_str(&Vec::from_iter(tolerance.into_iter().chain(case)).join(" "))
-    }
-}
-
-/// As flags.
-impl fmt::Display for Remedy {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Problem(name) => write!(formatter, "--problem {name}"),
-            Self::Leniency(leniency) => leniency.fmt(formatter),
-        }
     }
 }

@@ -3,19 +3,21 @@
 
 mod comparison;
 mod excerpt;
+mod order;
 mod page;
 mod picture;
+mod rewindable;
 mod row;
 mod sorter;
-mod spool;
 mod svg;
 mod table;
 pub(crate) mod terminal;
 
 pub(crate) use comparison::{Comparison, Leniency, Remedy};
 pub(crate) use excerpt::Excerpt;
-pub(crate) use page::{Overview, Page};
+pub(crate) use order::NaturalOrder;
+pub(crate) use page::{Overview, Page, Remarks};
 pub(crate) use picture::Picture;
+pub(crate) use rewindable::Rewindable;
 pub(crate) use row::{Row, RowStatus};
-pub(crate) use spool::Spool;
 pub(crate) use table::{Table, TableFormat};

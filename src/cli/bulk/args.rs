@@ -43,7 +43,7 @@ Examples:
   dropsolve check cases -- python3 mine.py     Judge your own program
   dropsolve check cases/7.in -- ./mine         One test
   dropsolve check cases --tolerance 1e-6 --timeout 2s -- ./mine
-  dropsolve check data --only '*.in' --validator ./validate -- ./mine")]
+  dropsolve check data --validator ./validate -- ./mine")]
 pub(in crate::cli) struct Check {
     /// Folders of tests, or single inputs
     #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
@@ -87,7 +87,7 @@ pub(in crate::cli) struct Judging {
 /// What `batch` and `check` share.
 #[derive(Args)]
 pub(in crate::cli) struct Bulk {
-    /// Follow symbolic links
+    /// Follow symbolic links, as `check` always does
     #[arg(long)]
     pub follow: bool,
     /// Take only part I of N, from 1; the split is the same on every machine and in every release
@@ -111,8 +111,12 @@ pub(in crate::cli) struct Bulk {
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
-    let tolerance = text.parse().ok().filter(|error: &f64| error.is_finite() && *error >= 0.0);
-    tolerance.ok_or("expected a number that is not negative, such as 1e-6 or 0.001")
+    match text.parse::<f64>() {
+        Ok(error) if (0.0..1.0).contains(&error) => Ok(error),
+        Ok(error) if error >= 1.0 => Err("at 1 or more, nearly any number would match; is the \
+            exponent's minus missing, such as 1e-6 typed as 1e6?"),
+        _ => Err("expected a number from 0 to below 1, such as 1e-6 or 0.001"),
+    }
 }
 
 /// Contests give their limits in seconds, so a bare number is that.

@@ -20,7 +20,7 @@ use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::{Engine, Method, Problem, Solved};
 use crate::error::Fatal;
-use crate::report::{Row, RowStatus};
+use crate::report::{NaturalOrder, Remarks, Row, RowStatus};
 use crate::shortlist::Shortlist;
 use crate::sys::{Links, process};
 
@@ -32,7 +32,7 @@ pub(super) struct Wording {
     pub title: String,
     /// The counts besides `total` and `skipped`.
     pub counts: &'static [RowStatus],
-    /// The JSON key for the inputs that are listed as the run goes.
+    /// The JSON key for the inputs whose results changed or differed.
     pub listed_as: &'static str,
     /// The end of the last line.
     pub closing: String,
@@ -42,7 +42,7 @@ pub(super) struct Wording {
     pub judged_by: Option<String>,
 }
 
-pub(super) struct Job<'a> {
+pub(super) struct BulkRun<'a> {
     pub arguments: &'a args::Bulk,
     pub settings: &'a Settings,
     pub config: &'a Config,
@@ -51,12 +51,11 @@ pub(super) struct Job<'a> {
     pub wording: Wording,
 }
 
-impl Job<'_> {
-    /// `work` returns its hints.
+impl BulkRun<'_> {
     pub fn run(
         self,
         selection: &Selection,
-        work: impl FnOnce(Pass, &Progress, &mut dyn FnMut(Row)) -> Result<Vec<String>, Fatal>,
+        work: impl FnOnce(Pass, &Progress, &mut dyn FnMut(Row)) -> Result<Remarks, Fatal>,
     ) -> Result<Exit, Fatal> {
         let started = Instant::now();
         let cancel = Cancel::default();
@@ -74,17 +73,19 @@ impl Job<'_> {
             log::debug!("{}", row.log_line());
             tally.add(&row);
             files.add(&row);
-            let Some(lines) = listing(&row) else { return };
+            if row.was().is_some() || row.status == RowStatus::Differed {
+                listed.offer(NaturalOrder(row.path.clone()), || ());
+            }
+            let Some(line) = change(&row) else { return };
             if self.arguments.json {
                 let is_by_program = row.solved().is_some_and(Solved::is_by_program);
-                log::info!("{}", if is_by_program { row.log_line() } else { lines });
-                listed.offer(row.path, || ());
+                log::info!("{}", if is_by_program { row.log_line() } else { line });
             } else if matches!(printed, Ok(true)) {
-                printed = progress.0.suspend(|| stdout::write(lines + "\n"));
+                printed = progress.0.suspend(|| stdout::write(line + "\n"));
             }
         });
         progress.0.finish_and_clear();
-        let hints = worked?;
+        let remarks = worked?;
         printed?;
 
         let signal = cancel.is_raised().then(|| signal.recv().ok()).flatten();
@@ -92,7 +93,7 @@ impl Job<'_> {
             tally: &tally,
             wording: &self.wording,
             program: &self.arguments.program,
-            hints,
+            remarks,
             took: started.elapsed(),
             is_interrupted: signal.is_some(),
         };
@@ -100,7 +101,7 @@ impl Job<'_> {
         let saved = files.save(&summary.overview());
         if self.arguments.json {
             summary.details().lines().for_each(|line| log::warn!("{line}"));
-            stdout::write_json(&summary.to_json(listed.keys()))?;
+            stdout::write_json(&summary.to_json(listed.keys().map(|path| &path.0)))?;
         } else {
             stdout::write(summary.details() + &summary.last_line() + "\n")?;
         }
@@ -138,13 +139,7 @@ impl Job<'_> {
 }
 
 /// A changed result is listed at once and without a cap: no later run could show it again.
-fn listing(row: &Row) -> Option<String> {
-    match row.was() {
-        Some(was) => Some(format!(
-            "changed {}: was {was}, now {}",
-            row.path,
-            row.answer().as_deref().unwrap_or("a failure")
-        )),
-        None => (row.status == RowStatus::Differed).then(|| row.lines()),
-    }
+fn change(row: &Row) -> Option<String> {
+    let (was, now) = (row.was()?, row.answer());
+    Some(format!("changed {}: was {was}, now {}", row.path, now.as_deref().unwrap_or("a failure")))
 }

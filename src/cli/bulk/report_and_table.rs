@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::Job;
+use super::BulkRun;
 use super::output_file::OutputFile;
 use crate::batch::Selection;
 use crate::error::Fatal;
@@ -17,28 +17,28 @@ pub(super) struct ReportAndTable<'a> {
 }
 
 impl<'a> ReportAndTable<'a> {
-    pub fn prepare(job: &Job<'a>, selection: &Selection) -> Result<Self, Fatal> {
+    pub fn prepare(run: &BulkRun<'a>, selection: &Selection) -> Result<Self, Fatal> {
         let mut files = Self { report: None, table: None };
         let prepare = |action, path, signature| {
             let file = OutputFile::prepare(action, path)?;
-            let mut trees = job.answer_roots.iter().chain([&selection.root]);
+            let mut trees = run.answer_roots.iter().chain([&selection.root]);
             trees.try_for_each(|tree| file.spare_inputs(tree, signature)).map(|()| file)
         };
-        if let Some(path) = &job.arguments.report {
+        if let Some(path) = &run.arguments.report {
             let inputs = Tree::new(&selection.root, selection.links);
-            let page = Page::new(inputs, job.config.catalogue.clone());
+            let page = Page::new(inputs, run.config.catalogue.clone());
             files.report = Some((prepare("write the report", path, Page::SIGNATURE)?, page));
         }
-        if let Some(path) = &job.arguments.table {
+        if let Some(path) = &run.arguments.table {
             let format = TableFormat::of(path).ok_or_else(|| {
                 let path = escape_path(path);
                 Fatal::Refused(format!("--table {path}: the name must end in .csv or .jsonl"))
             })?;
-            if job.arguments.report.as_deref().map(real_path) == Some(real_path(path)) {
+            if run.arguments.report.as_deref().map(real_path) == Some(real_path(path)) {
                 return Err(Fatal::Refused("--table and --report name the same file".into()));
             }
             let file = prepare("write the table", path, format.signature())?;
-            let has_expected = !job.answer_roots.is_empty();
+            let has_expected = !run.answer_roots.is_empty();
             let table = Table::new(format, has_expected, file.folder());
             files.table = Some((file, Ok(table)));
         }

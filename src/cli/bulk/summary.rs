@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::Wording;
-use crate::batch::{ProgramFailure, Sample, Tally};
+use crate::batch::{Sample, Tally};
 use crate::input::InputPath;
 use crate::outcome::InputErrorKind;
-use crate::report::{Overview, RowStatus};
+use crate::report::{Overview, Remarks, RowStatus};
 use crate::text::{escape_path, unicode};
 
 const LOGGED: &str = "-v logs them all";
@@ -21,13 +21,13 @@ pub(super) struct Summary<'a> {
     pub wording: &'a Wording,
     /// The one after `--`.
     pub program: &'a [OsString],
-    pub hints: Vec<String>,
+    pub remarks: Remarks,
     pub took: Duration,
     pub is_interrupted: bool,
 }
 
 impl Summary<'_> {
-    /// Failures by kind, what else went undone, the slowest cases, and hints.
+    /// Failures by kind, what else went undone, slow cases, what was left out, and hints.
     pub fn details(&self) -> String {
         let mut lines = Vec::new();
         for ((kind, how), sample) in &self.tally.failures {
@@ -37,37 +37,30 @@ impl Summary<'_> {
             let rest = in_files.map_or(LOGGED.into(), |folder| {
                 format!("{LOGGED}; see also the *.err files in {folder}")
             });
-            let how = match how {
-                Some(ProgramFailure::Crashed) => ", crashed",
-                Some(ProgramFailure::TimedOut) => ", timed out",
-                None => "",
-            };
+            let how = how.map(|how| format!(", {how}")).unwrap_or_default();
             lines.extend(section(&format!("failed, {kind}{how}"), sample, &rest));
         }
         for (status, sample) in &self.tally.others {
             let heading = match status {
-                RowStatus::Missing => "missing",
                 RowStatus::Blocked => "skipped, for an environment error",
-                _ => "skipped",
+                _ => status.label(),
             };
             lines.extend(section(heading, sample, LOGGED));
         }
         if self.tally.slowest.keys().len() > 0 {
             lines.push("slowest:".into());
-            lines.extend(
-                self.tally
-                    .slowest
-                    .keys()
-                    .map(|(Reverse(took), path)| format!("  {:7.3} s  {path}", took.as_secs_f64())),
-            );
+            lines.extend(self.tally.slowest.keys().map(|(Reverse(took), path)| {
+                format!("  {:7.3} s  {}", took.as_secs_f64(), path.0)
+            }));
         }
+        lines.extend(self.remarks.left_out.iter().cloned());
         lines.extend(self.hints().map(|hint| format!("hint: {hint}")));
         lines.into_iter().map(|line| line + "\n").collect()
     }
 
     fn hints(&self) -> impl Iterator<Item = String> {
         let timeout = self.tally.timeout_hint.iter().map(|hint| format!("for time-outs, {hint}"));
-        self.hints.iter().cloned().chain(timeout)
+        self.remarks.hints.iter().cloned().chain(timeout)
     }
 
     pub fn last_line(&self) -> String {
@@ -93,7 +86,10 @@ impl Summary<'_> {
             last_line: self.last_line(),
             total: self.tally.total(),
             counts: self.counts().collect(),
-            hints: self.hints().collect(),
+            remarks: Remarks {
+                left_out: self.remarks.left_out.clone(),
+                hints: self.hints().collect(),
+            },
             is_interrupted: self.is_interrupted,
         }
     }

@@ -1,23 +1,23 @@
 //! The page of a run: one HTML file that fetches nothing.
 //!
 //! It stays under 5 MB because each part has a bound. A run has at most five statuses, so the
-//! table takes 2.25 MB; the cards repeat at most 1.1 MB of text; their 34 pictures, or the texts in their
+//! table and the cells take 2.25 MB; the cards repeat at most 1.1 MB of text; their 34 pictures, or the texts in their
 //! place, take 1.4 MB.
 
-mod entry;
+mod file_row;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::time::SystemTime;
 
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, context};
+use minijinja::{Environment, HtmlEscape, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
-use self::entry::Entry;
+use self::file_row::FileRow;
 use super::picture::{NoPicture, Picture};
 use super::svg::{self, Figure};
-use super::{Excerpt, Row, RowStatus};
+use super::{Excerpt, NaturalOrder, Row, RowStatus};
 use crate::engine::Catalogue;
 use crate::input::InputPath;
 use crate::shortlist::Shortlist;
@@ -50,8 +50,16 @@ pub(crate) struct Overview<'a> {
     pub last_line: String,
     pub total: u64,
     pub counts: Vec<(&'static str, u64)>,
-    pub hints: Vec<String>,
+    pub remarks: Remarks,
     pub is_interrupted: bool,
+}
+
+/// What a command has to say beside its rows, each in one line.
+#[derive(Default, Serialize)]
+pub(crate) struct Remarks {
+    pub left_out: Vec<String>,
+    /// Backticks enclose flags and keys.
+    pub hints: Vec<String>,
 }
 
 /// Gathers a bounded choice of rows, the same whatever order they come in.
@@ -59,15 +67,15 @@ pub(crate) struct Page {
     inputs: Tree,
     catalogue: Catalogue,
     started: SystemTime,
-    groups: BTreeMap<RowStatus, Group>,
+    groups: BTreeMap<RowStatus, StatusGroup>,
     /// Inputs of no problem are under the empty name.
     problems: BTreeMap<String, ProblemGroup>,
     changed: u64,
 }
 
-struct Group {
+struct StatusGroup {
     count: u64,
-    entries: Shortlist<(Rank, InputPath), Entry, ROWS_PER_STATUS, BYTES_PER_STATUS>,
+    rows: Shortlist<(Rank, NaturalOrder), FileRow, ROWS_PER_STATUS, BYTES_PER_STATUS>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -79,23 +87,35 @@ enum Rank {
 
 struct ProblemGroup {
     counts: BTreeMap<RowStatus, u64>,
-    examples: Shortlist<InputPath, Entry, EXAMPLES_PER_PROBLEM, EXAMPLE_BYTES_PER_PROBLEM>,
+    examples: Shortlist<NaturalOrder, FileRow, EXAMPLES_PER_PROBLEM, EXAMPLE_BYTES_PER_PROBLEM>,
 }
 
 #[derive(Serialize)]
 struct Card<'a> {
-    entry: &'a Entry,
+    id: Option<String>,
+    row: &'a FileRow,
+    /// Only the first card with this hint shows it.
+    hint: Option<&'a str>,
     figure: Option<Figure>,
     no_picture: Option<String>,
     /// In place of a picture: the input, the expected answer and the actual one.
     texts: Vec<(&'static str, Excerpt)>,
 }
 
+/// One file in the grid that opens the page.
+#[derive(Serialize)]
+struct FileCell<'a> {
+    name: &'a str,
+    status: &'static str,
+    /// The id of its card, or else of its row in the table.
+    target: String,
+}
+
 #[derive(Serialize)]
 struct TablePart<'a> {
     status: &'static str,
     count: u64,
-    entries: Vec<&'a Entry>,
+    rows: Vec<&'a FileRow>,
 }
 
 #[derive(Serialize)]
@@ -125,9 +145,9 @@ impl Page {
         let group = self
             .groups
             .entry(status)
-            .or_insert_with(|| Group { count: 0, entries: Shortlist::default() });
+            .or_insert_with(|| StatusGroup { count: 0, rows: Shortlist::default() });
         group.count += 1;
-        group.entries.offer_weighed((rank, row.path.clone()), || Entry::weighed(row));
+        group.rows.offer_weighed((rank, NaturalOrder(row.path.clone())), || FileRow::weighed(row));
 
         let problem = row.solved().and_then(|solved| solved.problem.as_ref());
         let name = problem.map(|problem| problem.name.clone()).unwrap_or_default();
@@ -137,31 +157,45 @@ impl Page {
         });
         *record.counts.entry(status).or_default() += 1;
         let is_built_in = problem.is_some_and(|problem| problem.solver().is_some());
-        if is_built_in && !matches!(status, RowStatus::Failed | RowStatus::Differed) {
-            record.examples.offer_weighed(row.path.clone(), || Entry::weighed(row));
+        if is_built_in && !has_cards(status) {
+            record.examples.offer_weighed(NaturalOrder(row.path.clone()), || FileRow::weighed(row));
         }
     }
 
     pub fn render(&self, overview: &Overview) -> String {
-        let troubled =
-            [RowStatus::Failed, RowStatus::Differed].map(|status| self.groups.get(&status));
-        let troubled = troubled.iter().flatten();
-        let troubles =
-            troubled.clone().flat_map(|group| group.entries.iter().take(CARDS_PER_STATUS));
+        let troubled = self.groups.iter().filter(|(status, _)| has_cards(**status));
+        let troubles = troubled.clone().flat_map(|(&status, group)| {
+            let rows = group.rows.iter().take(CARDS_PER_STATUS).enumerate();
+            rows.map(move |(index, row)| (Some(anchor(status, index)), row))
+        });
         let examples = self.problems.values().flat_map(|record| record.examples.iter());
+        let examples = examples.take(MOST_EXAMPLES).map(|row| (None, row));
         let values = context! {
             run => Serde(overview),
             changed => self.changed,
+            cells => Serde(self.cells()),
             chart => Serde(self.chart()),
-            trouble_count => troubled.map(|group| group.count).sum::<u64>(),
+            trouble_count => troubled.map(|(_, group)| group.count).sum::<u64>(),
             troubles => Serde(self.cards(troubles)),
-            examples => Serde(self.cards(examples.take(MOST_EXAMPLES))),
+            examples => Serde(self.cards(examples)),
             table => Serde(self.table()),
         };
         templates()
             .get_template("page.html")
             .and_then(|page| page.render(values))
             .expect("the templates fit their values")
+    }
+
+    fn cells(&self) -> Vec<FileCell<'_>> {
+        let mut cells = Vec::new();
+        for (&status, group) in &self.groups {
+            for (index, ((_, order), row)) in group.rows.keys().zip(group.rows.iter()).enumerate() {
+                let target = anchor(status, index);
+                cells.push((order, FileCell { name: &row.name, status: status.label(), target }));
+            }
+        }
+        cells.sort_by_key(|&(order, _)| order);
+        cells.into_iter().map(|(_, cell)| cell).collect()
     }
 
     fn chart(&self) -> Vec<ChartBar<'_>> {
@@ -177,33 +211,42 @@ impl Page {
         let parts = self.groups.iter().map(|(&status, group)| TablePart {
             status: status.label(),
             count: group.count,
-            entries: group.entries.iter().collect(),
+            rows: group.rows.iter().collect(),
         });
         parts.collect()
     }
 
-    fn cards<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Vec<Card<'a>> {
-        entries.map(|entry| self.card(entry)).collect()
+    fn cards<'a>(
+        &self,
+        rows: impl Iterator<Item = (Option<String>, &'a FileRow)>,
+    ) -> Vec<Card<'a>> {
+        let mut given = BTreeSet::new();
+        let cards = rows.map(|(id, row)| {
+            let hint = row.hint.as_deref().filter(|hint| given.insert(*hint));
+            Card { id, hint, ..self.card(row) }
+        });
+        cards.collect()
     }
 
-    fn card<'a>(&self, entry: &'a Entry) -> Card<'a> {
-        let mut card = Card { entry, figure: None, no_picture: None, texts: Vec::new() };
-        let reason = match self.picture(entry) {
+    fn card<'a>(&self, row: &'a FileRow) -> Card<'a> {
+        let mut card =
+            Card { id: None, row, hint: None, figure: None, no_picture: None, texts: Vec::new() };
+        let reason = match self.picture(row) {
             Ok(picture) => return Card { figure: Some(picture.into()), ..card },
             Err(reason) => reason,
         };
-        let input = self.open(&entry.path).ok().and_then(|file| Excerpt::read(file, None).ok());
+        let input = self.open(&row.path).ok().and_then(|file| Excerpt::read(file, None).ok());
         // With a program, the texts are all that anyone expects.
         if !matches!(reason, NoPicture::Program) || input.is_none() {
             card.no_picture = Some(reason.to_string());
         }
-        let [expected, actual] = entry.sides.clone();
+        let [expected, actual] = row.sides.clone();
         let texts = [("input", input), ("expected", expected), ("actual", actual)];
         card.texts.extend(texts.into_iter().filter_map(|(name, text)| Some((name, text?))));
         card
     }
 
-    fn picture(&self, Entry { path, solved, .. }: &Entry) -> Result<Picture, NoPicture> {
+    fn picture(&self, FileRow { path, solved, .. }: &FileRow) -> Result<Picture, NoPicture> {
         let solved = solved.as_ref().ok_or(NoPicture::NothingToDraw)?;
         Picture::of(solved, &self.catalogue, self.open(path)?, svg::ROOM)
     }
@@ -218,14 +261,37 @@ impl Page {
     }
 }
 
+fn has_cards(status: RowStatus) -> bool {
+    matches!(status, RowStatus::Failed | RowStatus::Differed)
+}
+
+/// The id of a file's card if it has one, and else the one that the template gives its row.
+fn anchor(status: RowStatus, index: usize) -> String {
+    let card = if has_cards(status) && index < CARDS_PER_STATUS { "card-" } else { "" };
+    format!("{card}{}-{index}", status.label())
+}
+
 fn templates() -> Environment<'static> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.add_filter("grouped", grouped);
+    templates.add_filter("with_code", with_code);
     for (name, source) in TEMPLATES {
         templates.add_template(name, source).expect("the templates are valid");
     }
     templates
+}
+
+/// Escapes the text, and sets what is between backticks as code. That may be a backtick itself.
+fn with_code(mut text: &str) -> Value {
+    let mut html = String::new();
+    while let Some((before, rest)) = text.split_once('`')
+        && let Some((end, _)) = rest.match_indices('`').find(|&(end, _)| end > 0)
+    {
+        html += &format!("{}<code>{}</code>", HtmlEscape(before), HtmlEscape(&rest[..end]));
+        text = &rest[end + 1..];
+    }
+    Value::from_safe_string(format!("{html}{}", HtmlEscape(text)))
 }
 
 /// `1,234,567`

@@ -45,7 +45,7 @@ fn troubles_come_first_with_their_messages_and_pictures() {
         "default-src 'none'",
         "<dt>total</dt><dd>5</dd>",
         "2 failed, 1 missing",
-        "1 of these would match with --problem strojopis",
+        "1 of these would match with <code>--problem strojopis</code>",
         "line 2, column 1: expected one of the shapes",
         "<samp>aa\n^</samp>",
         "hint: cells of one colour",
@@ -62,6 +62,40 @@ fn troubles_come_first_with_their_messages_and_pictures() {
         assert_has(rest, part);
         rest = rest.split_once(part).unwrap().1;
     }
+}
+
+#[test]
+fn it_opens_with_a_cell_for_each_test_that_leads_to_its_card_or_row() {
+    let site = Site::new();
+    for number in 1..=30 {
+        site.write(format!("t/{number}.in"), "1");
+        site.write(format!("t/{number}.ans"), (number % 2).to_string());
+    }
+    site.run("check t --report page.html -- cat").exits(1);
+    let page = page(&site);
+    let cells: Vec<_> = page.split_once("<dl").unwrap().0.split("<a class=").skip(1).collect();
+    assert_eq!(cells.len(), 30);
+    for (number, cell) in (1..).zip(cells) {
+        let status = ["differed", "matched"][number % 2];
+        assert_has(cell, &format!("title=\"{number}.in: {status}\""));
+        let id = cell.split_once("href=\"#").unwrap().1.split_once('"').unwrap().0;
+        let target = page.split_once(&format!(" id=\"{id}\"")).unwrap().1;
+        assert!(target.split_once(".in<").unwrap().0.ends_with(&format!(">{number}")), "{id}");
+    }
+}
+
+#[test]
+fn messages_have_code_in_place_of_backticks_and_each_hint_comes_once() {
+    let site = Site::new();
+    for (name, content) in [("a", BAD_TETRIS), ("b", BAD_TETRIS), ("c", "1 3\n<b>\n")] {
+        site.write(format!("inbox/{name}.tetris"), content);
+    }
+    site.run("batch --report page.html").exits(1);
+    let page = page(&site);
+    let body = page.split_once("<script>").unwrap().0;
+    assert_has(body, "<code>&lt;</code>");
+    assert!(!body.contains('`'), "{body}");
+    assert_eq!(body.matches("hint: cells of one colour").count(), 1);
 }
 
 #[test]

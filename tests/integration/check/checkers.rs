@@ -36,7 +36,7 @@ fn a_validator_gets_input_expected_feedback_and_flags_and_reads_the_actual() {
     let said = Run::from(command.output().unwrap()).exits(1).stdout;
     assert_has(
         &said,
-        "the validator rejects it\n  | ab\n  | jury\n  | AB\n  | float_tolerance 1e-6\n",
+        "the validator rejects it\n    | ab\n    | jury\n    | AB\n    | float_tolerance 1e-6\n",
     );
     assert!(!said.contains("debug"));
 }
@@ -114,7 +114,7 @@ fn it_judges_long_answers_and_those_of_built_in_solvers_by_every_expected_one() 
     ["t/1.in", "t/1.ans"].iter().for_each(|name| site.write(name, "1234567\n".repeat(1 << 18)));
     check(&site, "--checker", "").exits(0);
     site.write("t/1.out", "other");
-    assert_has(&check(&site, "--checker", "").exits(1).stdout, "1.out and 1.ans disagree");
+    assert_has(&check(&site, "--checker", "").exits(1).stdout, "1.ans disagree");
 
     site.write("inbox/a.tetris", TETRIS);
     site.write("inbox/a.tetris.out", TETRIS_ANSWER);
@@ -147,11 +147,12 @@ fn a_missing_checker_or_flags_that_clash_exit_2() {
     );
     for flags in [
         "--checker true --validator true",
-        "--checker true --tolerance 1",
+        "--checker true --tolerance 0.1",
         "--validator true --ignore-case",
         "--checker true --validator-flags x",
         "--checker-timeout 1",
         "--checker=",
+        "--checker 'true",
     ] {
         assert_eq!(site.run(&format!("check t {flags} -- cat")).exits(2).stdout, "");
     }

@@ -22,25 +22,26 @@ fn numbers_match_within_an_absolute_or_a_relative_error() {
         ("100", "200", "0.5", 1),
         ("1", "+1.0", "0", 0),
         ("9007199254740993", "9007199254740992", "0", 1),
-        ("1.5", "nan", "1e9", 1),
-        ("NaN", "1.5", "1e9", 1),
+        ("1.5", "nan", "0.9", 1),
+        ("NaN", "1.5", "0.9", 1),
         ("nan", "nan", "1e-6", 0),
-        ("inf", "1e308", "1e9", 1),
+        ("inf", "1e308", "0.9", 1),
         ("1e999", "2e999", "1e-6", 1),
         ("1.5", "1,5", "0.1", 1),
         ("1.5", "1.5x", "0.1", 1),
-        ("1.5 2", "1.5", "9", 1),
+        ("1.5 2", "1.5", "0.9", 1),
         ("yes 1.5", "YES 1.5", "0.1", 1),
     ] {
         let run = check(expected, actual, &format!("--tolerance {tolerance}"));
         assert_eq!(run.code, Some(code), "{expected} and {actual}");
     }
-    for tolerance in ["nan", "inf", "-1", "tiny"] {
+    for tolerance in ["nan", "inf", "-1", "tiny", "1", "1e6"] {
         assert_has(
             &check("", "", &format!("--tolerance={tolerance}")).exits(2).stderr,
             "such as 1e-6",
         );
     }
+    assert_has(&check("0.5", "7", "--tolerance 1e6").exits(2).stderr, "minus missing");
 }
 
 #[test]
@@ -70,7 +71,7 @@ fn the_flags_that_would_help_are_told_once_and_do_help() {
         "3.ans=No",
     ]);
     let said = site.run("check t -- cat").exits(1).stdout;
-    assert_has(&said, "hint: 3 of these would match with --tolerance 1e-6 --ignore-case");
+    assert_has(&said, "hint: 3 of these would match with `--tolerance 1e-6 --ignore-case`");
     assert_eq!(said.matches("--tolerance").count(), 1);
     site.run("check t --tolerance 1e-6 --ignore-case -- cat").exits(0);
 
@@ -115,6 +116,6 @@ fn a_difference_shows_the_line_of_each_side() {
     ] {
         let [wanted, got]: [String; 2] = lines;
         let said = check(expected, actual, "").exits(1).stdout;
-        assert_has(&said, &format!("\n  expected {wanted}\n  actual   {got}\n"));
+        assert_has(&said, &format!("\n    expected {wanted}\n    actual   {got}\n"));
     }
 }

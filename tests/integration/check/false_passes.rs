@@ -81,8 +81,10 @@ fn tests_behind_links_are_run() {
     }
     let run = site.run("check t --json -- cat").exits(1);
     assert_eq!(run.json()["differences"], serde_json::json!(["2.in", "group/2.in"]));
-    assert_eq!(run.counts(COUNTS), [7, 1, 2, 0, 0, 4]);
-    assert_eq!(site.run("check t --follow --json -- cat").counts(COUNTS), [7, 1, 2, 2, 0, 2]);
+    assert_eq!(run.counts(COUNTS), [3, 1, 2, 0, 0, 0]);
+    site.link("t/3.in", "../pool/2.in");
+    site.link("pool/back", "../t");
+    assert_eq!(site.run("check t --json -- cat").counts(COUNTS), [4, 1, 2, 1, 0, 0]);
 }
 
 #[test]
@@ -96,6 +98,10 @@ fn a_test_that_cannot_be_run_or_read_is_no_pass() {
         "echo 2 | tee 2.in >2.out; ln -s nowhere 2.ans",
         "echo 2 | tee 2.in >2.out; mkfifo 2.ans",
         "echo 2 >2.in; ln -s /dev/zero 2.ans",
+        "ln -s ../unmounted/secret 2.group",
+        "ln -s ../unmounted/secret .2.group",
+        "ln -s 2.group 2.group",
+        "mkfifo 2.in",
         "mkdir -m 0 2.group",
         "mkdir -m 0 .2.group",
         "mkdir -m 0 ../locked; ln -s ../locked 2.group",
@@ -137,16 +143,42 @@ fn an_answer_with_no_input_is_named_unless_its_test_is_left_out() {
     site.write("inputs/sample/1.in", "1");
     assert_has(
         &site.run("check inputs --answers t -- cat").exits(1).stdout,
-        "secret/7.ans: an expected answer in ",
+        "secret/7.ans: an expected answer with no input, at t/secret/7.ans",
     );
 }
 
 #[test]
-fn results_whose_inputs_have_left_are_only_mentioned() {
-    let site = site_with(&["1.in=1", "2.in=2"]);
-    site.run("batch t --out done -- cat").exits(0);
-    std::fs::remove_file(site.path("t/2.in")).unwrap();
-    assert_has(&site.run("check t --answers done -- cat").exits(0).stdout, "1, such as 2.in.out");
+fn a_broken_link_may_hide_tests_of_any_shard_and_any_name() {
+    let site = one_good_test();
+    site.link("t/.#1.in", "an-editors-lock");
+    site.run("check t -- cat").exits(0);
+    site.link("t/secret", "nowhere");
+    for flags in ["--shard 1/2", "--shard 2/2", "--only *.in"] {
+        let said = site.run(&format!("check t {flags} -- cat")).exits(2).stdout;
+        assert_has(&said, "secret: it may stand for tests, but it is a link to nothing");
+    }
+    site.run("check t/1.in -- cat").exits(0);
+}
+
+#[test]
+fn only_a_config_that_was_named_leaves_out_a_test() {
+    for config in [
+        "input.ignore = ['secret']",
+        "input.only = ['1.in']",
+        "input.marker = '{name}2.in'",
+        "outbox = 't/secret'",
+        "input.archive = 't/secret'",
+    ] {
+        let site = site_with(&["1.in=1", "1.ans=1", "secret/12.in=2", "secret/12.ans=3"]);
+        site.write("config.toml", config);
+        let said = site.run("check t -- cat").exits(1).stdout;
+        assert_has(&said, "secret/12.in: token 1");
+        assert_eq!(said.contains("only if `--config` names"), config.contains('['), "{said}");
+        if !config.contains("marker") {
+            site.run("check t --config config.toml -- cat").exits(0);
+            tool(&mut site.shell("DROPSOLVE_CONFIG=config.toml $DROPSOLVE check t -- cat"));
+        }
+    }
 }
 
 #[test]
@@ -161,50 +193,9 @@ fn tests_that_globs_leave_out_are_mentioned() {
         "big/3.ans=",
     ]);
     site.write("config.toml", "input.ignore = ['big']");
-    let said = site.run("check t --only *.in -- cat").exits(0).stdout;
-    assert_has(&said, "left out tests or folders: 2, such as 2.inp\n");
+    let said = site.run("check t --config config.toml --only *.in -- cat").exits(0).stdout;
+    assert_has(&said, "left out 2 tests or folders by the ignore or only globs, such as 2.inp\n");
     assert_has(&site.run("check t --only *.none -- cat").exits(1).stderr, "no input");
-}
-
-#[test]
-fn what_batch_wrote_beside_the_inputs_hides_no_answer() {
-    for (input, answer) in [
-        ("1.in", "1.ans"),
-        ("1.in", "1.sol"),
-        ("in1.dat", "out1.dat"),
-        ("input/1.txt", "output/1.txt"),
-    ] {
-        let site = site_with(&[&format!("{input}=1"), &format!("{answer}=2")]);
-        site.run("batch t --out t -- cat").exits(0);
-        for program in ["cat", "echo 2"] {
-            let said = site.run(&format!("check t -- {program}")).exits(1).stdout;
-            let line = said.lines().next().unwrap();
-            let names = line
-                .split_once("its expected answers ")
-                .unwrap()
-                .1
-                .split_once(" disagree")
-                .unwrap()
-                .0;
-            let mut names: Vec<_> = names.split(" and ").collect();
-            names.retain(|name| *name != format!("{input}.out"));
-            assert_eq!(names, [answer]);
-            assert_has(&said, "1 file in");
-        }
-        site.run("check t --ignore *.out -- echo 2").exits(0);
-        site.run(&format!("check t --ignore {answer} -- cat")).exits(1);
-    }
-}
-
-#[test]
-fn no_naming_of_batch_turns_an_answer_into_a_test() {
-    for (input, answer) in [("in1.txt", "out1.txt"), ("in/1.txt", "out/1.txt")] {
-        for naming in ["append", "out", "ans"] {
-            let site = site_with(&[&format!("{input}=5"), &format!("{answer}=25")]);
-            site.run(&format!("batch t --out t --naming {naming} -- cat")).exits(0);
-            assert_has(&site.run("check t -- cat").exits(1).stdout, "disagree");
-        }
-    }
 }
 
 #[test]
@@ -245,6 +236,7 @@ fn a_billion_ways_through_links_end_in_an_error() {
         site.make_folder(format!("chain/{step}"));
         site.link(&format!("chain/{step}/{name}"), &format!("../{}", step + 1));
     }
+    site.make_folder("chain/30");
     site.link("t/chain", "../chain/0");
     for flags in ["", "--follow"] {
         let run = site.run(&format!("check t {flags} -- cat"));

@@ -138,8 +138,12 @@ fn words_that_only_describe_a_test_pair_nothing() {
         "o.txt.out=10",
         "my.out.in=11",
         "my.out.ans=11",
+        "zoom_in_input.txt=12",
+        "zoom_in_output.txt=12",
+        "zoom_out_input.txt=13",
+        "zoom_out_output.txt=13",
     ]);
-    assert_eq!(site.run("check t --json -- cat").exits(0).counts(["total", "matched"]), [11, 11]);
+    assert_eq!(site.run("check t --json -- cat").exits(0).counts(["total", "matched"]), [13, 13]);
 }
 
 #[test]
@@ -163,9 +167,7 @@ fn a_folder_of_inputs_finds_its_sibling() {
 
 #[test]
 fn answers_in_a_sibling_folder_count_beside_those_among_the_inputs() {
-    let site = site_with(&["in/1.in=1"]);
-    site.run("batch t/in --out t/out --naming ans -- echo 2").exits(0);
-    site.run("batch t/in --out t/in --naming ans -- cat").exits(0);
+    let site = site_with(&["in/1.in=1", "in/1.ans=1", "out/1.ans=2"]);
     for tests in ["t", "t/in", "t/in/1.in"] {
         assert_has(&site.run(&format!("check {tests} -- cat")).exits(1).stdout, "disagree");
     }
@@ -243,21 +245,18 @@ fn files_and_folders_may_be_named_together() {
 }
 
 #[test]
-fn for_other_files_among_the_tests_a_flag_is_suggested_that_works() {
-    for (input, answer, flags) in [
-        ("1.in", "1.ans", "--only '*.in'"),
-        ("x.in.1", "x.out.1", "--ignore '*.desc' --ignore '*.yaml'"),
-    ] {
-        let site = site_with(&[
-            &format!("{input}=1"),
-            &format!("{answer}=1"),
-            "1.desc=",
-            "testdata.yaml=",
-        ]);
-        let said = site.run("check t -- cat").exits(1).stdout;
-        assert_eq!(said.matches(&format!("leave them out with {flags}\n")).count(), 1, "{said}");
-        site.run(&format!("check t {} -- cat", flags.replace('\'', ""))).exits(0);
+fn in_each_the_other_files_of_a_package_are_left_out() {
+    for (input, answer) in LAYOUTS {
+        let site = Site::new();
+        for name in [input, answer].map(|name| format!("t/{}", name.replace('#', "1"))) {
+            site.write(&name, "1");
+            for other in ["gen.py", "testdata.yaml", "sol.c", "solution.cpp"] {
+                site.write(std::path::Path::new(&name).with_file_name(other), other);
+            }
+        }
+        let input_path = site.path(format!("t/{}", input.replace('#', "1")));
+        site.write(input_path.with_file_name("1.desc"), "");
+        let run = site.run("check t --json -- cat");
+        assert_eq!(run.counts(COUNTS), [1, 1, 0, 0, 0, 0], "{input}: {}", run.stderr);
     }
-    let said = site_with(&["1.in=1", "1.ans=1", "2.in=2"]).run("check t -- cat").exits(1).stdout;
-    assert!(!said.contains("hint"), "{said}");
 }

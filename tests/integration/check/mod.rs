@@ -4,7 +4,10 @@ mod checkers;
 mod comparing;
 mod false_passes;
 mod layouts;
+mod own_results;
+mod packages;
 mod programs;
+mod summary;
 mod tables;
 
 use crate::harness::*;
@@ -80,10 +83,7 @@ fn a_difference_is_told_by_label() {
     assert_has(&said, "wrong.in: T: expected 2, got 1; Z: expected 0, got 1\n");
     assert_has(&said, "short.in: Z: expected nothing more, got 1\n");
     assert_has(&said, "long.in: token 6: expected 7, got nothing more\n");
-    assert_has(
-        &said,
-        "alone.in: no expected answer; looked for alone.in.out, alone.ans, alone.out",
-    );
+    assert_has(&said, "alone.in: no expected answer\n");
     assert_eq!(site.run("check tests --json").counts(COUNTS), [6, 0, 4, 1, 1, 0]);
 }
 
@@ -92,7 +92,7 @@ fn a_missing_answer_or_no_input_at_all_exits_1() {
     let site = Site::new();
     assert_has(&site.run("check inbox").exits(1).stderr, "no input");
     site.link("inbox/link", "nowhere");
-    site.run("check inbox --shard 1/1").exits(1);
+    site.run("check inbox --shard 1/1").exits(2);
     std::fs::remove_file(site.path("inbox/link")).unwrap();
     site.write("inbox/a.tetris", TETRIS);
     site.run("check inbox").exits(1);
@@ -116,8 +116,8 @@ fn tests_under_the_other_rules_are_pointed_out_once() {
         site.write(format!("tests/{name}.out"), answer);
     }
     let said = site.run("check tests").exits(1).stdout;
-    assert_has(&said, "2 of these would match with --problem tetris-coci");
-    assert_has(&said, "1 of these would match with --problem strojopis");
+    assert_has(&said, "2 of these would match with `--problem tetris-coci`");
+    assert_has(&said, "1 of these would match with `--problem strojopis`");
     assert_eq!(said.matches("would match").count(), 2);
 }
 

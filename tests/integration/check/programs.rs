@@ -66,7 +66,7 @@ fn the_report_names_the_program_and_shows_times_and_texts() {
     let mut rest = page.as_str();
     for part in [
         "Program: <code>sh -u</code>, judged with <code>--ignore-case</code>",
-        "  | first",
+        "<samp>first\nlast",
         "<h4>input</h4>",
         "echo first &gt;&amp;2",
         "<h4>expected</h4>",

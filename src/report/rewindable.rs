@@ -5,13 +5,13 @@ use std::io::{self, Read, Seek, SeekFrom, Take, Write};
 
 /// A stream that can go back, since all that is read from it is copied to a temporary file.
 /// It reads only on demand, so an early error in an endless stream still ends the run.
-pub(crate) struct Spool<R> {
+pub(crate) struct Rewindable<R> {
     /// `None` after its end: a terminal would wait for more if it were asked again.
     stream: Option<Take<R>>,
     copy: File,
 }
 
-impl<R: Read> Spool<R> {
+impl<R: Read> Rewindable<R> {
     pub fn new(stream: R, max_size: u64) -> io::Result<Self> {
         // One byte more shows the solver that the input is too large.
         let stream = Some(stream.take(max_size.saturating_add(1)));
@@ -19,7 +19,7 @@ impl<R: Read> Spool<R> {
     }
 }
 
-impl<R: Read> Read for Spool<R> {
+impl<R: Read> Read for Rewindable<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let copied = self.copy.read(buffer)?;
         let Some(stream) = self.stream.as_mut().filter(|_| copied == 0 && !buffer.is_empty())
@@ -38,7 +38,7 @@ impl<R: Read> Read for Spool<R> {
     }
 }
 
-impl<R> Seek for Spool<R> {
+impl<R> Seek for Rewindable<R> {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         self.copy.seek(position)
     }

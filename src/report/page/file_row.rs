@@ -4,27 +4,30 @@ use serde::Serialize;
 
 use crate::engine::Solved;
 use crate::input::InputPath;
-use crate::outcome::InputError;
+use crate::outcome::{Cause, InputError};
 use crate::report::{Excerpt, Row};
 
-/// More than the tags around one row of the table.
+/// More than the tags around one row of the table, and those of its cell.
 const MARKUP_BYTES: usize = 200;
-/// The longest that a character gets in HTML, as in `&quot;`.
-const ENTITY_BYTES: usize = 6;
+/// The longest that a character gets in HTML, as a backtick does in `</code>`.
+const ENTITY_BYTES: usize = 7;
 
 /// One row of the page's table.
 #[derive(Serialize)]
-pub(super) struct Entry {
-    name: String,
+pub(super) struct FileRow {
+    pub name: String,
     status: &'static str,
     problem: Option<String>,
     /// The failure, the difference, the reason for skipping, or else the answer.
     message: String,
+    /// The message is dropsolve's own wording, in which backticks enclose code.
+    has_code: bool,
     was: Option<String>,
     excerpt: Option<String>,
-    hints: Vec<String>,
     /// `None` if nothing ran.
     time: Option<String>,
+    #[serde(skip)]
+    pub hint: Option<String>,
     #[serde(skip)]
     pub sides: [Option<Excerpt>; 2],
     #[serde(skip)]
@@ -33,33 +36,34 @@ pub(super) struct Entry {
     pub solved: Option<Solved>,
 }
 
-impl Entry {
-    /// The entry, and an upper bound on the bytes that it takes in the table.
+impl FileRow {
+    /// The row, and an upper bound on the bytes that it takes in the table and as a cell.
     pub fn weighed(row: &Row) -> (Self, usize) {
-        let entry = Self::new(row);
-        let optional = [&entry.problem, &entry.was, &entry.excerpt].into_iter().flatten();
-        let texts = [&entry.name, &entry.message].into_iter().chain(optional).chain(&entry.hints);
-        let escaped = |byte| if b"<>&\"'/".contains(&byte) { ENTITY_BYTES } else { 1 };
+        let own = Self::new(row);
+        let optional = [&own.problem, &own.was, &own.excerpt, &own.hint].into_iter().flatten();
+        let texts = [&own.name, &own.name, &own.message].into_iter().chain(optional);
+        let escaped = |byte| if b"<>&\"'/`".contains(&byte) { ENTITY_BYTES } else { 1 };
         let weight = MARKUP_BYTES + texts.flat_map(|text| text.bytes()).map(escaped).sum::<usize>();
-        (entry, weight)
+        (own, weight)
     }
 
     fn new(row: &Row) -> Self {
         let (record, comparison) = (row.record(), row.comparison.as_deref());
         let failure = record.as_ref().and_then(|record| record.error.as_deref());
-        let remedy = comparison.and_then(|comparison| comparison.remedy.as_ref());
-        let remedy = remedy.map(|flags| format!("it matches with {flags}"));
-        let hint = failure.and_then(|failure| failure.hint.clone());
-        let excerpt = failure.and_then(|failure| failure.excerpt.clone());
+        // The hint about time-outs is among those of the whole run.
+        let hint =
+            failure.filter(|it| it.cause != Some(Cause::Timeout)).and_then(|it| it.hint.clone());
+        let excerpt = failure.and_then(|it| it.stderr().or_else(|| it.excerpt.clone()));
         let ran = record.as_ref().filter(|record| record.attempts > 0);
         Self {
             name: row.path.to_string(),
             status: row.status.label(),
             problem: record.as_ref().and_then(|record| record.problem.clone()),
             message: failure.map_or_else(|| note_or_answer(row), message),
+            has_code: failure.is_some(),
             was: row.was().map(Into::into),
             excerpt: excerpt.or_else(|| comparison?.message.clone()),
-            hints: hint.into_iter().chain(remedy).collect(),
+            hint,
             time: ran.map(|record| format!("{:.3} s", record.seconds)),
             sides: comparison.map_or([None, None], |comparison| {
                 [comparison.expected_excerpt.clone(), comparison.actual_excerpt.clone()]

@@ -1,0 +1,54 @@
+//! The mark on a result that `batch` wrote among people's own files. It lets `check` tell a
+//! program's output from an expected answer.
+//!
+//! The mark is the digest of the result's bytes, so a file that someone has corrected is theirs. It
+//! is an extended attribute or, on a file system without those, the name of an empty hidden file.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use rustix::fs::{XattrFlags, fsetxattr, getxattr};
+use rustix::io::Errno;
+
+use crate::cancel::Cancel;
+use crate::engine::Digest;
+use crate::sys::{Folder, name_hash};
+
+const ATTRIBUTE: &str = "user.dropsolve.written";
+
+/// `result` is about to get this `name` in `folder`.
+pub(super) fn mark_as_result(
+    result: &File,
+    folder: &Folder,
+    name: &OsStr,
+    digest: Digest,
+) -> io::Result<()> {
+    match fsetxattr(result, ATTRIBUTE, &digest.0.to_le_bytes(), XattrFlags::empty()) {
+        Err(Errno::NOTSUP) => match folder.create(&mark_file(name, digest)) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            _ => Ok(()),
+        },
+        marked => Ok(marked?),
+    }
+}
+
+pub(crate) fn is_marked_as_result(path: &Path) -> bool {
+    let digest = || {
+        let file = path.is_file().then(|| File::open(path).ok())??;
+        Digest::of(file, &Cancel::default()).ok()
+    };
+    let mut mark = [0; 8];
+    match getxattr(path, ATTRIBUTE, &mut mark[..]) {
+        Ok(_) => digest().is_some_and(|digest| digest.0.to_le_bytes() == mark),
+        Err(Errno::NOTSUP) => digest()
+            .zip(path.file_name())
+            .is_some_and(|(digest, name)| path.with_file_name(mark_file(name, digest)).exists()),
+        Err(_) => false,
+    }
+}
+
+fn mark_file(name: &OsStr, digest: Digest) -> OsString {
+    format!(".dropsolve-written-{:016x}", Digest::of_numbers([name_hash(name), digest.0]).0).into()
+}
