@@ -22,7 +22,7 @@ pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS};
 use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
 use self::paths::{Folders, home_folder};
-use crate::engine::{Catalogue, Engine, Globs, NameTemplate, presets};
+use crate::engine::{Catalogue, Engine, Globs, NameTemplate, presets, starts_with_folder};
 use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Format, Naming, Style};
@@ -125,6 +125,9 @@ impl Config {
             return Err(ConfigError::about(marker, message));
         }
         let encoding = file.input.encoding.map(|label| label.0);
+        let catalogue = Catalogue::new(in_force, left_out, &file.input.detect, encoding);
+        let marker = file.input.marker.as_ref();
+        let marker = marker.map(|marker| marker.get_ref().with_extensions(&catalogue.extensions));
         Ok(Self {
             source: origin.path.clone(),
             real_folders: real,
@@ -135,12 +138,12 @@ impl Config {
             threads: file.threads.0,
             log: file.log,
             after: file.input.after,
-            marker: file.input.marker.clone().map(Spanned::into_inner),
+            marker,
             prune: file.input.prune,
             output: file.output,
             watch: file.watch.clone(),
             hook: program::hook(&file.watch, origin)?.map(Arc::new),
-            catalogue: Catalogue::new(in_force, left_out, &file.input.detect, encoding),
+            catalogue,
             warnings: warnings
                 .iter()
                 .take(MOST_WARNINGS)
@@ -175,6 +178,15 @@ impl Config {
             .chain(also_own.iter().map(|path| real_path(path)));
         let root = if root == self.inbox { self.real_folders[0].clone() } else { real_path(root) };
         Rules::new(&root, self.ignore.clone(), self.only.clone(), self.marker.clone(), own)
+    }
+
+    /// Whether a `paths` or `only` glob starts with this folder, spelled out. People are meant to
+    /// drop files there, so it must not be pruned.
+    pub fn names_folder(&self, below_inbox: &Path) -> bool {
+        let tables = self.written.problems.values();
+        let paths = tables.filter_map(|table| table.paths.as_ref());
+        let mut globs = paths.chain([&self.written.input.only]).flat_map(Spanned::get_ref);
+        globs.any(|glob| starts_with_folder(glob, below_inbox))
     }
 
     /// The inbox, the outbox, the archive and the failed folder.

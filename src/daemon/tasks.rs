@@ -162,6 +162,9 @@ pub(super) fn compare(
 /// Removes a folder of the inbox if it is empty. Returns whether it did.
 pub(super) fn prune(folder: &HotFolder, path: &InputPath) -> Result<bool, Abort> {
     use io::ErrorKind::{DirectoryNotEmpty, NotADirectory, NotFound, ResourceBusy};
+    if folder.config.names_folder(path.as_path()) {
+        return Ok(false);
+    }
     let _activity = activity::begin(Step::Prune, path.as_path());
     match folder
         .inbox

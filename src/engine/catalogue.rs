@@ -41,6 +41,8 @@ pub(crate) struct Catalogue {
     /// Those in force come first, in the order that their `paths` are tried.
     pub(super) problems: Arc<[Arc<Problem>]>,
     count_in_force: usize,
+    /// All that the problems in force claim.
+    pub extensions: Arc<[String]>,
     pub(super) forced: Option<Arc<Problem>>,
     pub(super) detect: Arc<[Detect]>,
     /// For the built-in solvers, where a file has no byte order mark.
@@ -55,14 +57,16 @@ impl Catalogue {
         encoding: Option<&'static Encoding>,
     ) -> Self {
         let has_coci = in_force.iter().any(|problem| problem.name == "tetris-coci");
+        let extensions = in_force.iter().flat_map(|problem| problem.extensions.clone()).collect();
         for problem in &mut in_force {
+            problem.result = problem.result.as_ref().map(|name| name.with_extensions(&extensions));
             if let Method::BuiltIn { solver: Solver::Tetris(shapes), .. } = &mut problem.method {
                 shapes.suggests_coci = has_coci;
             }
         }
         let count_in_force = in_force.len();
         let problems = in_force.into_iter().chain(left_out).map(Arc::new).collect();
-        Self { problems, count_in_force, forced: None, detect: detect.into(), encoding }
+        Self { problems, count_in_force, extensions, forced: None, detect: detect.into(), encoding }
     }
 
     /// A catalogue that takes every input for this one problem.

@@ -51,6 +51,15 @@ impl Globs {
     }
 }
 
+/// Whether the leading parts of a glob have no wildcard, and are this folder. Braces and
+/// backslashes spell names out too: `{a,b}/**` starts with both `a` and `b`.
+pub(crate) fn starts_with_folder(glob: &str, folder: &Path) -> bool {
+    let glob = glob.trim_start_matches("./").trim_start_matches('/');
+    let ends = glob.match_indices('/').map(|(slash, _)| slash).chain([glob.len()]);
+    let starts = ends.map(|end| &glob[..end]).take_while(|start| !start.contains(['*', '?', '[']));
+    starts.filter_map(|start| Globs::new([start]).ok()).any(|start| start.matches(folder))
+}
+
 /// The regular expression for one glob, to be matched against folded paths.
 fn expression(pattern: &str) -> Result<String, String> {
     let mut pattern = pattern.trim_start_matches("./").trim_start_matches('/').to_owned();

@@ -14,7 +14,7 @@ mod template;
 mod tests;
 
 pub(crate) use catalogue::{Catalogue, YIELDING_EXTENSION, presets};
-pub(crate) use globs::Globs;
+pub(crate) use globs::{Globs, starts_with_folder};
 pub(crate) use names::is_filler;
 pub(crate) use problem::{Method, Problem};
 pub(crate) use reader::{Digest, InputReader};

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::template::last_extension;
+use super::template::extension_among;
 use super::{Globs, NameTemplate};
 use crate::program::Program;
 use crate::solvers::Solver;
@@ -57,19 +57,13 @@ impl Problem {
     /// An input's extension: the longest of this problem's that fits, such as `tar.gz`, or else the
     /// last part of its name.
     pub fn extension_of<'a>(&self, name: &'a OsStr) -> &'a [u8] {
-        let bytes = name.as_encoded_bytes();
-        let endings =
-            (1..bytes.len()).filter(|&dot| bytes[dot] == b'.').map(|dot| &bytes[dot + 1..]);
-        let mut own = endings.filter(|ending| {
-            self.extensions.iter().any(|own| ending.eq_ignore_ascii_case(own.as_bytes()))
-        });
-        own.next().unwrap_or_else(|| last_extension(name))
+        extension_among(&self.extensions, name)
     }
 
     /// The name that `result` gives to an input's answer, and that name's extension.
     pub fn chosen_name(&self, input: &OsStr) -> Option<(OsString, Vec<u8>)> {
         let template = self.result.as_ref()?;
-        let name = template.expand(input, self.extension_of(input));
+        let name = template.expand(input);
         let written = template.ending().split_once('.').map(|(_, extension)| extension.as_bytes());
         let extension = written.unwrap_or_else(|| self.extension_of(&name)).to_vec();
         Some((name, extension))

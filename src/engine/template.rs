@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +10,25 @@ const NAME: &str = "{name}";
 const STEM: &str = "{stem}";
 
 /// Text with `{name}` for the input's name, and `{stem}` for that without its extension.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct NameTemplate(String);
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct NameTemplate {
+    text: String,
+    /// Those that the problems claim, so that the stem of `a.tar.gz` can be `a`.
+    extensions: Arc<[String]>,
+}
+
+impl PartialEq for NameTemplate {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl From<NameTemplate> for String {
+    fn from(template: NameTemplate) -> Self {
+        template.text
+    }
+}
 
 impl TryFrom<String> for NameTemplate {
     type Error = &'static str;
@@ -23,18 +40,23 @@ impl TryFrom<String> for NameTemplate {
         } else if text.starts_with('.') || text.contains(['/', '\0']) || literal.len() > 64 {
             Err("expected a file name that is not hidden, has no `/`, and adds at most 64 bytes")
         } else {
-            Ok(Self(text))
+            Ok(Self { text, extensions: Arc::default() })
         }
     }
 }
 
 impl NameTemplate {
-    /// `extension` is the input's, without its dot.
-    pub fn expand(&self, name: &OsStr, extension: &[u8]) -> OsString {
-        let name = name.as_bytes();
+    /// The same template, for inputs that may have one of these extensions.
+    pub fn with_extensions(&self, extensions: &Arc<[String]>) -> Self {
+        Self { text: self.text.clone(), extensions: Arc::clone(extensions) }
+    }
+
+    /// The name of an input's marker or result, from the input's name alone.
+    pub fn expand(&self, name: &OsStr) -> OsString {
+        let (extension, name) = (extension_among(&self.extensions, name), name.as_bytes());
         let stem =
             if extension.is_empty() { name } else { &name[..name.len() - extension.len() - 1] };
-        let (mut expanded, mut rest) = (Vec::new(), self.0.as_str());
+        let (mut expanded, mut rest) = (Vec::new(), self.text.as_str());
         while let Some(start) = rest.find('{') {
             expanded.extend(&rest.as_bytes()[..start]);
             expanded.extend(if rest[start..].starts_with(NAME) { name } else { stem });
@@ -43,24 +65,19 @@ impl NameTemplate {
         OsString::from_vec([&expanded, rest.as_bytes()].concat())
     }
 
-    /// With the last part of the name for its extension.
-    pub fn expand_simply(&self, name: &OsStr) -> OsString {
-        self.expand(name, last_extension(name))
-    }
-
     /// What follows the last placeholder.
     pub fn ending(&self) -> &str {
-        self.0.rsplit('}').next().unwrap_or_default()
+        self.text.rsplit('}').next().unwrap_or_default()
     }
 
     /// Whether its names can be told from inputs, and traced back to them.
     pub fn can_be_marker(&self) -> bool {
-        self.0.matches('{').count() == 1 && self.0.len() > NAME.len()
+        self.text.matches('{').count() == 1 && self.text.len() > NAME.len()
     }
 
     /// What the one placeholder stands for in this name, if the name fits.
     pub fn placeholder_in<'a>(&self, name: &'a OsStr) -> Option<&'a OsStr> {
-        let beginning = self.0.split('{').next().unwrap_or_default();
+        let beginning = self.text.split('{').next().unwrap_or_default();
         let middle = name
             .as_bytes()
             .strip_prefix(beginning.as_bytes())?
@@ -69,7 +86,12 @@ impl NameTemplate {
     }
 }
 
-/// What follows the last dot. Empty if there is none.
-pub(super) fn last_extension(name: &OsStr) -> &[u8] {
-    std::path::Path::new(name).extension().unwrap_or_default().as_bytes()
+/// The longest of `claimed` that the name ends in, or else what follows its last dot, if anything.
+pub(super) fn extension_among<'a>(claimed: &[String], name: &'a OsStr) -> &'a [u8] {
+    let bytes = name.as_bytes();
+    let mut endings =
+        (1..bytes.len()).filter(|&dot| bytes[dot] == b'.').map(|dot| &bytes[dot + 1..]);
+    endings
+        .find(|ending| claimed.iter().any(|own| ending.eq_ignore_ascii_case(own.as_bytes())))
+        .unwrap_or_else(|| std::path::Path::new(name).extension().unwrap_or_default().as_bytes())
 }

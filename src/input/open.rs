@@ -34,6 +34,6 @@ impl Input<'_> {
 
     /// Its marker, if that is there.
     pub fn marker(&self, template: &NameTemplate) -> io::Result<Option<Stat>> {
-        Ok(self.folder.stat(&template.expand_simply(self.path.name()))?.filter(Stat::is_file))
+        Ok(self.folder.stat(&template.expand(self.path.name()))?.filter(Stat::is_file))
     }
 }

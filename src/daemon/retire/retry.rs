@@ -145,7 +145,7 @@ impl<'a> FailedInputs<'a> {
         self.move_file(&from, kept_as.name(), &home, delivered_as.name())?;
         // Without a marker the input would wait for ever.
         let Some(marker) = &self.config.marker else { return Ok(()) };
-        match home.folder.create(&marker.expand_simply(delivered_as.name())) {
+        match home.folder.create(&marker.expand(delivered_as.name())) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
                 log::warn!("{delivered_as}: cannot give it its marker: {error}");
             }

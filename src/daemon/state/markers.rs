@@ -30,7 +30,7 @@ impl FolderState {
         now: Instant,
     ) {
         let Some(template) = &self.policy.marker else { return };
-        let path = input.sibling(&template.expand_simply(input.name()));
+        let path = input.sibling(&template.expand(input.name()));
         let marker = SpentMarker { path, file, input: input.clone(), disposal };
         if self.policy.retires_shared_markers() {
             self.spent_markers.entry(InputPath::new(input.folder())).or_default().push(marker);
@@ -63,7 +63,7 @@ impl FolderState {
         let Some(stem) = template.placeholder_in(marker.name()) else { return Vec::new() };
         let needs_it = |input: &&InputPath| {
             template.placeholder_in(input.name()).is_none()
-                && input.sibling(&template.expand_simply(input.name())) == *marker
+                && input.sibling(&template.expand(input.name())) == *marker
         };
         self.files.active_named(&marker.sibling(stem)).filter(needs_it).cloned().collect()
     }

@@ -59,9 +59,8 @@ impl Policy {
 
     /// Whether several inputs may have one marker, which must not leave before the last of them.
     pub(super) fn retires_shared_markers(&self) -> bool {
-        let is_shared = |marker: &NameTemplate| {
-            marker.expand_simply("a.b".as_ref()) == marker.expand_simply("a.c".as_ref())
-        };
+        let is_shared =
+            |marker: &NameTemplate| marker.expand("a.b".as_ref()) == marker.expand("a.c".as_ref());
         self.after != After::Keep && self.marker.as_ref().is_some_and(is_shared)
     }
 }

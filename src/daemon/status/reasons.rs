@@ -42,7 +42,7 @@ pub(super) fn explain_wait(
 fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> String {
     let why = match reason {
         WaitReason::Marker => {
-            let marker = policy.marker.as_ref().map(|marker| marker.expand_simply(path.name()));
+            let marker = policy.marker.as_ref().map(|marker| marker.expand(path.name()));
             return format!(
                 "it waits for its marker, {} (input.marker)",
                 escape_path(marker.unwrap_or_default().as_ref())

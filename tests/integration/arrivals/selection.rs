@@ -49,3 +49,32 @@ fn globs_match_characters_in_either_spelling() {
     let config = "input.ignore = ['Entwürfe', '[čć]*', 'z\u{30c}?']";
     assert_eq!(taken(config, "", &["Entwu\u{308}rfe/a", "Č", "žš", "đ"]), ["đ"]);
 }
+
+#[test]
+fn a_marker_and_a_result_have_the_same_stem() {
+    let site = Site::with_config(
+        "input.marker = '{stem}.done'\n\
+         problems.pack = { command = ['cat'], extensions = ['tar.gz'], result = '{stem}.txt' }",
+    );
+    for name in ["a.tar.gz", "a.done", "b.tar.gz", "b.tar.done"] {
+        site.write(format!("inbox/{name}"), "x\n");
+    }
+    site.run("batch");
+    assert_eq!(site.files("outbox"), ["a.txt"]);
+}
+
+#[test]
+fn a_folder_that_a_glob_spells_out_is_not_pruned() {
+    let site = Site::with_config(&queue_config(
+        "delete",
+        "input.prune = true\ninput.only = ['*.tetris', 'only/']\n\
+         problems.tetris.paths = ['./Class-B/deep/**', '*/in/**', '{c,d}/e*/**']",
+    ));
+    for folder in ["class-b/deep/er", "class", "x/in", "d/e", "only"] {
+        site.write(format!("inbox/{folder}/a.tetris"), TETRIS);
+    }
+    site.run("watch --once").exits(0);
+    assert_eq!(site.names("inbox"), ["class-b", "d", "only"]);
+    assert_eq!(site.names("inbox/class-b"), ["deep"]);
+    assert!(site.names("inbox/class-b/deep").is_empty() && site.names("inbox/d").is_empty());
+}

@@ -46,7 +46,7 @@ impl FileState {
                         .marker
                         .as_ref()
                         .filter(|_| !published.is_marker())
-                        .map(|marker| marker.expand_simply(name)),
+                        .map(|marker| marker.expand(name)),
                     cancel,
                 });
             }
