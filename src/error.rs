@@ -99,10 +99,13 @@ impl EnvError {
             Some(Abandoned::NoThread) => return "raise the limit on processes, or lower `threads`",
             None => {}
         }
-        if self.source.raw_os_error() == Some(libc::EMFILE) {
-            return "raise the limit on open files, or lower `threads`";
+        if let Some(remedy) = remedy_for_resources(&self.source) {
+            return remedy;
         }
         match (self.kind(), self.step) {
+            (WouldBlock, Step::RunProgram | Step::RunHook) => {
+                "raise the limit on processes, or lower `threads`"
+            }
             (_, Step::RunProgram) => "check the command, and that its program is executable",
             (_, Step::RunHook) => "check `watch.on_result` and `watch.on_result_timeout`",
             (_, Step::UseScratch) => "see that TMPDIR names a writable folder with free space",
@@ -131,6 +134,15 @@ impl EnvError {
             }
             _ => "check the disk or share",
         }
+    }
+}
+
+/// The remedy for an error that any step can meet, since it comes of a limit of the process.
+pub(crate) fn remedy_for_resources(error: &io::Error) -> Option<&'static str> {
+    match error.raw_os_error()? {
+        libc::EMFILE | libc::ENFILE => Some("raise the limit on open files, or lower `threads`"),
+        libc::ENOMEM => Some("free some memory, or lower `threads`"),
+        _ => None,
     }
 }
 

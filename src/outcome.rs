@@ -66,7 +66,7 @@ impl fmt::Display for InputErrorKind {
 /// How a program failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Cause {
+pub(crate) enum FailureCause {
     Exit,
     Signal,
     Timeout,
@@ -74,7 +74,7 @@ pub(crate) enum Cause {
     Output,
 }
 
-impl fmt::Display for Cause {
+impl fmt::Display for FailureCause {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
     }
@@ -94,7 +94,7 @@ pub(crate) struct Place {
 pub(crate) struct InputError {
     pub kind: InputErrorKind,
     /// For a program that has just run.
-    pub cause: Option<Cause>,
+    pub cause: Option<FailureCause>,
     /// One line.
     pub message: String,
     pub place: Option<Place>,
@@ -110,7 +110,7 @@ impl InputError {
     }
 
     /// "The program …"
-    pub fn of_program(cause: Cause, what: impl fmt::Display) -> Self {
+    pub fn of_program(cause: FailureCause, what: impl fmt::Display) -> Self {
         let error = Self::new(InputErrorKind::Command, format!("the program {what}"));
         Self { cause: Some(cause), ..error }
     }
@@ -158,7 +158,7 @@ impl InputError {
 struct JsonError {
     kind: InputErrorKind,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cause: Option<Cause>,
+    cause: Option<FailureCause>,
     message: String,
     #[serde(flatten)]
     place: Option<Place>,

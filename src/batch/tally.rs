@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::outcome::{Cause, InputError, InputErrorKind};
+use crate::outcome::{FailureCause, InputError, InputErrorKind};
 use crate::report::{NaturalOrder, Row, RowStatus};
 use crate::shortlist::Shortlist;
 
@@ -17,7 +17,7 @@ pub(crate) struct Tally {
     counts: BTreeMap<RowStatus, u64>,
     /// By kind and, for a program, by whether it crashed or timed out.
     pub failures: BTreeMap<(InputErrorKind, Option<&'static str>), Sample>,
-    pub causes: BTreeMap<Cause, u64>,
+    pub causes: BTreeMap<FailureCause, u64>,
     /// Where the timeout is set that a program ran past.
     pub timeout_hint: Option<String>,
     /// Rows that differ, or are missing, blocked or skipped.
@@ -45,15 +45,15 @@ impl Tally {
 
     fn add_failure(&mut self, row: &Row, failure: &InputError) {
         let how = match failure.cause {
-            Some(Cause::Exit | Cause::Signal) => Some("crashed"),
-            Some(Cause::Timeout) => Some("timed out"),
-            Some(Cause::Output) | None => None,
+            Some(FailureCause::Exit | FailureCause::Signal) => Some("crashed"),
+            Some(FailureCause::Timeout) => Some("timed out"),
+            Some(FailureCause::Output) | None => None,
         };
         self.failures.entry((failure.kind, how)).or_default().add(row);
         if let Some(cause) = failure.cause {
             *self.causes.entry(cause).or_default() += 1;
         }
-        if failure.cause == Some(Cause::Timeout) && self.timeout_hint.is_none() {
+        if failure.cause == Some(FailureCause::Timeout) && self.timeout_hint.is_none() {
             self.timeout_hint.clone_from(&failure.hint);
         }
     }

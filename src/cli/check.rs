@@ -10,17 +10,20 @@ use super::bulk::{self, Wording, args};
 use super::settings::Settings;
 use crate::batch::Selection;
 use crate::check::{Check, MatchRule, Operands, Suite};
-use crate::config::Config;
+use crate::config::{Config, Overrides};
 use crate::engine::Globs;
 use crate::error::Fatal;
 use crate::input::{OnlyGlobs, Rules};
-use crate::program::{Checker, Convention};
+use crate::program::{Checker, Convention, DefaultLimits};
 use crate::report::{Leniency, RowStatus};
 use crate::sys::{Links, real_path};
 use crate::text::escape_path;
 
 pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, Fatal> {
-    let config = settings.adopt(arguments.settings.overrides())?;
+    let config = settings.adopt(Overrides {
+        limits: Some(DefaultLimits::OF_A_JUDGE),
+        ..arguments.settings.overrides()
+    })?;
     let answers = arguments.answers.as_deref();
     let operands = Operands::new(&arguments.tests, answers)?;
     let (tests, match_rule) = (name_tests(arguments), match_rule(&arguments.judging)?);

@@ -127,6 +127,7 @@ pub(super) struct ProblemTable {
     pub command: Option<Spanned<Vec<String>>>,
     pub timeout: Option<Spanned<Timeout>>,
     pub max_output: Option<Spanned<Size>>,
+    pub success: Option<Spanned<Vec<i64>>>,
     pub input: Option<Spanned<InputMode>>,
     pub output: Option<Spanned<OutputMode>>,
     pub jobs: Option<Spanned<i64>>,

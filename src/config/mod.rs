@@ -26,7 +26,7 @@ use crate::engine::{Catalogue, Engine, Globs, NameTemplate, presets, starts_with
 use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Format, Naming, Style};
-use crate::program::Program;
+use crate::program::{DefaultLimits, Program};
 use crate::sys::{Stat, real_path, real_paths_in_time};
 use crate::text::{escape, escape_path};
 
@@ -49,6 +49,8 @@ pub(crate) struct Overrides {
     pub only: Vec<String>,
     pub problem: Option<String>,
     pub encoding: Option<EncodingLabel>,
+    /// For programs that set no limits of their own, in place of those that suit real tools.
+    pub limits: Option<DefaultLimits>,
 }
 
 /// The settings in force. Every path is absolute.
@@ -66,6 +68,8 @@ pub(crate) struct Config {
     pub output: Style,
     pub watch: WatchSection,
     pub hook: Option<Arc<Program>>,
+    /// Of programs that set none of their own.
+    pub limits: DefaultLimits,
     pub catalogue: Catalogue,
     real_folders: [PathBuf; 4],
     /// Settings that are almost surely mistakes, ready to log.
@@ -87,7 +91,8 @@ impl Config {
         };
         let mut file = toml::from_str(&origin.text).map_err(|error| origin.refuse(error.into()))?;
         apply(&mut file, overrides)?;
-        let mut config = Self::resolve(file, &origin).map_err(|error| origin.refuse(error))?;
+        let mut config =
+            Self::resolve(file, &origin, overrides.limits).map_err(|error| origin.refuse(error))?;
         if let Some(name) = &overrides.problem {
             config.catalogue = forcing(&config.catalogue, name)?;
         }
@@ -97,7 +102,7 @@ impl Config {
     /// The defaults, for a caller that names its own folders. They need no current folder.
     pub fn defaults() -> Result<Self, Fatal> {
         let origin = Origin::none(std::env::current_dir().unwrap_or_else(|_| "/".into()));
-        Self::resolve(ConfigFile::default(), &origin).map_err(|error| origin.refuse(error))
+        Self::resolve(ConfigFile::default(), &origin, None).map_err(|error| origin.refuse(error))
     }
 
     /// The default engine, taking every input for this problem. It touches no file.
@@ -107,7 +112,13 @@ impl Config {
         Ok(Engine { catalogue: forcing(&catalogue, problem)?, max_size: input.max_size.0 })
     }
 
-    fn resolve(mut file: ConfigFile, origin: &Origin) -> Result<Self, ConfigError> {
+    fn resolve(
+        mut file: ConfigFile,
+        origin: &Origin,
+        limits: Option<DefaultLimits>,
+    ) -> Result<Self, ConfigError> {
+        let limits = limits.unwrap_or(DefaultLimits::for_tools(file.input.max_size.0));
+        program::fill_in_limits(&mut file, limits);
         let mut warnings = warnings::find(&file, origin);
         let Folders { inbox, outbox, archive, failed, real } =
             Folders::resolve(&mut file, origin, &mut warnings)?;
@@ -143,6 +154,7 @@ impl Config {
             output: file.output,
             watch: file.watch.clone(),
             hook: program::hook(&file.watch, origin)?.map(Arc::new),
+            limits,
             catalogue,
             warnings: warnings
                 .iter()

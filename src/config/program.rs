@@ -1,17 +1,28 @@
 //! From a `[problems]` table with a `command` to a program, and back.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use toml::Spanned;
 
-use super::file::{Delay, ProblemTable, Timeout, WatchSection};
+use super::file::{ConfigFile, Delay, ProblemTable, Timeout, WatchSection};
 use super::paths::expand_home;
 use super::problems::refuse;
 use super::values::Size;
 use super::{ConfigError, MAX_THREADS, Origin, unplaced};
-use crate::program::{INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, OutputMode, Program};
+use crate::program::{
+    DefaultLimits, INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, OutputMode, Program,
+};
 
 const MOST_RETRIES: i64 = 1000;
+
+/// Gives each `command` the limits that its table does not set.
+pub(super) fn fill_in_limits(file: &mut ConfigFile, limits: DefaultLimits) {
+    for table in file.problems.values_mut().filter(|table| table.command.is_some()) {
+        table.timeout.get_or_insert(unplaced(Timeout(limits.timeout)));
+        table.max_output.get_or_insert(unplaced(Size(limits.max_output)));
+    }
+}
 
 pub(super) fn resolve(
     command: &Spanned<Vec<String>>,
@@ -35,6 +46,7 @@ pub(super) fn resolve(
     Ok(Program {
         timeout: value(&table.timeout).map_or(defaults.timeout, |timeout| timeout.0),
         max_output: value(&table.max_output).map_or(defaults.max_output, |size| size.0),
+        success: table.success.as_ref().map_or(Ok(defaults.success.clone()), exit_statuses)?,
         input: value(&table.input).copied().unwrap_or(defaults.input),
         output: value(&table.output).copied().unwrap_or(defaults.output),
         jobs: number(&table.jobs, 1, MAX_THREADS as i64)?.map(|jobs| jobs as usize),
@@ -55,8 +67,6 @@ pub(super) fn hook(watch: &WatchSection, origin: &Origin) -> Result<Option<Progr
     }
     Ok(Some(Program {
         timeout: watch.on_result_timeout,
-        // It gives no answer, so its standard output is only more messages.
-        output: OutputMode::File,
         max_output: u64::MAX,
         ..with_defaults(&watch.on_result, origin)?
     }))
@@ -80,6 +90,7 @@ pub(super) fn refuse_options(table: &ProblemTable) -> Result<(), ConfigError> {
     let message = |key| format!("`{key}` is an option of a `command`");
     refuse(&table.timeout, &message("timeout"))?;
     refuse(&table.max_output, &message("max_output"))?;
+    refuse(&table.success, &message("success"))?;
     refuse(&table.input, &message("input"))?;
     refuse(&table.output, &message("output"))?;
     refuse(&table.jobs, &message("jobs"))?;
@@ -93,6 +104,7 @@ pub(super) fn describe(program: &Program, table: &mut ProblemTable) {
     table.command = Some(unplaced(arguments.collect()));
     table.timeout = Some(unplaced(Timeout(program.timeout)));
     table.max_output = Some(unplaced(Size(program.max_output)));
+    table.success = Some(unplaced(program.success.iter().map(|&status| status.into()).collect()));
     table.input = Some(unplaced(program.input));
     table.output = Some(unplaced(program.output));
     table.jobs = program.jobs.map(|jobs| unplaced(jobs as i64));
@@ -124,6 +136,14 @@ pub(super) fn placeholders(
         let is_used = command.get_ref().iter().skip(1).any(|word| word.contains(text));
         Placeholder { key, text, is_asked_for, is_used }
     })
+}
+
+fn exit_statuses(key: &Spanned<Vec<i64>>) -> Result<Vec<u8>, ConfigError> {
+    let statuses: Result<BTreeSet<u8>, _> = key.get_ref().iter().map(|&it| it.try_into()).collect();
+    match statuses {
+        Ok(statuses) if !statuses.is_empty() => Ok(statuses.into_iter().collect()),
+        _ => Err(ConfigError::about(key, "expected exit statuses from 0 to 255, such as [0, 1]")),
+    }
 }
 
 fn value<T>(key: &Option<Spanned<T>>) -> Option<&T> {

@@ -1,6 +1,5 @@
 //! Settings that are valid, but almost surely a mistake.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use toml::Spanned;
@@ -10,6 +9,7 @@ use super::paths::expand_home;
 use super::{ConfigError, Origin, program, unplaced};
 use crate::input::After;
 use crate::outbox::Existing;
+use crate::program::find_executable;
 
 /// Looks at `file` as it was written, before anything in it is resolved.
 pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
@@ -110,16 +110,11 @@ fn glob_mistakes<'a>(
 
 fn command_mistake(command: &[String], origin: &Origin) -> Option<String> {
     let name = command.first()?;
-    let is_program = |path: &Path| {
-        let metadata = origin.folder.join(path).metadata();
-        metadata.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    let path = match name.contains('/') {
+        true => expand_home(Path::new(name), origin.home.as_deref()),
+        false => name.into(),
     };
-    let is_found = match (name.contains('/'), std::env::var_os("PATH")) {
-        (true, _) => is_program(&expand_home(Path::new(name), origin.home.as_deref())),
-        (false, folders) => std::env::split_paths(&folders.unwrap_or("/bin:/usr/bin".into()))
-            .any(|folder| is_program(&folder.join(name))),
-    };
-    if !is_found {
+    if find_executable(path.as_ref(), &origin.folder).is_none() {
         let advice = match name.contains(' ') {
             true => "give each argument as a string of its own",
             false => "a name without `/` is looked for on PATH, any other from the config's folder",

@@ -22,7 +22,7 @@ use crate::input::{After, Rules};
 use crate::outbox::{Holder, Lock, Outbox, OutboxWriter, Run, Style, sweep};
 use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
 use crate::program::{Program, sweep_scratch};
-use crate::sys::{Links, MountGuard, Tree, make_last_part};
+use crate::sys::{Links, MountGuard, Tree, make_last_part, process};
 use crate::text::escape_path;
 use crate::threads::spawn;
 
@@ -249,6 +249,7 @@ impl LockedOutbox {
         let root = outbox.tree.root().to_owned();
         make_last_part(&root).map_err(Fatal::at("make the outbox", &root))?;
         let lock = Lock::take(&outbox.tree, Holder::Daemon)?;
+        process::end_earlier_runs(&root);
         outbox.note_first_use();
         let run = Arc::new(Run::start(&root).map_err(Fatal::at("write to the outbox", &root))?);
         let history = open_history();

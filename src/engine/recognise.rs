@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::formats::{name_format, refuse_document};
 use super::names::{by_file_name, by_numbered_stem, fold, has_extension};
 use super::{Catalogue, Method, Problem};
-use super::{Solution, SolveOptions};
+use super::{SolveOptions, Solved};
 use crate::outcome::{Answer, InputError, InputErrorKind, SolveError};
 use crate::solvers::{Content, LargeFile, Solver, sniff};
 use crate::text::{Header, HeaderForm, Text, escape};
@@ -57,13 +57,13 @@ impl<'a> Recognised<'a> {
         self.header_line.is_some()
     }
 
-    pub fn solve(mut self, options: SolveOptions) -> Result<Solution, SolveError> {
+    pub fn solve(mut self, options: SolveOptions) -> Result<Solved, SolveError> {
         match &self.problem.method {
             Method::Program(program) => {
                 // The file has more than the program is to get if it has a header.
                 let file = options.file.filter(|_| self.header_line.is_none());
                 let bytes = self.text.into_raw(self.header_line)?;
-                program.run(&self.problem, bytes, SolveOptions { file, ..options })
+                Solved::by_program(&self.problem, program, bytes, SolveOptions { file, ..options })
             }
             Method::BuiltIn { solver, separator } => {
                 self.text.stop_recording();
@@ -76,12 +76,8 @@ impl<'a> Recognised<'a> {
                 // A grid says how long it is.
                 let is_whole = matches!(solver, Solver::Blinds | Solver::Tetris(_))
                     || (!self.is_guessed_typing_text() && self.text.ends_with_line_end());
-                Ok(Solution {
-                    answer: Answer::from_counts(counts, separator),
-                    output: None,
-                    stderr: None,
-                    is_whole,
-                })
+                let answer = Answer::from_counts(counts, separator);
+                Ok(Solved { is_whole, ..Solved::new(Some(Arc::clone(&self.problem)), Ok(answer)) })
             }
         }
     }

@@ -1,7 +1,6 @@
 //! From a reader to an outcome: recognise, then solve. Every command comes through here.
 
-use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use super::{Catalogue, InputReader, Problem, Recognised};
 use crate::cancel::Cancel;
 use crate::error::{EnvError, Step};
 use crate::outcome::{Answer, InputError, InputErrorKind, Outcome, SolveError};
-use crate::program::Output;
+use crate::program::{Output, Program, RunNames, SolveOptions};
 use crate::solvers::LargeFile;
 
 /// How much of an answer is kept for logs and reports once its result is written.
@@ -51,7 +50,8 @@ impl Engine {
         path: Option<&Path>,
         cancel: &Cancel,
     ) -> Result<Solved, EnvError> {
-        self.solve_reader(InputReader::new(reader, self.max_size, cancel), size, path, cancel)
+        let reader = InputReader::new(reader, self.max_size, cancel);
+        self.solve_reader(reader, size, SolveOptions::new(path, cancel))
     }
 
     /// The same for a large file, on several threads.
@@ -63,47 +63,24 @@ impl Engine {
         cancel: &Cancel,
     ) -> Result<Solved, EnvError> {
         let reader = InputReader::new(file.file, self.max_size, cancel).splitting(Some(file));
-        self.solve_reader(reader, size, path, cancel)
+        // Standard input may be a file of which a part has been read already.
+        let whole =
+            Some(file.file).filter(|&(mut file)| file.stream_position().is_ok_and(|at| at == 0));
+        self.solve_reader(
+            reader,
+            size,
+            SolveOptions { file: whole, ..SolveOptions::new(path, cancel) },
+        )
     }
 
     fn solve_reader(
         &self,
         mut reader: InputReader<impl Read>,
         size: u64,
-        path: Option<&Path>,
-        cancel: &Cancel,
+        options: SolveOptions,
     ) -> Result<Solved, EnvError> {
-        let recognised = self.recognise(&mut reader, size, path);
-        Solved::from_recognised(recognised, SolveOptions::new(path, cancel))
+        Solved::from_recognised(self.recognise(&mut reader, size, options.path), options)
     }
-}
-
-/// What a solve is told beside the input's bytes.
-#[derive(Clone, Copy)]
-pub(crate) struct SolveOptions<'a> {
-    /// Below the inbox or the tree. Standard input has none.
-    pub path: Option<&'a Path>,
-    /// The file that the bytes come from, so that a program's copy can share its blocks.
-    pub file: Option<&'a File>,
-    /// The ID of the input's job. Only a queue has jobs.
-    pub job: Option<&'a str>,
-    /// From 1.
-    pub attempt: u32,
-    pub cancel: &'a Cancel,
-}
-
-impl<'a> SolveOptions<'a> {
-    pub fn new(path: Option<&'a Path>, cancel: &'a Cancel) -> Self {
-        Self { path, file: None, job: None, attempt: 1, cancel }
-    }
-}
-
-/// What a solver or a program gives. The fields are those of [`Solved`].
-pub(crate) struct Solution {
-    pub answer: Answer,
-    pub output: Option<Output>,
-    pub stderr: Option<String>,
-    pub is_whole: bool,
 }
 
 /// An input's answer or error, and the problem that it was taken for.
@@ -125,6 +102,24 @@ impl Solved {
         Self { problem, outcome, output: None, stderr: None, is_whole: false, is_guess: false }
     }
 
+    /// Runs `program`, which is that of `problem`.
+    pub(super) fn by_program(
+        problem: &Arc<Problem>,
+        program: &Program,
+        bytes: impl Read,
+        options: SolveOptions,
+    ) -> Result<Self, SolveError> {
+        let input = options.path.and_then(Path::file_name).unwrap_or_default();
+        let result = problem.chosen_name(input);
+        let names = RunNames {
+            problem: &problem.name,
+            input_extension: problem.extension_of(input),
+            output_extension: result.as_ref().map_or(b"out", |(_, extension)| extension),
+        };
+        let (answer, output, stderr) = program.run(&names, bytes, options)?;
+        Ok(Self { output, stderr, ..Self::new(Some(Arc::clone(problem)), Ok(answer)) })
+    }
+
     /// Solves what [`Engine::recognise`] gave.
     pub fn from_recognised(
         recognised: Result<Recognised, SolveError>,
@@ -135,16 +130,7 @@ impl Solved {
             Err(_) => (None, false),
         };
         let error = match recognised.and_then(|input| contain_panic(|| input.solve(options))) {
-            Ok(Solution { answer, output, stderr, is_whole }) => {
-                return Ok(Self {
-                    problem,
-                    outcome: Ok(answer),
-                    output,
-                    stderr,
-                    is_whole,
-                    is_guess,
-                });
-            }
+            Ok(solved) => return Ok(Self { is_guess, ..solved }),
             Err(SolveError::Input(error)) => error,
             Err(SolveError::Env(error)) => {
                 return Err(error.downcast().unwrap_or_else(|error| Step::Read.failed(error)));

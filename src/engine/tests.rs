@@ -6,8 +6,8 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use super::SolveOptions;
 use super::{Catalogue, Detect, Globs, presets};
-use super::{Solution, SolveOptions};
 use crate::cancel::Cancel;
 use crate::outcome::{InputError, SolveError};
 use crate::text::testing::{Encoding, Pieces, WHOLE, awkward_bytes, seeded};
@@ -32,9 +32,7 @@ fn solve(
     match recognised
         .and_then(|recognised| recognised.solve(SolveOptions::new(None, &Cancel::default())))
     {
-        Ok(Solution { answer, .. }) => {
-            Ok(String::from_utf8_lossy(&answer.bytes).trim().replace('\n', " "))
-        }
+        Ok(solved) => Ok(String::from_utf8_lossy(&solved.outcome?.bytes).trim().replace('\n', " ")),
         Err(SolveError::Input(error)) => Err(error),
         Err(SolveError::Env(error)) => panic!("bytes in memory failed to read: {error}"),
     }

@@ -213,7 +213,8 @@ impl Runner {
         let _one_at_a_time = locked(&ONE_AT_A_TIME);
         self.state.is_running.store(true, Ordering::SeqCst);
         let result = self.stop.check().map_err(SolveError::Env);
-        let error = match result.and_then(|()| program.tell(&record.json_line(), &self.stop)) {
+        let error = match result.and_then(|()| program.run_as_hook(&record.json_line(), &self.stop))
+        {
             Ok(()) => return Ok(true),
             Err(SolveError::Env(error)) => error,
             Err(SolveError::Input(error)) => {

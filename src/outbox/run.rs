@@ -2,14 +2,12 @@
 //! crashed can be cleared.
 //!
 //! Each run holds a lock on a marker file, `.dropsolve-ID.run`, and names its temporary files
-//! `.dropsolve-ID-N.tmp`. The kernel drops the lock however the run ends, and on a shared file
-//! system other machines see it too.
+//! `.dropsolve-ID-N.tmp`.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,7 +16,7 @@ use walkdir::WalkDir;
 
 use super::{STATE_FOLDER, has_state_folder};
 use crate::cancel::Cancel;
-use crate::sys::{locked, process, unique_id};
+use crate::sys::{Owner, create_locked, locked, process, unique_id};
 
 const PREFIX: &str = ".dropsolve-";
 
@@ -53,7 +51,7 @@ impl Run {
 
     /// Whether some run crashed here. Cheap, where a sweep reads the whole tree.
     pub fn any_crashed(root: &Path) -> bool {
-        markers(root).any(|marker| matches!(probe(&marker), Marker::Dead(_)))
+        markers(root).any(|marker| Owner::of(&marker).is_dead())
     }
 
     pub(super) fn next_name(&self) -> OsString {
@@ -69,20 +67,15 @@ impl Drop for Run {
 }
 
 fn make_marker(path: &Path) -> io::Result<File> {
-    loop {
+    create_locked(|| {
         _ = fs::remove_file(path);
-        let marker = File::create_new(path)?;
-        // A sweep may have taken the marker for a dead one before it was locked.
-        let is_contested = matches!(marker.try_lock(), Err(TryLockError::WouldBlock));
-        if !is_contested && marker.metadata()?.nlink() > 0 {
-            return Ok(marker);
-        }
-    }
+        File::create_new(path).map(Some)
+    })
 }
 
 /// Removes the temporary files and markers that dead runs left below `root`.
 pub(crate) fn sweep(root: &Path, cancel: &Cancel) {
-    let dead_markers: Vec<_> = markers(root).map(|path| (probe(&path), path)).collect();
+    let owners: Vec<_> = markers(root).map(|path| (Owner::of(&path), path)).collect();
     let mut alive = HashMap::new();
     let mut entries =
         WalkDir::new(root).min_depth(1).max_open(process::descriptor_limit() / 16).into_iter();
@@ -106,30 +99,10 @@ pub(crate) fn sweep(root: &Path, cancel: &Cancel) {
         }
     }
     // Last, so that a sweep that is cut short is taken up again.
-    for (marker, path) in dead_markers {
-        if let Marker::Dead(_lock) = marker {
+    for (owner, path) in owners {
+        if owner.is_dead() {
             _ = fs::remove_file(path);
         }
-    }
-}
-
-enum Marker {
-    Missing,
-    Alive,
-    /// With a lock on it, which tells a run that is just starting to make it again.
-    Dead(File),
-}
-
-fn probe(marker: &Path) -> Marker {
-    match marker
-        .symlink_metadata()
-        .is_ok_and(|metadata| metadata.is_file())
-        .then(|| File::open(marker))
-    {
-        None => Marker::Missing,
-        Some(Ok(file)) if file.try_lock_shared().is_ok() => Marker::Dead(file),
-        // Where we cannot tell, the files stay.
-        Some(_) => Marker::Alive,
     }
 }
 
@@ -137,7 +110,9 @@ fn probe(marker: &Path) -> Marker {
 fn is_alive(id: &str, temporary: &Path) -> bool {
     let folders =
         temporary.ancestors().skip(1).flat_map(|root| [root.join(STATE_FOLDER), root.to_owned()]);
-    folders.into_iter().any(|folder| matches!(probe(&folder.join(marker_name(id))), Marker::Alive))
+    folders
+        .into_iter()
+        .any(|folder| matches!(Owner::of(&folder.join(marker_name(id))), Owner::Alive))
 }
 
 /// A folder of the user's own gets no state folder, since that would mark it as ours.

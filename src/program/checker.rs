@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use super::exchange::{Exchange, Stop};
+use super::Program;
+use super::exchange::{AnswerIn, Exchange, Stop};
 use super::files::scratch_error;
+use super::run::{QUOTED_LINES, killed_by, last_lines};
 use super::scratch::Scratch;
-use super::{InputMode, OutputMode, Program, QUOTED_LINES, last_lines};
 use crate::cancel::Cancel;
 use crate::sys::{Folder, Links};
 use crate::text::escape;
@@ -58,12 +59,7 @@ impl Checker {
         timeout: Duration,
         convention: Convention,
     ) -> Self {
-        // It is handed files, and all that it prints is its message.
-        let (input, output) = (InputMode::File, OutputMode::File);
-        Self {
-            program: Program { timeout, input, output, ..Program::new(arguments, folder) },
-            convention,
-        }
+        Self { program: Program { timeout, ..Program::new(arguments, folder) }, convention }
     }
 
     /// What its convention calls it.
@@ -93,20 +89,21 @@ impl Checker {
             .and_then(|_| fs::create_dir(&feedback))
             .map_err(scratch_error)?;
 
-        let mut command = self.program.command();
-        command.args(&self.program.arguments[1..]);
+        let mut launch = self.program.launch(None);
         match &self.convention {
-            Convention::Testlib => command.args([input, &copy, expected]),
-            Convention::Icpc { flags } => command
-                .args([input, expected, &feedback])
-                .args(flags)
-                .stdin(File::open(&copy).map_err(scratch_error)?),
-        };
-        let mut group = self.program.spawn(&mut command)?;
-        let (stop, exchange) = Exchange::run(&mut group, io::empty(), &self.program, None, cancel)?;
-        let accepts = self.accepts(stop, group.kill()?, &exchange.errors);
+            Convention::Testlib => {
+                launch.arguments.extend([input, &copy, expected].map(Into::into))
+            }
+            Convention::Icpc { flags } => {
+                launch.arguments.extend([input, expected, &feedback].map(Into::into));
+                launch.arguments.extend_from_slice(flags);
+                launch.stdin = Some(File::open(&copy).map_err(scratch_error)?);
+            }
+        }
+        let ended = Exchange::run(&self.program, launch, AnswerIn::Nothing, cancel)?;
+        let accepts = self.accepts(ended.stop, ended.status, &ended.messages);
 
-        let messages = (read_feedback(&feedback), last_lines(&exchange.errors, None));
+        let messages = (read_feedback(&feedback), last_lines(&ended.messages, None));
         let message = match messages {
             (Some(written), Some(printed)) if accepts.is_err() => Some(written + "\n" + &printed),
             (written, printed) => written.or(printed),
@@ -125,7 +122,7 @@ impl Checker {
                 return Err(format!("ran past its timeout of {timeout} (--checker-timeout)"));
             }
             (Stop::Flooded(_), _) => return Err("kept printing".into()),
-            (Stop::Exited, None) => return Err(super::killed_by(status)),
+            (Stop::Exited, None) => return Err(killed_by(status)),
         };
         match (&self.convention, code) {
             // testlib exits with the partial score, which may be 0.

@@ -1,24 +1,29 @@
-//! Feeding a running program and collecting what it writes, on one thread, so no pipe can jam.
+//! Starting a program, collecting what it writes, and ending it. One thread serves both pipes, so
+//! neither can jam.
 
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use std::ffi::OsStr;
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, pidfd_open, waitid};
 
-use super::files::{RunFiles, scratch_error};
+use super::Program;
+use super::files::scratch_error;
 use super::output::{Collector, Output};
-use super::{OutputMode, Program};
+use super::scratch::Scratch;
 use crate::activity;
 use crate::cancel::Cancel;
-use crate::sys::process::{ProcessGroup, TIME_TO_CLEAN_UP};
+use crate::error::{Step, remedy_for_resources};
+use crate::sys::process::{Launch, ProcessGroup, TIME_TO_CLEAN_UP};
+use crate::text::escape_path;
 
 /// The size of a pipe on Linux.
 const CHUNK: u64 = 64 << 10;
-const KEPT_ERRORS: usize = 2048;
+const KEPT_MESSAGES: usize = 2048;
 /// How often to look for the exit where no descriptor announces it.
 const EXIT_POLL: Duration = Duration::from_millis(2);
 /// How often to look for a cancel.
@@ -33,78 +38,90 @@ pub(super) enum Stop {
     Flooded(&'static str),
 }
 
-/// The three pipes of a running program, and what has come out of them.
-pub(super) struct Exchange {
-    pub output: Collector,
-    /// Where the answer is a file or a folder, standard output is only more messages.
-    answers_on_stdout: bool,
-    /// The end of its messages.
-    pub errors: Vec<u8>,
-    error_bytes: u64,
-    /// Read from the input, not yet taken by the program.
-    unsent: Vec<u8>,
-    stdin: Option<ChildStdin>,
-    stdout: Option<ChildStdout>,
-    stderr: Option<ChildStderr>,
+/// Where a run leaves its answer. Unless that is standard output, all that it prints is messages.
+#[derive(Clone, Copy)]
+pub(super) enum AnswerIn<'a> {
+    Stdout,
+    /// The file or folder of this name.
+    Scratch(&'a Scratch, &'a OsStr),
+    /// The hook and checkers give no answer.
+    Nothing,
 }
 
-impl Exchange {
-    /// Returns when the program is done or past a limit. Its group is left for the caller to kill.
+/// A run that is over.
+pub(super) struct Ended {
+    pub stop: Stop,
+    pub status: ExitStatus,
+    /// Empty unless the answer is there.
+    pub stdout: Collector,
+    /// The end of its messages.
+    pub messages: Vec<u8>,
+}
+
+/// The pipes of a running program, and what has come out of them.
+pub(super) struct Exchange<'a> {
+    answer_in: AnswerIn<'a>,
+    output: Collector,
+    messages: Vec<u8>,
+    message_bytes: u64,
+    stdout: Option<PipeReader>,
+    stderr: Option<PipeReader>,
+}
+
+impl<'a> Exchange<'a> {
+    /// Runs a program until it is done or past a limit, and kills what is left of it.
     pub fn run(
-        group: &mut ProcessGroup,
-        input: impl Read,
         program: &Program,
-        files: Option<&RunFiles>,
+        launch: Launch,
+        answer_in: AnswerIn<'a>,
         cancel: &Cancel,
-    ) -> io::Result<(Stop, Self)> {
-        let mut exchange =
-            Self::take_pipes(&mut group.leader, program.output == OutputMode::Stdout)?;
-        match exchange.run_to_end(group.id(), input, program, files, cancel) {
-            Ok(stop) => Ok((stop, exchange)),
-            Err(error) => {
-                exchange.terminate(group);
-                Err(error)
-            }
+    ) -> io::Result<Ended> {
+        let (mut group, pipes) = ProcessGroup::start(&program.executable(), launch)
+            .map_err(|error| start_error(program, error))?;
+        let [stdout, stderr] = pipes.map(Some);
+        let (output, messages, message_bytes) = Default::default();
+        let mut exchange = Self { answer_in, output, messages, message_bytes, stdout, stderr };
+        let stop = exchange.run_to_end(group.id(), program, cancel);
+        if stop.is_err() {
+            exchange.terminate(&mut group);
         }
+        let status = group.kill()?;
+        // A run that was cut short may be repeated, and must not meet its own remains then.
+        if !matches!(stop, Ok(Stop::Exited)) || status.code().is_none() {
+            group.kill_descendants();
+        }
+        Ok(Ended { stop: stop?, status, stdout: exchange.output, messages: exchange.messages })
     }
 
-    fn run_to_end(
-        &mut self,
-        process: Pid,
-        mut input: impl Read,
-        &Program { timeout, max_output, .. }: &Program,
-        files: Option<&RunFiles>,
-        cancel: &Cancel,
-    ) -> io::Result<Stop> {
+    fn run_to_end(&mut self, process: Pid, program: &Program, cancel: &Cancel) -> io::Result<Stop> {
+        self.open_pipes().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
         let exit_notice = pidfd_open(process, PidfdFlags::empty()).ok();
         let longest_wait = if exit_notice.is_some() { LONGEST_WAIT } else { EXIT_POLL };
-        let mut time_left = timeout;
+        let mut time_left = program.timeout;
         let mut next_measuring = Instant::now() + LONGEST_WAIT / 4;
         loop {
-            // Only the program's own time counts, so the clock starts after reading the input.
-            self.feed(&mut input)?;
             let started = Instant::now();
             // Asked before collecting, so that all the program wrote before its exit is seen.
-            let succeeded = exit_of(process)?;
+            let succeeded = exit_of(process, program)?;
             self.collect()?;
             cancel.check()?;
             self.output.spill().map_err(scratch_error)?;
-            if let Some(RunFiles { scratch, output: Some(name), .. }) =
-                files.filter(|_| started >= next_measuring)
+            if let AnswerIn::Scratch(scratch, name) = self.answer_in
+                && started >= next_measuring
             {
-                if Output::size_so_far(scratch, name) > max_output {
+                if Output::size_so_far(scratch, name) > program.max_output {
                     return Ok(Stop::Flooded("its output"));
                 }
                 // A large folder takes long to measure.
                 next_measuring = started + 10 * started.elapsed();
             }
-            if self.output.size() > max_output {
+            let is_answer_open =
+                matches!(self.answer_in, AnswerIn::Stdout) && self.stdout.is_some();
+            if self.output.size() > program.max_output {
                 return Ok(Stop::Flooded("standard output"));
-            } else if self.error_bytes > max_output {
+            } else if self.message_bytes > program.max_output {
                 return Ok(Stop::Flooded("standard error"));
-            } else if succeeded
-                .is_some_and(|ok| !ok || self.stdout.is_none() || !self.answers_on_stdout)
-            {
+            } else if succeeded.is_some_and(|succeeded| !succeeded || !is_answer_open) {
                 return Ok(Stop::Exited);
             } else if time_left.is_zero() {
                 return Ok(Stop::TimedOut);
@@ -119,7 +136,7 @@ impl Exchange {
         }
     }
 
-    /// Gives the group time to clean up. Its input stays open, or it would look complete.
+    /// Gives the group time to clean up.
     fn terminate(&mut self, group: &mut ProcessGroup) {
         group.signal(Signal::TERM);
         let deadline = Instant::now() + TIME_TO_CLEAN_UP;
@@ -130,64 +147,38 @@ impl Exchange {
         }
     }
 
-    fn take_pipes(child: &mut Child, answers_on_stdout: bool) -> io::Result<Self> {
-        let exchange = Self {
-            output: Collector::default(),
-            answers_on_stdout,
-            errors: Vec::new(),
-            error_bytes: 0,
-            unsent: Vec::new(),
-            stdin: child.stdin.take(),
-            stdout: child.stdout.take(),
-            stderr: child.stderr.take(),
-        };
-        exchange.open_pipes().try_for_each(|(pipe, _)| ioctl_fionbio(pipe, true))?;
-        Ok(exchange)
-    }
-
-    fn open_pipes(&self) -> impl Iterator<Item = (BorrowedFd<'_>, PollFlags)> {
-        let stdin = self.stdin.iter().map(|pipe| (pipe.as_fd(), PollFlags::OUT));
-        let stdout = self.stdout.iter().map(|pipe| (pipe.as_fd(), PollFlags::IN));
-        let stderr = self.stderr.iter().map(|pipe| (pipe.as_fd(), PollFlags::IN));
-        stdin.chain(stdout).chain(stderr)
-    }
-
-    fn feed(&mut self, input: &mut impl Read) -> io::Result<()> {
-        let Some(stdin) = &mut self.stdin else { return Ok(()) };
-        if self.unsent.is_empty() && input.take(CHUNK).read_to_end(&mut self.unsent)? == 0 {
-            self.stdin = None;
-            return Ok(());
-        }
-        match stdin.write(&self.unsent) {
-            Ok(sent) => _ = self.unsent.drain(..sent),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            // A program need not read all of its input.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.stdin = None,
-            Err(error) => return Err(error),
-        }
-        Ok(())
+    fn open_pipes(&self) -> impl Iterator<Item = &PipeReader> {
+        self.stdout.iter().chain(&self.stderr)
     }
 
     fn collect(&mut self) -> io::Result<()> {
-        match self.answers_on_stdout {
-            true => _ = drain(&mut self.stdout, &mut self.output.bytes)?,
-            false => self.error_bytes += drain(&mut self.stdout, &mut self.errors)?,
+        match self.answer_in {
+            AnswerIn::Stdout => _ = drain(&mut self.stdout, &mut self.output.bytes)?,
+            _ => self.message_bytes += drain(&mut self.stdout, &mut self.messages)?,
         }
-        self.error_bytes += drain(&mut self.stderr, &mut self.errors)?;
-        self.errors.drain(..self.errors.len().saturating_sub(KEPT_ERRORS));
+        self.message_bytes += drain(&mut self.stderr, &mut self.messages)?;
+        self.messages.drain(..self.messages.len().saturating_sub(KEPT_MESSAGES));
         Ok(())
     }
 
     fn wait(&self, exit_notice: Option<&OwnedFd>, longest: Duration) -> io::Result<()> {
-        let exit = exit_notice.map(|notice| (notice.as_fd(), PollFlags::IN));
-        let awaited = self.open_pipes().chain(exit);
+        let awaited = self.open_pipes().map(AsFd::as_fd).chain(exit_notice.map(AsFd::as_fd));
         let mut awaited: Vec<_> =
-            awaited.map(|(fd, flags)| PollFd::from_borrowed_fd(fd, flags)).collect();
+            awaited.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         match poll(&mut awaited, Timespec::try_from(longest).ok().as_ref()) {
             Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(error) => Err(error.into()),
         }
     }
+}
+
+/// Names the program, unless it is not to blame.
+fn start_error(program: &Program, mut error: io::Error) -> io::Error {
+    if remedy_for_resources(&error).is_none() {
+        let name = escape_path(program.arguments[0].as_ref());
+        error = io::Error::new(error.kind(), format!("{name}: {error}"));
+    }
+    io::Error::other(Step::RunProgram.failed(error))
 }
 
 /// Moves at most one chunk from a pipe, and closes the pipe at its end.
@@ -203,7 +194,8 @@ fn drain(pipe: &mut Option<impl Read>, into: &mut Vec<u8>) -> io::Result<u64> {
 }
 
 /// Whether the process succeeded, once it has ended.
-fn exit_of(process: Pid) -> io::Result<Option<bool>> {
+fn exit_of(process: Pid, program: &Program) -> io::Result<Option<bool>> {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    Ok(waitid(WaitId::Pid(process), options)?.map(|status| status.exit_status() == Some(0)))
+    let status = waitid(WaitId::Pid(process), options)?;
+    Ok(status.map(|status| status.exit_status().is_some_and(|code| program.is_success(code))))
 }

@@ -4,11 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
 
 use super::scratch::Scratch;
-use super::{InputMode, OutputMode, Program};
-use crate::engine::{Problem, SolveOptions};
+use super::{InputMode, OutputMode, Program, RunNames};
 use crate::error::Step;
 use crate::outcome::SolveError;
 use crate::sys::{Folder, Links};
@@ -24,25 +22,20 @@ pub(super) struct RunFiles {
 }
 
 impl RunFiles {
-    /// `None` for a program that has only its standard streams. `bytes` is read to its end if the
-    /// program takes a file.
+    /// `None` for a program that has only its standard streams. `bytes` and `original` are as for
+    /// [`copy_input`].
     pub fn prepare(
         program: &Program,
-        problem: &Problem,
-        bytes: &mut impl Read,
-        options: SolveOptions,
+        names: &RunNames,
+        bytes: impl Read,
+        original: Option<&File>,
     ) -> Result<Option<Self>, SolveError> {
-        let name = options.path.and_then(Path::file_name).unwrap_or_default();
-        let input = (program.input == InputMode::File)
-            .then(|| file_name("input", problem.extension_of(name)));
+        let input =
+            (program.input == InputMode::File).then(|| file_name("input", names.input_extension));
         let output = match program.output {
             OutputMode::Stdout if input.is_none() => return Ok(None),
             OutputMode::Stdout => None,
-            OutputMode::File => {
-                let extension =
-                    problem.chosen_name(name).map_or(b"out".into(), |(_, extension)| extension);
-                Some(file_name("output", &extension))
-            }
+            OutputMode::File => Some(file_name("output", names.output_extension)),
             OutputMode::Folder => Some("output".into()),
         };
         let scratch = Scratch::new().map_err(scratch_error)?;
@@ -51,12 +44,7 @@ impl RunFiles {
         }
         if let Some(name) = &input {
             let copy = File::create_new(scratch.path.join(name)).map_err(scratch_error)?;
-            let is_cloned =
-                options.file.is_some_and(|file| rustix::fs::ioctl_ficlone(&copy, file).is_ok());
-            if !is_cloned {
-                let mut writer = io::BufWriter::with_capacity(128 << 10, ScratchWriter(copy));
-                io::copy(bytes, &mut writer).and_then(|_| writer.flush())?;
-            }
+            copy_input(bytes, original, &copy)?;
         }
         Ok(Some(Self { scratch, input, output }))
     }
@@ -102,6 +90,20 @@ impl RunFiles {
     }
 }
 
+/// Fills an empty file with `bytes`. If a file has the same bytes, the copy may share the blocks of
+/// that `original`.
+pub(super) fn copy_input(
+    mut bytes: impl Read,
+    original: Option<&File>,
+    copy: &File,
+) -> io::Result<()> {
+    if original.is_some_and(|file| rustix::fs::ioctl_ficlone(copy, file).is_ok()) {
+        return Ok(());
+    }
+    let mut writer = io::BufWriter::with_capacity(128 << 10, ScratchWriter(copy));
+    io::copy(&mut bytes, &mut writer).and_then(|_| writer.flush())
+}
+
 /// An uploader chooses the extension, so only plain ones are passed on.
 fn file_name(stem: &str, extension: &[u8]) -> OsString {
     let is_plain = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_alphanumeric);
@@ -117,9 +119,9 @@ pub(super) fn scratch_error(error: io::Error) -> io::Error {
 }
 
 /// A file whose errors are the scratch folder's.
-struct ScratchWriter(File);
+struct ScratchWriter<'a>(&'a File);
 
-impl Write for ScratchWriter {
+impl Write for ScratchWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes).map_err(scratch_error)
     }

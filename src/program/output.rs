@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 
 use super::scratch::Scratch;
 use crate::activity;
-use crate::outcome::{Cause, InputError, SolveError};
+use crate::outcome::{FailureCause, InputError, SolveError};
 use crate::sys::{EntryKind, Folder, Links};
 use crate::text::escape_path;
 
 /// Up to here standard output stays in memory.
 const MOST_IN_MEMORY: usize = 1 << 20;
+/// Up to here it stays there too if no scratch folder can be made.
+const MOST_WITHOUT_SCRATCH: usize = 64 << 20;
 /// How much of an answer on disk is also kept in memory, for reports.
 const KEPT_START: usize = 1024;
 const MOST_ENTRIES: u64 = 1_000_000;
@@ -40,7 +42,7 @@ impl Output {
             if is_folder { (EntryKind::File, "folder") } else { (EntryKind::Folder, "file") };
         match folder.stat(name)?.map(|stat| stat.kind()) {
             None => {
-                return Err(refusal(format!("exited with status 0, but left no output {word}")));
+                return Err(refusal(format!("reported success, but left no output {word}")));
             }
             Some(kind) if kind == wrong => {
                 return Err(refusal(format!("left an output that is no {word}")));
@@ -130,7 +132,7 @@ impl Survey {
 }
 
 fn refusal(what: String) -> SolveError {
-    InputError::of_program(Cause::Output, what).into()
+    InputError::of_program(FailureCause::Output, what).into()
 }
 
 /// Collects standard output, in memory while it is short.
@@ -148,13 +150,17 @@ impl Collector {
         self.on_disk + self.bytes.len() as u64
     }
 
-    /// Moves `bytes` to disk once there are many. With no writable `TMPDIR` they stay in memory.
+    /// Moves `bytes` to disk once there are many.
     pub fn spill(&mut self) -> io::Result<()> {
         if self.file.is_none() && self.bytes.len() > MOST_IN_MEMORY {
             let create = |scratch: Scratch| {
                 File::create_new(scratch.path.join(Self::NAME)).map(|file| (scratch, file))
             };
-            self.file = Scratch::new().and_then(create).ok();
+            match Scratch::new().and_then(create) {
+                Ok(file) => self.file = Some(file),
+                Err(error) if self.bytes.len() > MOST_WITHOUT_SCRATCH => return Err(error),
+                Err(_) => {}
+            }
         }
         if let Some((_, file)) = &mut self.file {
             file.write_all(&self.bytes)?;

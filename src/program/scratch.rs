@@ -4,7 +4,7 @@
 //! needs it, and is locked meanwhile, so that one that a crash left can be told.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use crate::sys::{Folder, Links, locked, unique_id};
+use crate::sys::{Folder, Links, Owner, create_locked, if_found, locked, unique_id};
 use crate::threads::spawn;
 
 const PREFIX: &str = "dropsolve-scratch-";
@@ -32,19 +32,15 @@ impl Parent {
         if let Some(parent) = shared.upgrade().filter(|parent| parent.is_in_place()) {
             return Ok(parent);
         }
-        loop {
-            let path =
-                std::path::absolute(std::env::temp_dir())?.join(format!("{PREFIX}{}", unique_id()));
+        let (temporary, mut path) = (std::path::absolute(std::env::temp_dir())?, PathBuf::new());
+        let lock = create_locked(|| {
+            path = temporary.join(format!("{PREFIX}{}", unique_id()));
             DirBuilder::new().mode(0o700).create(&path)?;
-            // A sweep may have taken it for a crashed one's before it was locked.
-            let Ok(lock) = File::open(&path) else { continue };
-            let is_contested = matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
-            let parent = Arc::new(Self { path, lock });
-            if !is_contested && parent.is_in_place() {
-                *shared = Arc::downgrade(&parent);
-                return Ok(parent);
-            }
-        }
+            if_found(File::open(&path)).inspect_err(|_| _ = fs::remove_dir(&path))
+        })?;
+        let parent = Arc::new(Self { path, lock });
+        *shared = Arc::downgrade(&parent);
+        Ok(parent)
     }
 
     fn is_in_place(&self) -> bool {
@@ -110,9 +106,8 @@ pub(crate) fn sweep_scratch() {
             })
     };
     for entry in std::env::temp_dir().read_dir().into_iter().flatten().flatten().filter(is_ours) {
-        if let Ok(folder) = File::open(entry.path())
-            && folder.try_lock().is_ok()
-        {
+        let owner = Owner::of(&entry.path());
+        if owner.is_dead() {
             remove(&entry.path());
         }
     }

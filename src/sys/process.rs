@@ -1,34 +1,47 @@
 //! This process and its children: limits, inherited signal settings, process groups and orphans.
 
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus};
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::File;
+use std::io::{self, PipeReader};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::SigSet;
+use nix::sys::signal::Signal::{SIGHUP, SIGPIPE};
+use rustix::io::retry_on_intr;
 use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, kill_process_group, prlimit, setrlimit,
+    Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, kill_process_group, setrlimit,
     test_kill_process_group, waitpid,
 };
 
+use super::run_mark::{self, RunMark};
 use super::{locked, raw};
 
 /// From SIGTERM to SIGKILL.
 pub(crate) const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(1);
+/// The longest wait for killed processes. One that takes longer hangs in the kernel, and will run
+/// none of its own code again.
+const TIME_TO_DIE: Duration = Duration::from_secs(4);
 
 static INHERITED_DESCRIPTOR_LIMIT: OnceLock<Rlimit> = OnceLock::new();
-/// The leaders of the live [`ProcessGroup`]s.
-static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+/// The leaders and the marks of the live [`ProcessGroup`]s.
+static GROUPS: Mutex<Vec<(Pid, RunMark)>> = Mutex::new(Vec::new());
 /// Read-locked while a child exists that is not in `GROUPS` yet.
 static STARTING: RwLock<()> = RwLock::new(());
 
 /// Undoes what the parent process may have passed on. Call it before any thread starts.
 pub(crate) fn reset_inherited_settings() {
-    raw::unblock_signals();
+    _ = SigSet::empty().thread_set_mask();
     // With SIGCHLD ignored, no exit status could be read. An ignored SIGHUP is `nohup`'s wish, and
     // Rust ignores SIGPIPE itself.
-    for signal in (1..32).filter(|signal| ![libc::SIGHUP, libc::SIGPIPE].contains(signal)) {
-        if raw::is_signal_ignored(signal) {
+    for signal in nix::sys::signal::Signal::iterator() {
+        if ![SIGHUP, SIGPIPE].contains(&signal) && raw::is_signal_ignored(signal as i32) {
             raw::restore_default_action(signal);
         }
     }
@@ -59,7 +72,7 @@ pub(crate) fn reap_orphans() -> ! {
     loop {
         let orphan = raw::await_ended_child().filter(|child| {
             let _none_is_starting = STARTING.write().unwrap_or_else(PoisonError::into_inner);
-            !locked(&GROUPS).contains(child)
+            !locked(&GROUPS).iter().any(|(leader, _)| leader == child)
         });
         match orphan {
             Some(orphan) => _ = waitpid(Some(orphan), WaitOptions::NOHANG),
@@ -85,30 +98,97 @@ pub(crate) fn kill_all_groups() {
     {
         std::thread::sleep(Duration::from_millis(1));
     }
-    locked(&GROUPS).iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
+    let groups = locked(&GROUPS).clone();
+    groups.iter().for_each(|&(group, _)| _ = kill_process_group(group, Signal::KILL));
+    if !groups.is_empty() {
+        run_mark::kill_marked(is_running, Duration::ZERO);
+    }
+    run_mark::unmark(is_left_over);
 }
 
-/// A program in a process group of its own. The whole group is killed when this is dropped.
+/// Kills what the programs of an earlier daemon on this outbox have left running, unless that daemon
+/// stopped cleanly. Call it with the outbox's lock held, before any program starts.
+pub(crate) fn end_earlier_runs(outbox: &Path) {
+    // A reload leaves the outbox that was in force.
+    run_mark::unmark(is_left_over);
+    if let Err(error) = run_mark::claim(outbox) {
+        log::warn!("the processes of a run that is cut short cannot all be found: {error}");
+    }
+    if run_mark::kill_marked(is_left_over, TIME_TO_DIE) {
+        log::warn!("killed the processes that an earlier daemon's programs had left running");
+    }
+}
+
+fn is_running(mark: RunMark) -> bool {
+    locked(&GROUPS).iter().any(|&(_, running)| running == mark)
+}
+
+/// Whether the processes with this mark have outlived their run.
+fn is_left_over(mark: RunMark) -> bool {
+    mark.is_ours() && !is_running(mark)
+}
+
+/// What a program is started with.
+pub(crate) struct Launch<'a> {
+    /// From its own name on.
+    pub arguments: Vec<OsString>,
+    pub folder: &'a Path,
+    /// Changes to our own environment, in order. `None` removes a variable.
+    pub variables: Vec<(&'static str, Option<OsString>)>,
+    /// `None` is an empty input.
+    pub stdin: Option<File>,
+}
+
+impl Launch<'_> {
+    fn environment(&self) -> io::Result<Vec<CString>> {
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().collect();
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => variables.insert(name.into(), value.clone()),
+                None => variables.remove(OsStr::new(name)),
+            };
+        }
+        let join = |(name, value): (OsString, OsString)| {
+            Ok(CString::new([name.into_vec(), value.into_vec()].join(&b'='))?)
+        };
+        variables.into_iter().map(join).collect()
+    }
+}
+
+/// A program in a session and a process group of its own. It must stay on the thread that started
+/// it. The whole group is killed when this is dropped.
 pub(crate) struct ProcessGroup {
-    pub leader: Child,
     id: Pid,
+    mark: RunMark,
+    /// Of the leader, once it has been reaped.
+    status: Option<ExitStatus>,
     /// The group is known to be empty, so its id may pass to another process.
     has_ended: bool,
 }
 
 impl ProcessGroup {
-    pub fn start(command: &mut Command) -> io::Result<Self> {
-        let starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
-        let leader = command.process_group(0).spawn()?;
-        let id = Pid::from_child(&leader);
-        locked(&GROUPS).push(id);
-        drop(starting);
-        // Programs that use `select` break under a high limit. Setting it before the `exec` would
-        // need a `fork`, which costs more than the rest of the start.
-        if let Some(&limit) = INHERITED_DESCRIPTOR_LIMIT.get() {
-            _ = prlimit(Some(id), Resource::Nofile, limit);
-        }
-        Ok(Self { leader, id, has_ended: false })
+    /// Also gives the pipes of its standard output and its standard error.
+    pub fn start(executable: &Path, mut launch: Launch) -> io::Result<(Self, [PipeReader; 2])> {
+        let c_string = |text: &OsStr| CString::new(text.as_bytes());
+        let arguments: Result<Vec<_>, _> = launch.arguments.iter().map(|it| c_string(it)).collect();
+        let stdin = launch.stdin.take().map_or_else(|| File::open("/dev/null"), Ok)?;
+        let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
+        let mark = RunMark::next();
+        let mut limits = vec![mark.as_limit()];
+        // Programs that use `select` break under a high limit.
+        limits.extend(INHERITED_DESCRIPTOR_LIMIT.get().map(|&limit| (Resource::Nofile, limit)));
+        let process = raw::NewProcess {
+            executable: &c_string(executable.as_ref())?,
+            arguments: &arguments?,
+            environment: &launch.environment()?,
+            folder: &c_string(launch.folder.as_ref())?,
+            streams: [stdin.as_fd(), stdout_end.as_fd(), stderr_end.as_fd()],
+            limits: &limits,
+        };
+        let _starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
+        let id = process.spawn()?;
+        locked(&GROUPS).push((id, mark));
+        Ok((Self { id, mark, status: None, has_ended: false }, [stdout, stderr]))
     }
 
     pub fn id(&self) -> Pid {
@@ -124,7 +204,7 @@ impl ProcessGroup {
 
     /// Whether every process of the group has ended.
     pub fn has_ended(&mut self) -> bool {
-        self.has_ended |= self.leader.try_wait().is_ok_and(|status| status.is_some())
+        self.has_ended |= self.reap(WaitOptions::NOHANG).is_ok_and(|status| status.is_some())
             && test_kill_process_group(self.id).is_err();
         self.has_ended
     }
@@ -133,15 +213,27 @@ impl ProcessGroup {
     pub fn kill(&mut self) -> io::Result<ExitStatus> {
         self.signal(Signal::KILL);
         self.has_ended = true;
-        // The leader may have left its group.
-        _ = self.leader.kill();
-        self.leader.wait()
+        Ok(self.reap(WaitOptions::empty())?.expect("a wait that blocks gives a status"))
+    }
+
+    /// Kills every process that descends from the program, also outside its group, and waits until
+    /// they have ended. That takes a look at each process of the machine.
+    pub fn kill_descendants(&self) {
+        run_mark::kill_marked(|mark| mark == self.mark, TIME_TO_DIE);
+    }
+
+    fn reap(&mut self, options: WaitOptions) -> io::Result<Option<ExitStatus>> {
+        if self.status.is_none() {
+            let ended = retry_on_intr(|| waitpid(Some(self.id), options))?;
+            self.status = ended.map(|(_, status)| ExitStatus::from_raw(status.as_raw()));
+        }
+        Ok(self.status)
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
         _ = self.kill();
-        locked(&GROUPS).retain(|&group| group != self.id);
+        locked(&GROUPS).retain(|&(_, mark)| mark != self.mark);
     }
 }

@@ -1,15 +1,20 @@
 //! The system calls that no safe library offers.
 #![expect(unsafe_code)]
 
+mod spawn;
+
 use std::fs::File;
 use std::io;
 use std::mem::zeroed;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
 use libc::c_int;
+use nix::sys::signal::{SigHandler, Signal};
 use rustix::process::{FlockType, Pid};
+
+pub(super) use self::spawn::NewProcess;
 
 /// From `asm-generic/fcntl.h`; the `libc` crate lacks it for glibc.
 const F_SETSIG: c_int = 10;
@@ -54,22 +59,15 @@ pub(crate) fn is_signal_ignored(signal: c_int) -> bool {
     }
 }
 
-pub(super) fn restore_default_action(signal: c_int) {
+pub(super) fn restore_default_action(signal: Signal) {
     // SAFETY: no handler is installed, so no code runs in signal context.
-    unsafe { libc::signal(signal, libc::SIG_DFL) };
-}
-
-/// For this thread, and for the threads and programs that it starts.
-pub(super) fn unblock_signals() {
-    // SAFETY: the set is initialised before it is read.
-    unsafe {
-        let mut none: libc::sigset_t = zeroed();
-        libc::sigemptyset(&raw mut none);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const none, null_mut());
-    }
+    _ = unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) };
 }
 
 /// Waits until some child has ended, and leaves it unreaped. `None` if there are no children.
+///
+/// The `waitid` of `rustix` does not say which child it is, and that of `nix` fails for one that a
+/// real-time signal has killed.
 pub(super) fn await_ended_child() -> Option<Pid> {
     // SAFETY: all zeros is a valid `siginfo_t`, and a successful `waitid` sets its process id.
     unsafe {

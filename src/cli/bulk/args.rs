@@ -102,7 +102,7 @@ pub(in crate::cli) struct Bulk {
     /// Print the summary as JSON
     #[arg(long)]
     pub json: bool,
-    /// How long PROGRAM may run on one input, such as 2s or 500ms [default: 10s]
+    /// How long PROGRAM may run on one input, such as 2s or 500ms [default: 1h; in check, 10s]
     #[arg(long, value_name = "TIME", value_parser = time_limit, requires = "program")]
     pub timeout: Option<Duration>,
     /// Solve every input with this program: input on standard input, answer on standard output

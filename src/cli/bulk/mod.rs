@@ -130,7 +130,8 @@ impl BulkRun<'_> {
         let here = std::env::current_dir().map_err(Fatal::to("find the current folder"))?;
         let mut problem = Problem::ad_hoc(self.arguments.program.clone(), here);
         if let Method::Program(program) = &mut problem.method {
-            program.timeout = self.arguments.timeout.unwrap_or(program.timeout);
+            program.timeout = self.arguments.timeout.unwrap_or(self.config.limits.timeout);
+            program.max_output = self.config.limits.max_output;
             program.is_from_config = false;
         }
         process::raise_stack_limit();

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::engine::Solved;
 use crate::input::InputPath;
-use crate::outcome::{Cause, InputError};
+use crate::outcome::{FailureCause, InputError};
 use crate::report::{Excerpt, Row};
 
 /// More than the tags around one row of the table, and those of its cell.
@@ -51,8 +51,9 @@ impl FileRow {
         let (record, comparison) = (row.record(), row.comparison.as_deref());
         let failure = record.as_ref().and_then(|record| record.error.as_deref());
         // The hint about time-outs is among those of the whole run.
-        let hint =
-            failure.filter(|it| it.cause != Some(Cause::Timeout)).and_then(|it| it.hint.clone());
+        let hint = failure
+            .filter(|it| it.cause != Some(FailureCause::Timeout))
+            .and_then(|it| it.hint.clone());
         let excerpt = failure.and_then(|it| it.stderr().or_else(|| it.excerpt.clone()));
         let ran = record.as_ref().filter(|record| record.attempts > 0);
         Self {

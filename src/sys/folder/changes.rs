@@ -7,7 +7,7 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::{Folder, Links, OPEN_FOLDER};
-use crate::sys::{Stat, if_found};
+use crate::sys::{Stat, if_found, unique_id};
 
 impl Folder {
     /// Removes a file if it is there.
@@ -18,23 +18,40 @@ impl Folder {
 
     /// Removes a file, or a folder with all that it holds.
     pub fn remove_tree(&self, name: &OsStr) -> io::Result<()> {
-        self.remove_below(name, 0)
+        let Some(top) = self.remove_or_open(name)? else { return Ok(()) };
+        while top.remove_entries(&top, 1)? {}
+        self.remove_empty_child(name)
     }
 
-    fn remove_below(&self, name: &OsStr, depth: usize) -> io::Result<()> {
-        /// Each level takes a descriptor and some stack.
-        const DEEPEST: usize = 512;
+    /// Each level takes two descriptors, so folders that lie too deep are moved up to `top` for the
+    /// next pass. Returns whether any were.
+    fn remove_entries(&self, top: &Self, depth: usize) -> io::Result<bool> {
+        const DEEPEST: usize = 8;
+        let mut has_moved = false;
+        for entry in self.entries()? {
+            let (name, _) = entry?;
+            let Some(child) = self.remove_or_open(&name)? else { continue };
+            if depth < DEEPEST {
+                has_moved |= child.remove_entries(top, depth + 1)?;
+                self.remove_empty_child(&name)?;
+            } else {
+                fs::renameat(&self.descriptor, &name, &top.descriptor, unique_id())?;
+                has_moved = true;
+            }
+        }
+        Ok(has_moved)
+    }
+
+    /// Removes a file. A folder is opened instead, so that it can be emptied.
+    fn remove_or_open(&self, name: &OsStr) -> io::Result<Option<Self>> {
         match self.remove(name) {
-            Err(error) if error.kind() == io::ErrorKind::IsADirectory && depth < DEEPEST => {}
-            removed => return removed,
+            Err(error) if error.kind() == io::ErrorKind::IsADirectory => {}
+            removed => return removed.map(|()| None),
         }
         self.stat(name)?.map_or(Ok(()), |stat| self.allow_owner(name, &stat))?;
-        let child = Self::new(
-            fs::openat(&self.descriptor, name, OPEN_FOLDER | OFlags::NOFOLLOW, Mode::empty())?,
-            Links::Refuse,
-        );
-        child.entries()?.try_for_each(|entry| child.remove_below(&entry?.0, depth + 1))?;
-        self.remove_empty_child(name)
+        let flags = OPEN_FOLDER | OFlags::NOFOLLOW;
+        let child = fs::openat(&self.descriptor, name, flags, Mode::empty())?;
+        Ok(Some(Self::new(child, Links::Refuse)))
     }
 
     /// Lets us read a file of ours, or use a folder. Programs leave any modes, as `unzip` does.

@@ -76,13 +76,12 @@ fn rayon_num_threads_has_no_effect() {
 
 #[test]
 fn the_soft_descriptor_limit_is_raised_but_not_for_programs() {
-    let site = Site::with_program("cat > /dev/null; ulimit -Sn", "");
+    let site = Site::with_program("ulimit -Sn", "");
     let daemon = watch_after(&site, "ulimit -Sn 200; ulimit -Hn 900; exec");
     let limits = fs::read_to_string(format!("/proc/{}/limits", daemon.pid())).unwrap();
     let limit = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
     assert_eq!(limit.split_whitespace().next(), Some("900"));
-    // A program that uses select(2) breaks on descriptors past its usual limit. It has that limit
-    // back by the time it is given its input.
+    // A program that uses select(2) breaks on descriptors past its usual limit.
     site.deliver("inbox/a.own", "text");
     daemon.gives("a.own.out", "200\n");
 }

@@ -75,9 +75,6 @@ fn one_that_hangs_holds_up_no_answer_and_is_told_again_after_a_stop_or_a_kill() 
         let hook = site.lines("pid")[0].parse().unwrap();
         daemon.signal(signal);
         daemon.ends();
-        if signal == Signal::KILL {
-            rustix::process::kill_process(pid(hook), signal).unwrap();
-        }
         wait_until("the hook has ended", || has_ended(hook));
         fs::remove_file(site.path("hang")).unwrap();
         site.run("--once").exits(0);

@@ -12,18 +12,18 @@ const TIMEOUT: &str = "problems.own.timeout = '3s'\nwatch.settle = '0s'";
 const PAST_THE_TIMEOUT: Duration = Duration::from_secs(4);
 
 fn time_while_suspended_does_not_count(arguments: &str) {
-    // The input is more than a pipe holds, so the program cannot finish without dropsolve.
-    let script = "head -c 1048576 > /dev/null; : > ready; await go; wc -c";
+    // The answer is more than a pipe holds, so the program cannot finish without dropsolve.
+    let script = ": > ready; await go; cat";
     let site = Site::with_program(script, TIMEOUT);
     site.write("inbox/a.own", large_text(1, 3));
     let mut process = site.start(arguments);
-    process.until("the program is being fed", || site.exists("ready"));
+    process.until("the program runs", || site.exists("ready"));
     let suspended = Suspended::new(process.pid());
     site.write("go", "");
     std::thread::sleep(PAST_THE_TIMEOUT);
     drop(suspended);
     assert_eq!(process.ends(), Some(0), "{}", process.log());
-    assert_eq!(site.read("outbox/a.own.out").unwrap(), "2097152\n");
+    assert!(site.read("outbox/a.own.out") == Some(large_text(1, 3)));
     assert_eq!(site.runs().len(), 1);
 }
 

@@ -3,12 +3,15 @@
 mod basics;
 mod blame;
 mod cached_results;
+mod descendants;
 mod file_inputs;
 mod file_results;
 mod folder_results;
+mod limits;
 mod log;
 mod recipes;
 mod retries;
 mod runs;
 mod scratch_folders;
 mod slots;
+mod starting;

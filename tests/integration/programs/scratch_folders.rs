@@ -104,6 +104,18 @@ fn locked_folders_in_it_are_removed_and_links_are_not_followed() {
 }
 
 #[test]
+fn a_very_deep_one_is_removed() {
+    let script = r#"set -e; cp "$1" "$2"; cd "$HOME"; levels=$(printf 'd/%.0s' $(seq 100))
+                    for round in $(seq 30); do mkdir -p "new/$levels"; chmod 500 new/d/d
+                        if [ -e old ]; then mv old "new/$levels"; fi; mv new old; done"#;
+    let site = Site::with_file_program("file", script, PATIENT).unprivileged();
+    site.write("inbox/a.own", "x");
+    let daemon = Daemon::start(&site, command(&site, "watch")).ready();
+    daemon.gives("a.own.out", "x");
+    daemon.until("it is removed", || site.names("tmp").is_empty());
+}
+
+#[test]
 fn the_next_dropsolve_removes_a_crashed_runs_but_not_a_live_ones() {
     for next in BATCH_AND_DAEMON {
         let script = format!(r#"{NOTE}; await go; cp "$1" "$2""#);
@@ -117,7 +129,6 @@ fn the_next_dropsolve_removes_a_crashed_runs_but_not_a_live_ones() {
         crashed.until("its program runs", || scratch_folders(&site).len() == 2);
         crashed.signal(Signal::KILL);
         crashed.ends();
-        rustix::process::kill_process_group(pid(site.runs()[1]), Signal::KILL).unwrap();
         wait_until("the orphan has ended", || has_ended(site.runs()[1]));
 
         let mut next = Daemon::start(&site, command(&site, next));
