@@ -28,6 +28,8 @@ mod hook;
 mod history;
 // The settings, as written and as resolved
 mod config;
+// What earlier releases stored
+mod migrate;
 // The steps from an input to its result, and their threads
 mod pipeline;
 // Result names and formats, staging, cached results, the lock

@@ -1,6 +1,7 @@
 //! The hook: a user's program that is told of each record, in order and at least once.
 //!
 //! Its thread follows the history with a [`Cursor`], so there is no queue, and no answer waits for it.
+//! A record that the hook refuses is offered again, and later ones wait.
 
 mod cursor;
 mod runner;
@@ -31,26 +32,33 @@ pub(crate) struct Hook {
 struct HookState {
     /// `None` while the settings in force have no hook.
     program: Mutex<Option<Arc<Program>>>,
-    cursor: Mutex<Cursor>,
-    /// Up to this record, nothing is left to do but to try again later.
-    tried: AtomicU64,
+    /// The cursor, also while its file cannot be written.
+    after: AtomicU64,
+    /// Nothing is left to do but to try again later.
+    is_stalled: AtomicBool,
     missed: AtomicU64,
     is_running: AtomicBool,
     last_error: Mutex<Option<(InputPath, EnvError)>>,
 }
 
 impl Hook {
-    /// With no cursor yet, the hook starts at the records to come.
+    /// With no cursor yet, the hook starts at the records to come. So call it before any can be
+    /// written: a start after a crash or a power cut must find the cursor.
     pub fn start(history: History, stop: Cancel) -> Result<Self, Fatal> {
-        let segments = history.segments();
-        let first = Cursor { after: history.last_written(), refused: Vec::new() };
-        // Now, so that a kill cannot lose the first records. The thread tries again after an error.
-        if matches!(Cursor::read(segments), Ok(None)) {
-            _ = first.write(segments);
+        let (segments, mut cursor) = (history.segments(), Cursor { after: history.last_written() });
+        match Cursor::read(segments) {
+            Ok(None) => cursor.write(segments).map_err(Fatal::to("write the hook's cursor"))?,
+            Ok(Some(stored)) => {
+                cursor = stored;
+                // Its writer may have been killed before the flush.
+                _ = Cursor::flush(segments);
+            }
+            // The history cannot be written then either. The thread reports it, and tries again.
+            Err(_) => {}
         }
-        let state = Arc::new(HookState { cursor: first.into(), ..HookState::default() });
+        let state = Arc::new(HookState { after: cursor.after.into(), ..HookState::default() });
         let (reloads, reloaded) = crossbeam_channel::bounded(1);
-        let runner = Runner::new(Arc::clone(&state), history.clone(), reloaded, stop);
+        let runner = Runner { state: Arc::clone(&state), history: history.clone(), reloaded, stop };
         spawn("hook", move || runner.run())?;
         Ok(Self { state, history, reloads })
     }
@@ -63,8 +71,7 @@ impl Hook {
 
     /// How many records it has yet to take.
     pub fn behind(&self) -> u64 {
-        let cursor = locked(&self.state.cursor);
-        self.history.last_written().saturating_sub(cursor.after) + cursor.refused.len() as u64
+        self.history.last_written().saturating_sub(self.state.after.load(Ordering::SeqCst))
     }
 
     /// How many records the history has dropped before the hook took them.
@@ -79,7 +86,7 @@ impl Hook {
 
     /// Whether it has nothing left to do but to try again later.
     pub fn has_tried_all(&self) -> bool {
-        self.state.tried.load(Ordering::SeqCst) >= self.history.last_written()
+        self.behind() == 0 || self.state.is_stalled.load(Ordering::SeqCst)
     }
 
     pub fn is_running(&self) -> bool {

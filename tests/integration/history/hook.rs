@@ -7,6 +7,8 @@ use serde_json::json;
 
 use super::*;
 
+const CURSOR: &str = "outbox/.dropsolve/history/hook-cursor";
+
 /// The script has its record in `$record`, and `told` notes it.
 fn site(script: &str, more: &str) -> Site {
     let site = Site::with_config(&format!("watch.on_result = ['sh', 'hook.sh']\n{more}"));
@@ -118,7 +120,7 @@ fn a_failure_is_named_and_nothing_is_lost_while_the_consumer_is_down() {
         deliver(&site, &daemon, &["a", "b"]);
         daemon.reports(message);
         daemon.logs(&format!("a: cannot tell the hook: the program {message}"));
-        daemon.until("both have been tried", || site.lines("tries").len() >= 5);
+        daemon.until("it has been tried again", || site.lines("tries").len() >= 3);
         fs::remove_file(site.path("down")).unwrap();
         daemon.reload();
         daemon.until("it has caught up", || {
@@ -130,21 +132,67 @@ fn a_failure_is_named_and_nothing_is_lost_while_the_consumer_is_down() {
 }
 
 #[test]
-fn records_that_it_refuses_are_passed_and_kept_through_a_restart() {
-    let site = site("case $record in *bad*) [ -e mended ] || exit 1;; esac; told", "");
+fn a_record_that_it_refuses_is_named_and_holds_up_later_ones_also_through_a_restart() {
+    let script = "case $record in *bad*) echo >> tries; [ -e mended ] || exit 1;; esac; told";
+    let site = site(script, "");
     let daemon = site.watch();
-    deliver(&site, &daemon, &["a", "bad-1", "bad-2", "b"]);
-    daemon.until("the others are told", || told(&site) == ["a", "b"]);
-    deliver(&site, &daemon, &["c"]);
-    daemon.until("only two are left", || {
-        told(&site).len() == 3 && daemon.status()["hook"]["behind"] == 2
-    });
-    daemon.reports("cannot tell the hook");
+    deliver(&site, &daemon, &["a", "bad", "b"]);
+    daemon.until("it has refused five times", || site.lines("tries").len() >= 5);
+    assert_eq!((told(&site), &daemon.status()["hook"]["behind"]), (vec!["a".into()], &json!(2)));
+    assert_has(&site.run("status").stdout, "bad: cannot tell the hook");
     daemon.stop();
     site.write("mended", "");
     site.run("--once").exits(0);
     site.run("--once").exits(0);
-    assert_eq!(told(&site), ["a", "b", "c", "bad-1", "bad-2"]);
+    assert_eq!(told(&site), ["a", "bad", "b"]);
+}
+
+#[test]
+fn no_record_is_lost_that_a_released_or_damaged_cursor_still_owes() {
+    let lines = |numbers: &[u64]| numbers.iter().map(|number| format!("{number:020}\n")).collect();
+    for (cursor, owed) in [
+        (lines(&[3]), "de"),
+        (lines(&[4, 2, 4]), "bcde"),
+        (lines(&[5, 1]), "abcde"),
+        (lines(&[u64::MAX]), "abcde"),
+        ("4\n\0\0".to_owned(), "abcde"),
+        (String::new(), "abcde"),
+    ] {
+        let site = site("told", "");
+        let daemon = site.watch();
+        deliver(&site, &daemon, &["a", "b", "c", "d", "e"]);
+        daemon.until("it has caught up", || told(&site).len() == 5);
+        daemon.stop();
+        site.write("told", "");
+        site.write(CURSOR, &cursor);
+        site.run("--once").exits(0);
+        assert_eq!(told(&site).concat(), owed, "{cursor:?}");
+        assert_eq!(site.read(CURSOR), Some(lines(&[5])));
+    }
+}
+
+#[test]
+#[ignore = "needs root, perl and e2fsprogs"]
+fn the_cursor_is_on_disk_before_the_first_record() {
+    let site = site("told", "outbox = 'disk/outbox'");
+    let disk = Disk::new(&site, "ext4", "disk");
+    let daemon = site.watch();
+    disk.cut_power();
+    drop(daemon);
+    disk.remount();
+    // With no cursor, the next start would begin after whatever records had reached the disk.
+    assert_eq!(site.read(format!("disk/{CURSOR}")).unwrap().trim().parse(), Ok(0));
+}
+
+#[test]
+fn the_daemon_does_not_start_if_a_first_cursor_cannot_be_written() {
+    let site = site("told", "").unprivileged();
+    site.make_folder("outbox/.dropsolve/history");
+    ["outbox", "outbox/.dropsolve"].iter().for_each(|folder| site.set_mode(folder, 0o777));
+    site.set_mode("outbox/.dropsolve/history", 0o555);
+    site.write("inbox/a.tetris", TETRIS);
+    assert_has(&site.run("--once").exits(2).stderr, "cannot write the hook's cursor");
+    assert_eq!(site.files("outbox"), [""; 0]);
 }
 
 #[test]
