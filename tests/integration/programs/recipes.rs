@@ -72,14 +72,40 @@ fn thumbnails() {
 }
 
 #[test]
+#[ignore = "needs imagemagick"]
+fn a_thumbnail_is_whole_upright_and_without_exif_data() {
+    /// A JPEG segment that names the camera's maker, and turns the picture by a quarter.
+    const EXIF: &[u8] = b"\xff\xe1\0\x35Exif\0\0MM\0*\0\0\0\x08\0\x02\
+        \x01\x0f\0\x02\0\0\0\x07\0\0\0\x26\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0SECRET\0";
+    let site = recipe("Thumbnails");
+    shell(
+        &site,
+        "convert -size 800x400 plasma: photo.jpg
+         convert -size 50x50 xc:red -repage 400x200+100+50 inbox/frame.gif",
+    );
+    let photo = std::fs::read(site.path("photo.jpg")).unwrap();
+    site.write("inbox/cut.jpg", &photo[..photo.len() / 2]);
+    site.write("inbox/phone.jpg", [&photo[..2], EXIF, &photo[2..]].concat());
+    site.run("batch").exits(1);
+    assert_eq!(site.files("outbox"), ["cut.jpg.err", "frame.png", "phone.png"]);
+    assert_eq!(shell(&site, "identify -format '%wx%h ' outbox/*.png"), "200x100 100x200 ");
+    assert!(!site.read("outbox/phone.png").unwrap().contains("SECRET"));
+}
+
+#[test]
 #[ignore = "needs poppler-utils"]
 fn pdf_to_text() {
     for arguments in BATCH_AND_DAEMON {
         let site = recipe("PDF to text");
         site.write("inbox/report.pdf", pdf("Quarterly figures"));
         site.write("inbox/damaged.pdf", &pdf("Cut short")[..40]);
+        site.write("inbox/scan.pdf", pdf(""));
+        site.write("inbox/torn.pdf", pdf("First line) Tj (the string never ends ("));
         site.run(arguments).exits(1);
-        assert_eq!(site.files("outbox"), ["damaged.pdf.err", "report.txt"]);
+        let results = ["damaged.pdf.err", "report.txt", "scan.pdf.err", "torn.pdf.err"];
+        assert_eq!(site.files("outbox"), results);
+        assert_has(&site.read("outbox/scan.pdf.err").unwrap(), "it has no text");
+        assert_has(&site.read("outbox/torn.pdf.err").unwrap(), "Syntax Error");
         assert_has(&site.read("outbox/report.txt").unwrap(), "Quarterly figures");
         assert_has(&site.read("outbox/damaged.pdf.err").unwrap(), "Syntax Error");
     }
@@ -104,6 +130,27 @@ fn unpacking_an_archive() {
         );
         site.run(arguments).exits(1);
         assert_eq!(site.files("outbox"), ["linked.zip.err", "site/css/new.css", "site/index.html"]);
+    }
+}
+
+#[test]
+#[ignore = "needs zip and unzip"]
+fn an_archive_is_unpacked_whole_or_not_at_all() {
+    let site = recipe("Unpacking an archive");
+    // `sed` gives both files one name, or damages one. Bytes before an archive cause a warning.
+    shell(
+        &site,
+        "echo first > name1; echo second > name2; zip -q0 plain.zip name1 name2
+         LC_ALL=C sed s/name2/name1/g plain.zip > inbox/twice.zip
+         LC_ALL=C sed s/second/SECOND/ plain.zip > inbox/damaged.zip
+         { echo stub; cat plain.zip; } > inbox/warned.zip
+         zip -q locked.zip name1; zip -qP word locked.zip name2
+         { echo stub; cat locked.zip; } > inbox/locked.zip",
+    );
+    site.run("batch").exits(1);
+    assert_eq!(site.names("outbox"), ["damaged.zip.err", "locked.zip.err", "twice", "warned"]);
+    for folder in ["outbox/twice", "outbox/warned"] {
+        assert_eq!(site.contents(folder), ["first\n", "second\n"]);
     }
 }
 
@@ -139,6 +186,26 @@ fn serve(stream: &TcpStream, status: &str) -> (String, String) {
     (head[0].clone(), body)
 }
 
+fn upload_site(address: &str) -> Site {
+    let [mut config] = configs("A flaky upload");
+    for (printed, here) in [("https://files.example.com", address), ("\"1m\"", "'10ms'")] {
+        assert_eq!(config.matches(printed).count(), 1, "{printed}");
+        config = config.replace(printed, here);
+    }
+    Site::with_config(&config)
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn an_upload_may_get_an_empty_reply() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let site = upload_site(&format!("http://{}", server.local_addr().unwrap()));
+    std::thread::spawn(move || serve(&server.accept().unwrap().0, "204 No Content"));
+    site.write("inbox/a.xml", "<order/>");
+    tool(site.command("watch --once").env("no_proxy", "*"));
+    assert_eq!(site.read("outbox/a.xml.receipt").unwrap(), "");
+}
+
 #[test]
 #[ignore = "needs curl"]
 fn a_flaky_upload() {
@@ -146,22 +213,17 @@ fn a_flaky_upload() {
     let address = format!("http://{}", server.local_addr().unwrap());
     let (sender, requests) = mpsc::channel();
     std::thread::spawn(move || {
-        for status in ["503 Busy", "503 Busy", "200 OK"] {
+        for status in ["503 Busy", "302 Found\r\nLocation: /login", "304 Not Modified", "200 OK"] {
             sender.send(serve(&server.accept().unwrap().0, status)).unwrap();
         }
     });
-    let [mut config] = configs("A flaky upload");
-    for (printed, here) in [("https://files.example.com", address.as_str()), ("\"1m\"", "'10ms'")] {
-        assert_eq!(config.matches(printed).count(), 1, "{printed}");
-        config = config.replace(printed, here);
-    }
-    let site = Site::with_config(&config);
+    let site = upload_site(&address);
     site.write("inbox/a&$b.xml", "<order/>");
     tool(site.command("watch --once").env("no_proxy", "*"));
     assert_eq!(site.files("outbox"), ["a&$b.xml.receipt"]);
     assert_eq!(site.contents("outbox"), ["stored"]);
     assert_eq!(site.files("inbox"), [".done/a&$b.xml"]);
-    for _ in 0..3 {
+    for _ in 0..4 {
         let (line, body) = requests.recv_timeout(DEADLINE).unwrap();
         assert_eq!([line, body], ["PUT /upload?name=a%26%24b.xml HTTP/1.1", "<order/>"]);
     }
@@ -187,6 +249,15 @@ fn a_daily_export() {
     }
     assert_eq!(site.contents("outbox"), ["", "café,3 €\n", "tea,2\n"]);
     assert_eq!(site.files("inbox/.done"), site.files("outbox"));
+}
+
+#[test]
+#[ignore = "needs iconv"]
+fn an_export_in_another_encoding_is_not_garbled() {
+    let site = recipe("A daily export");
+    assert_eq!(site.pipe("solve --problem csv", "café,3 €\n").exits(0).stdout, "café,3 €\n");
+    let utf16 = site.pipe("solve --problem csv", b"\xff\xfec\0a\0f\0\xe9\0").exits(1);
+    assert_has(&utf16.stderr, "UTF-16");
 }
 
 #[test]
