@@ -46,10 +46,10 @@ impl Patterns {
         self.0[Input as usize].is_empty()
     }
 
-    /// Whether there are inputs, and all have the same extension.
-    pub fn is_uniform(&self) -> bool {
+    /// Whether the inputs have several extensions.
+    pub fn is_mixed(&self) -> bool {
         let inputs = &self.0[Input as usize];
-        inputs.first().zip(inputs.last()).is_some_and(|(one, last)| one.extension == last.extension)
+        inputs.first().zip(inputs.last()).is_some_and(|(one, last)| one.extension != last.extension)
     }
 
     pub fn fit(&self, name: &Name, role: Role) -> bool {

@@ -45,7 +45,7 @@ pub(super) enum Finding {
 pub(super) struct Test {
     /// Absolute paths. With none, the test is `missing`.
     pub answers: Vec<PathBuf>,
-    /// Beside these, it has an answer that dropsolve wrote.
+    /// It also has an answer that dropsolve wrote.
     pub has_result: bool,
     pub unusable: Option<NotInput>,
 }
@@ -153,41 +153,45 @@ impl Suite {
         let is_named = is_input && self.operands.names(path.as_path());
         let has_answer = !test.answers.is_empty();
 
-        if !is_input && (has_answer || !listing.is_covered) {
-            return None;
-        } else if has_answer && !rules.selects(path.as_path()) {
-            return Some((path, Finding::Exempt));
-        } else if has_answer && (is_named || !pairs.iter().all(|it| may_be_sources(&name, it.fit)))
-        {
-            return Some((path, Finding::Test(test)));
-        } else if rules.ignores(path.as_path()) || !is_named && Rules::is_litter(path.name()) {
-            return None;
-        } else if let Some(why) = test.unusable.filter(|&why| why != NotInput::Special) {
-            return Some((
-                path,
-                Finding::Unreachable(format!("it may stand for tests, but {why}")),
-            ));
-        } else if !(is_named || has_answer)
-            && (folder.is_hidden || Rules::is_out_of_sight(path.name()))
-            || !has_answer && !name.is_surely(Input) && self.is_marked(listing, file)
-        {
-            return None;
+        if has_answer {
+            let is_doubtful = !is_named && pairs.iter().all(|pair| may_be_sources(&name, pair.fit));
+            if !is_input {
+                return None;
+            } else if !rules.selects(path.as_path()) {
+                return Some((path, Finding::Exempt));
+            } else if !is_doubtful {
+                return Some((path, Finding::Test(test)));
+            }
+        } else if !is_named {
+            if !listing.is_covered || rules.ignores(path.as_path()) || Rules::is_litter(path.name()) {
+                return None;
+            } else if let Some(why) = test.unusable.filter(|&why| why != NotInput::Special) {
+                let why = format!("it may stand for tests, but {why}");
+                return Some((path, Finding::Unreachable(why)));
+            } else if folder.is_hidden || Rules::is_out_of_sight(path.name()) {
+                return None;
+            }
         }
 
+        let is_sure = is_named || name.is_surely(Input);
         let as_input = is_input
             && rules.selects(path.as_path())
-            && (is_named || name.is_surely(Input) || rules.excludes_file(path.as_path()).is_none());
+            && (is_sure || rules.excludes_file(path.as_path()).is_none());
         let as_answer = !has_answer && self.may_be_lone_answer(paired, file, &name);
         let file = Undecided {
             path,
             as_input: as_input.then(|| Box::new(test)),
             as_answer: as_answer.then(|| listing.full_path(file)),
         };
-        if patterns.is_empty() && !is_named {
+        if patterns.is_empty() && !(is_sure || name.is_surely(Answer) || self.has_problem_name(&name)) {
             waiting.push(file);
             return None;
         }
-        Some(self.decide(file, patterns, is_named || !patterns.is_uniform()))
+        Some(self.decide(file, patterns, is_named || patterns.is_mixed()))
+    }
+
+    fn has_problem_name(&self, name: &Name) -> bool {
+        str::from_utf8(&name.extension()).is_ok_and(|it| self.catalogue.find(it).is_some())
     }
 
     /// With `takes_any_input`, the file need not fit the patterns to be an input.
@@ -199,9 +203,7 @@ impl Suite {
     ) -> (InputPath, Finding) {
         let name = Name::new(path.name().as_bytes());
         let is_answer = patterns.fit(&name, Answer) || takes_any_input && name.is_named_as(Answer);
-        let names_problem =
-            str::from_utf8(&name.extension()).is_ok_and(|it| self.catalogue.find(it).is_some());
-        let is_input = takes_any_input || names_problem || patterns.fit(&name, Input);
+        let is_input = takes_any_input || patterns.fit(&name, Input) || self.has_problem_name(&name);
         let finding = match (as_answer, as_input) {
             (Some(answer), _) if is_answer && is_compiled(&answer) => Finding::NoTest,
             (Some(answer), _) if is_answer => Finding::LoneAnswer(answer),
@@ -248,12 +250,8 @@ impl Suite {
 
     /// Whether dropsolve wrote it, and the user has not asked for such answers.
     fn is_result(&self, listing: &Listing, file: usize) -> bool {
-        !self.operands.trusts_results && listing.folder_of(file).holds_results
-            || self.is_marked(listing, file)
-    }
-
-    fn is_marked(&self, listing: &Listing, file: usize) -> bool {
-        !self.operands.trusts_results && is_marked_as_result(&listing.full_path(file))
+        !self.operands.trusts_results
+            && (listing.folder_of(file).holds_results || is_marked_as_result(&listing.full_path(file)))
     }
 }
 
