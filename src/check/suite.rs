@@ -163,7 +163,8 @@ impl Suite {
                 return Some((path, Finding::Test(test)));
             }
         } else if !is_named {
-            if !listing.is_covered || rules.ignores(path.as_path()) || Rules::is_litter(path.name()) {
+            if !listing.is_covered || rules.ignores(path.as_path()) || Rules::is_litter(path.name())
+            {
                 return None;
             } else if let Some(why) = test.unusable.filter(|&why| why != NotInput::Special) {
                 let why = format!("it may stand for tests, but {why}");
@@ -183,7 +184,9 @@ impl Suite {
             as_input: as_input.then(|| Box::new(test)),
             as_answer: as_answer.then(|| listing.full_path(file)),
         };
-        if patterns.is_empty() && !(is_sure || name.is_surely(Answer) || self.has_problem_name(&name)) {
+        if patterns.is_empty()
+            && !(is_sure || name.is_surely(Answer) || self.has_problem_name(&name))
+        {
             waiting.push(file);
             return None;
         }
@@ -203,7 +206,8 @@ impl Suite {
     ) -> (InputPath, Finding) {
         let name = Name::new(path.name().as_bytes());
         let is_answer = patterns.fit(&name, Answer) || takes_any_input && name.is_named_as(Answer);
-        let is_input = takes_any_input || patterns.fit(&name, Input) || self.has_problem_name(&name);
+        let is_input =
+            takes_any_input || patterns.fit(&name, Input) || self.has_problem_name(&name);
         let finding = match (as_answer, as_input) {
             (Some(answer), _) if is_answer && is_compiled(&answer) => Finding::NoTest,
             (Some(answer), _) if is_answer => Finding::LoneAnswer(answer),
@@ -251,7 +255,8 @@ impl Suite {
     /// Whether dropsolve wrote it, and the user has not asked for such answers.
     fn is_result(&self, listing: &Listing, file: usize) -> bool {
         !self.operands.trusts_results
-            && (listing.folder_of(file).holds_results || is_marked_as_result(&listing.full_path(file)))
+            && (listing.folder_of(file).holds_results
+                || is_marked_as_result(&listing.full_path(file)))
     }
 }
 

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::Program;
-use super::exchange::{AnswerIn, Exchange, Stop};
+use super::exchange::{AnswerIn, Ended, Exchange, Stop};
 use super::files::scratch_error;
+use super::ruling::{self, Printed};
 use super::run::{QUOTED_LINES, killed_by, last_lines};
 use super::scratch::Scratch;
 use crate::cancel::Cancel;
@@ -19,17 +19,6 @@ use crate::text::escape;
 const MESSAGE_BYTES: u64 = 2048;
 /// What a validator may leave in its feedback folder. The first that holds text is its message.
 const FEEDBACK_FILES: [&str; 3] = ["judgemessage.txt", "judgeerror.txt", "teammessage.txt"];
-/// What interpreters say of a script that is missing or broken. They then exit with 1 or 2, as
-/// testlib does for a wrong answer.
-const SCRIPT_ERRORS: [&str; 7] = [
-    "Traceback (most recent call last):",
-    "SyntaxError: ",
-    "IndentationError: ",
-    "Exception in thread \"main\"",
-    ": Syntax error: ",
-    ": syntax error",
-    " No such file",
-];
 
 /// How a checker is called, and how it answers.
 pub(crate) enum Convention {
@@ -101,44 +90,37 @@ impl Checker {
             }
         }
         let ended = Exchange::run(&self.program, launch, AnswerIn::Nothing, cancel)?;
-        let accepts = self.accepts(ended.stop, ended.status, &ended.messages);
+        let accepts = self.accepts(&ended);
 
-        let messages = (read_feedback(&feedback), last_lines(&ended.messages, None));
-        let message = match messages {
+        // A verdict opens a message, and an interpreter's error ends it.
+        let written = read_feedback(&feedback);
+        let message = match (written, last_lines(&ended.messages, None)) {
             (Some(written), Some(printed)) if accepts.is_err() => Some(written + "\n" + &printed),
-            (written, printed) => written.or(printed),
+            (written, printed) if accepts.is_err() => written.or(printed),
+            (written, _) => written.or_else(|| {
+                let [stdout, stderr] = ended.message_starts.each_ref().map(|it| it.trim_ascii());
+                first_lines(&[stderr, stdout].join(&b'\n'))
+            }),
         };
         Ok(Ruling { accepts, message })
     }
 
-    fn accepts(&self, stop: Stop, status: ExitStatus, printed: &[u8]) -> Result<bool, String> {
-        let text = String::from_utf8_lossy(printed);
-        let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
-        let has_script_error = SCRIPT_ERRORS.iter().any(|error| text.contains(error));
-        let code = match (stop, status.code()) {
+    fn accepts(&self, ended: &Ended) -> Result<bool, String> {
+        let code = match (ended.stop, ended.status.code()) {
             (Stop::Exited, Some(code)) => code,
             (Stop::TimedOut, _) => {
                 let timeout = humantime::format_duration(self.program.timeout);
                 return Err(format!("ran past its timeout of {timeout} (--checker-timeout)"));
             }
             (Stop::Flooded(_), _) => return Err("kept printing".into()),
-            (Stop::Exited, None) => return Err(killed_by(status)),
+            (Stop::Exited, None) => return Err(killed_by(ended.status)),
         };
-        match (&self.convention, code) {
-            // testlib exits with the partial score, which may be 0.
-            (Convention::Testlib, _) if has_line("partially correct (") => Ok(false),
-            // testlib's own rejections start with "wrong", and may quote anything.
-            (Convention::Testlib, 1 | 2) if has_script_error && !has_line("wrong ") => {
-                Err(format!("exited with status {code} after an error of its own"))
-            }
-            (Convention::Testlib, 0) | (Convention::Icpc { .. }, 42) => Ok(true),
-            // A wrong answer, a wrong format, more output than asked for, points, an early end.
-            (Convention::Testlib, 1 | 2 | 4 | 7 | 8) | (Convention::Icpc { .. }, 43) => Ok(false),
-            (Convention::Testlib, 42 | 43) => {
-                Err(format!("exited with status {code}, as a validator does; try --validator"))
-            }
-            (Convention::Testlib, _) => Err(format!("exited with status {code}")),
-            (Convention::Icpc { .. }, _) => Err(format!("exited with status {code}, not 42 or 43")),
+        let [stdout, stderr] = &ended.message_starts;
+        let [stdout, stderr, end] =
+            [stdout, stderr, &ended.messages].map(|text| String::from_utf8_lossy(text).into());
+        match self.convention {
+            Convention::Testlib => ruling::of_checker(code, &Printed { stdout, stderr, end }),
+            Convention::Icpc { .. } => ruling::of_validator(code),
         }
     }
 }
@@ -149,8 +131,12 @@ fn read_feedback(folder: &Path) -> Option<String> {
         let (file, _) = folder.open_file(name.as_ref()).ok().filter(|(_, stat)| stat.is_file())?;
         let mut start = Vec::new();
         file.take(MESSAGE_BYTES).read_to_end(&mut start).ok()?;
-        let lines = start.trim_ascii().split(|&byte| byte == b'\n').take(QUOTED_LINES);
-        let lines: Vec<_> = lines.map(|line| escape(line.trim_ascii_end())).collect();
-        Some(lines.join("\n")).filter(|message| !message.is_empty())
+        first_lines(&start)
     })
+}
+
+fn first_lines(text: &[u8]) -> Option<String> {
+    let lines = text.trim_ascii().split(|&byte| byte == b'\n').take(QUOTED_LINES);
+    let lines: Vec<_> = lines.map(|line| escape(line.trim_ascii_end())).collect();
+    Some(lines.join("\n")).filter(|message| !message.is_empty())
 }

@@ -56,6 +56,8 @@ pub(super) struct Ended {
     pub stdout: Collector,
     /// The end of its messages.
     pub messages: Vec<u8>,
+    /// The start of those on standard output, and of those on standard error.
+    pub message_starts: [Vec<u8>; 2],
 }
 
 /// The pipes of a running program, and what has come out of them.
@@ -63,6 +65,7 @@ pub(super) struct Exchange<'a> {
     answer_in: AnswerIn<'a>,
     output: Collector,
     messages: Vec<u8>,
+    message_starts: [Vec<u8>; 2],
     message_bytes: u64,
     stdout: Option<PipeReader>,
     stderr: Option<PipeReader>,
@@ -79,8 +82,9 @@ impl<'a> Exchange<'a> {
         let (mut group, pipes) = ProcessGroup::start(&program.executable(), launch)
             .map_err(|error| start_error(program, error))?;
         let [stdout, stderr] = pipes.map(Some);
-        let (output, messages, message_bytes) = Default::default();
-        let mut exchange = Self { answer_in, output, messages, message_bytes, stdout, stderr };
+        let (output, messages, message_starts, message_bytes) = Default::default();
+        let mut exchange =
+            Self { answer_in, output, messages, message_starts, message_bytes, stdout, stderr };
         let stop = exchange.run_to_end(group.id(), program, cancel);
         if stop.is_err() {
             exchange.terminate(&mut group);
@@ -90,7 +94,8 @@ impl<'a> Exchange<'a> {
         if !matches!(stop, Ok(Stop::Exited)) || status.code().is_none() {
             group.kill_descendants();
         }
-        Ok(Ended { stop: stop?, status, stdout: exchange.output, messages: exchange.messages })
+        let Self { output: stdout, messages, message_starts, .. } = exchange;
+        Ok(Ended { stop: stop?, status, stdout, messages, message_starts })
     }
 
     fn run_to_end(&mut self, process: Pid, program: &Program, cancel: &Cancel) -> io::Result<Stop> {
@@ -152,11 +157,16 @@ impl<'a> Exchange<'a> {
     }
 
     fn collect(&mut self) -> io::Result<()> {
-        match self.answer_in {
-            AnswerIn::Stdout => _ = drain(&mut self.stdout, &mut self.output.bytes)?,
-            _ => self.message_bytes += drain(&mut self.stdout, &mut self.messages)?,
+        let pipes = [&mut self.stdout, &mut self.stderr].into_iter().zip(&mut self.message_starts);
+        for (index, (pipe, start)) in pipes.enumerate() {
+            if index == 0 && matches!(self.answer_in, AnswerIn::Stdout) {
+                drain(pipe, &mut self.output.bytes)?;
+                continue;
+            }
+            let before = self.messages.len();
+            self.message_bytes += drain(pipe, &mut self.messages)?;
+            start.extend(self.messages[before..].iter().take(KEPT_MESSAGES - start.len()));
         }
-        self.message_bytes += drain(&mut self.stderr, &mut self.messages)?;
         self.messages.drain(..self.messages.len().saturating_sub(KEPT_MESSAGES));
         Ok(())
     }

@@ -9,6 +9,7 @@ mod exchange;
 mod files;
 mod identity;
 mod output;
+mod ruling;
 mod run;
 mod scratch;
 mod stdin;

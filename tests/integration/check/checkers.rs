@@ -56,6 +56,11 @@ fn each_ending_is_a_match_a_difference_or_an_environment_error() {
         ("if", 2),
         ("echo \"python3: can't open file 'c.py': [Errno 2] No such file\"; exit 2", 2),
         ("echo 'wrong answer found SyntaxError: x' >&2; exit 1", 1),
+        ("printf 'wrong answer %09999d SyntaxError: x' 0 >&2; exit 1", 1),
+        ("printf 'partially correct (0) %09999d' 0 >&2", 1),
+        ("echo 'wrong answer 1st numbers differ' >&2", 1),
+        ("echo 'FAIL the jury is wrong' >&2", 2),
+        ("printf 'ok found\\npartially correct (0)' >&2", 0),
         ("kill -SEGV $$", 2),
         ("echo 'partially correct (0) ' >&2", 1),
         ("echo 'Traceback (most recent call last):' >&2; exit 1", 2),
@@ -73,6 +78,81 @@ fn each_ending_is_a_match_a_difference_or_an_environment_error() {
             assert_eq!(counts, [0, 1, 2].map(|own| u64::from(own == code)));
             assert!(code != 2 || run.stderr.contains("its words"), "{}", run.stderr);
         }
+    }
+}
+
+#[test]
+fn a_checker_that_prints_a_score_is_broken_and_passes_nothing() {
+    for script in [
+        "echo 0.0; echo translate:wrong >&2",
+        "echo 1.0; echo translate:success >&2",
+        "printf 0",
+        "echo 0.5 half of it",
+        "echo 100",
+        "seq 9999 >&2; echo 0; seq 9999",
+    ] {
+        let said = check(&with_judge(script), "--checker", "").exits(2).stdout;
+        assert_has(&said, "printed a score, as a checker for CMS or the IOI does");
+    }
+    for (script, code) in [("echo WA", 1), ("echo 3 numbers match", 0), ("echo ok 1 >&2", 0)] {
+        check(&with_judge(script), "--checker", "").exits(code);
+    }
+}
+
+#[test]
+fn the_manuals_script_makes_a_testlib_checker_of_one_that_prints_a_score() {
+    let manual = include_str!("../../../docs/check.md");
+    let site = with_judge(manual.split_once("#!/bin/sh").unwrap().1.split_once("```").unwrap().0);
+    site.write("score", "#!/bin/sh\ngrep -q AB \"$3\" && cat \"$2\"");
+    tool(&mut site.shell("cp score cms-checker; chmod +x cms-checker"));
+    for (score, code) in [("1.0", 0), ("0.5", 1), ("0", 1)] {
+        site.write("t/1.ans", score);
+        check(&site, "--checker", "").exits(code);
+    }
+}
+
+#[test]
+fn a_long_message_is_shown_from_its_start() {
+    let site = with_judge("(echo wrong answer in line 1; seq 9999) >&2; exit 1");
+    assert_has(&check(&site, "--checker", "").exits(1).stdout, "| wrong answer in line 1\n");
+}
+
+#[test]
+#[ignore = "needs Node and Java"]
+fn a_checker_that_node_or_java_cannot_run_is_broken() {
+    let site = with_judge("");
+    let main = |body| format!("class A {{ public static void main(String[] a) {{ {body} }} }}");
+    for (name, source) in [
+        ("throws.js", "null.x".into()),
+        ("syntax.js", "if (".into()),
+        ("rejects.js", "console.error('no'); process.exit(1)".into()),
+        ("Syntax.java", main("x")),
+        ("Throws.java", main("a[9].trim();")),
+        ("Rejects.java", main("System.exit(1);")),
+        ("NoMain.java", "class A {}".into()),
+        ("corrupt.jar", "x".into()),
+    ] {
+        site.write(name, source);
+    }
+    for checker in [
+        "node none.js",
+        "node throws.js",
+        "node syntax.js",
+        "node rejects.js",
+        "java None",
+        "java -jar none.jar",
+        "java -jar corrupt.jar",
+        "java -Xbad None",
+        "java -Xmx1k None",
+        "java Syntax.java",
+        "java Throws.java",
+        "java NoMain.java",
+        "java Rejects.java",
+    ] {
+        let mut command = site.command("check t --checker-timeout 5m --checker");
+        let run = Run::from(command.args([checker, "--", "cat"]).output().unwrap());
+        let words = if checker.contains("ejects") { "rejects it" } else { "an error of its own" };
+        assert_has(&run.stdout, words);
     }
 }
 

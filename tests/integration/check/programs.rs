@@ -51,6 +51,13 @@ fn a_timeout_needs_a_program_and_a_sensible_time() {
 }
 
 #[test]
+fn its_standard_input_is_the_test_file_itself() {
+    let site = site_with(&["1.in=2 3\n", "1.ans=4 same 2 3"]);
+    site.write("mine", "stat -Lc %s /dev/stdin; [ /dev/stdin -ef t/1.in ] && echo same; cat");
+    site.run("check t -- sh mine").exits(0);
+}
+
+#[test]
 fn it_gets_the_largest_stack_allowed() {
     let site = site_with(&["1.in=ulimit -s", "1.ans=6000"]);
     let script = "ulimit -s 6000; ulimit -Ss 4000; $DROPSOLVE check t -- sh; $DROPSOLVE batch t --out done -- sh";
