@@ -9,6 +9,7 @@ use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::error::{EnvError, Fatal};
 use crate::outcome::{Answer, InputError, InputErrorKind, Place};
+use crate::pipeline::Reuse;
 use crate::report::RowStatus;
 
 /// Why there is no answer. Its text is for people, and may change.
@@ -126,7 +127,8 @@ pub fn batch(tree: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Summary, E
     let config = Config::defaults().map_err(Error::of_fatal)?;
     let selection =
         Selection::new(&config, tree.as_ref(), &[out.as_ref()]).map_err(Error::of_fatal)?;
-    let destination = Destination { root: out.as_ref().to_owned(), force: false };
+    let destination =
+        Destination { root: out.as_ref().to_owned(), force: false, reuse: Reuse::Nothing };
     let pass = Pass {
         config: &config,
         engine: config.engine(),

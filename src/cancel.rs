@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cancel {
     own: Arc<AtomicBool>,
-    parent: Option<Arc<AtomicBool>>,
+    parent: Option<Arc<Cancel>>,
 }
 
 impl Cancel {
     /// A flag for one task. It is also raised when this one is.
     pub fn for_task(&self) -> Self {
-        Self { own: Arc::default(), parent: Some(Arc::clone(&self.own)) }
+        Self { own: Arc::default(), parent: Some(Arc::new(self.clone())) }
     }
 
     pub fn raise(&self) {
@@ -27,7 +27,8 @@ impl Cancel {
     }
 
     pub fn is_raised(&self) -> bool {
-        std::iter::once(&self.own).chain(&self.parent).any(|flag| flag.load(Ordering::SeqCst))
+        self.own.load(Ordering::SeqCst)
+            || self.parent.as_ref().is_some_and(|parent| parent.is_raised())
     }
 
     /// Fails once the flag is raised.

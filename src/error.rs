@@ -18,6 +18,8 @@ pub(crate) enum Step {
     Write,
     Flush,
     FlushInput,
+    UseSpool,
+    Claim,
     Retire,
     Prune,
     WriteStatus,
@@ -51,7 +53,9 @@ impl fmt::Display for Step {
             Self::Write => "write the result",
             Self::Flush => "flush the result to disk",
             Self::FlushInput => "flush the input to disk",
-            Self::Retire => "take the input out of the inbox",
+            Self::UseSpool => "use the spool in the inbox",
+            Self::Claim => "take the input out of the inbox",
+            Self::Retire => "archive the input",
             Self::WriteStatus => "write the status",
             Self::WriteMetrics => "write the metrics",
             Self::WriteHistory => "write the history",
@@ -112,13 +116,18 @@ impl EnvError {
             (StorageFull | QuotaExceeded, _) => "free some space",
             (PermissionDenied, Step::List | Step::Read) => "let dropsolve's user read it",
             // No capability of the service's passes the sticky bit.
-            (_, Step::Retire) if self.source.raw_os_error() == Some(libc::EPERM) => {
-                "let dropsolve's user write to the input's folder, the archive and the failed folder, \
-                 and clear the folder's sticky bit with `chmod -t`"
+            (_, Step::Claim) if self.source.raw_os_error() == Some(libc::EPERM) => {
+                "let dropsolve's user write to the input's folder, and clear the folder's sticky \
+                 bit with `chmod -t`"
             }
+            (PermissionDenied, Step::Claim) => "let dropsolve's user write to the input's folder",
             (PermissionDenied, Step::Retire) => {
-                "let dropsolve's user write to the input's folder, the archive and the failed folder"
+                "let dropsolve's user write to the archive and the failed folder"
             }
+            (PermissionDenied, Step::UseSpool) => {
+                "let dropsolve's user write to the inbox, and own any .dropsolve-spool in it"
+            }
+            (ResourceBusy, Step::UseSpool) => "stop one of the two: a queue has one daemon",
             (PermissionDenied, _) => "let dropsolve's user write there",
             (ReadOnlyFilesystem, _) => "mount it writable; under systemd, see ReadWritePaths",
             (WouldBlock, Step::Read) => "a file server holds a lease on it, and will soon let go",
@@ -127,7 +136,8 @@ impl EnvError {
             (NotFound, _) => "make the folder again, or mount its share",
             (InvalidFilename, _) => "rename the input or its folder",
             (StaleNetworkFileHandle, _) => {
-                "mount its share again, or restart dropsolve to go on without it"
+                "mount its share again; to go on without it, delete any .dropsolve-spool/mounts.json \
+                 in the inbox, and restart dropsolve"
             }
             (NotADirectory | IsADirectory, _) => {
                 "remove the file, folder or link that is in the way"

@@ -16,6 +16,8 @@ mod api;
 mod cli;
 // The daemon
 mod daemon;
+// Jobs on disk: take, answer, publish, archive, resume
+mod spool;
 // Judging answers against expected ones
 mod check;
 // One pass over a whole tree
@@ -54,6 +56,8 @@ mod text;
 mod outcome;
 // Stopping work that is under way
 mod cancel;
+// Bytes in JSON
+mod raw_text;
 // Delays that double
 mod backoff;
 // The first few of very many things

@@ -10,14 +10,16 @@ use crate::input::After;
 use crate::outbox::{
     Holder, Lock, Outbox, OutboxWriter, Run, STATE_FOLDER, has_state_folder, sweep,
 };
+use crate::pipeline::Reuse;
 use crate::sys::{Links, MountGuard, Tree, make_last_part, real_path};
 use crate::text::escape_path;
 
 /// The folder that a batch's results go to.
 pub(crate) struct Destination {
     pub root: PathBuf,
-    /// Replace people's own files, and run programs again.
+    /// Replace people's own files.
     pub force: bool,
+    pub reuse: Reuse,
 }
 
 impl Destination {
@@ -47,7 +49,13 @@ impl Destination {
         let is_beside_inputs = real == real_path(&pass.selection.root);
         let links = if is_beside_inputs { pass.selection.links } else { Links::Refuse };
         let tree = Tree::new(&self.root, links).guarded_by(MountGuard::new(&real)).cached();
-        let mut outbox = Outbox::new(tree, pass.config.output, After::Keep, &pass.engine.catalogue);
+        let mut outbox = Outbox::new(
+            tree,
+            pass.config.output,
+            After::Keep,
+            &pass.engine.catalogue,
+            pass.selection.rules.clone(),
+        );
         outbox.spares_existing = !is_ours;
         outbox.input_tree =
             real_path(&pass.selection.root).strip_prefix(&real).ok().map(Path::to_owned);
@@ -75,7 +83,6 @@ impl Destination {
         }
         if !outbox.spares_existing {
             outbox.tree.make_folder(STATE_FOLDER.as_ref()).map_err(unwritable())?;
-            outbox.note_first_use();
         }
         let is_outbox = real == real_path(&config.outbox);
         let lock = is_outbox.then(|| Lock::take(&outbox.tree, Holder::Batch)).transpose()?;

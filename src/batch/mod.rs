@@ -3,11 +3,11 @@
 
 mod destination;
 mod pass;
-mod program_threads;
+
 mod selection;
 mod tally;
 mod task;
-mod waiting_answers;
+
 mod write;
 
 pub(crate) use destination::Destination;

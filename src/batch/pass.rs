@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Selection;
-use super::program_threads::ProgramThreads;
+
 use super::task::{InputTree, Task, TaskResult};
-use super::waiting_answers::WaitingAnswers;
+
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::error::{Fatal, Step};
 use crate::input::InputPath;
-use crate::pipeline::{Abort, Pool, Pools, ProgramJob, Reply, Verdict, thread_count};
+use crate::pipeline::{Abort, Pool, Pools, ProgramRun, Reply, RunTask, Scheduler, thread_count};
 use crate::program::sweep_scratch;
 use crate::report::{Row, RowStatus};
 use crate::sys::{MountGuard, Tree, real_path};
@@ -26,6 +26,7 @@ const WINDOW: usize = 8192;
 const BUSY: usize = 512;
 /// How often an input that changes while it is read is tried again.
 const RETRIES: u8 = 3;
+const WAITING_ANSWERS_PER_THREAD: usize = 16;
 
 /// What `batch` and `check` work with.
 pub(crate) struct Pass<'a> {
@@ -57,8 +58,8 @@ impl Pass<'_> {
         let guard = MountGuard::new(&real_path(&selection.root));
         let folders = Tree::new(&selection.root, selection.links).guarded_by(guard).cached();
         let threads = thread_count(config.threads);
-        let (marker, waiting) = (selection.marker.clone(), WaitingAnswers::new(threads));
-        let tree = InputTree { engine, cancel: cancel.clone(), folders, marker, waiting };
+        let marker = selection.marker.clone();
+        let tree = InputTree { engine, cancel: cancel.clone(), folders, marker };
         let mut tasks = Tasks::new(tree, threads, Arc::new(work))?;
 
         let mut items = items.take_while(|_| !cancel.is_raised()).fuse();
@@ -81,14 +82,7 @@ impl Pass<'_> {
 
 enum Message {
     Worked(Result<TaskResult, Abort>),
-    Ran(ProgramJob, Result<Verdict, Abort>),
-}
-
-/// What an input waits to do after its program has run.
-enum Delayed {
-    /// Until the [`Verdict::hold_time`] is over.
-    Publish(Verdict),
-    Retry(ProgramJob),
+    Ran(Result<ProgramRun, Abort>),
 }
 
 /// The inputs that are under way.
@@ -96,13 +90,15 @@ struct Tasks {
     tree: Arc<InputTree>,
     work: Arc<dyn Fn(Task, Reply<TaskResult>) + Send + Sync>,
     pools: Pools,
+    threads: usize,
+    scheduler: Scheduler,
     sender: Sender<(InputPath, Message)>,
     messages: Receiver<(InputPath, Message)>,
     under_way: usize,
-    programs: ProgramThreads,
-    /// Inputs that have not had their first reading, and so may yet join the programs' queue.
+    /// How many of them the scheduler has.
+    runs: usize,
+    /// Inputs that have not had their first reading, and so may yet need a program.
     unread: BTreeSet<InputPath>,
-    delayed: BTreeMap<(Instant, InputPath), Delayed>,
     retries: BTreeMap<InputPath, u8>,
 }
 
@@ -117,12 +113,13 @@ impl Tasks {
             tree: Arc::new(tree),
             work,
             pools: Pools::for_batch(threads)?,
+            threads,
+            scheduler: Scheduler::new(threads, WAITING_ANSWERS_PER_THREAD * threads),
             sender,
             messages,
             under_way: 0,
-            programs: ProgramThreads::new(threads),
+            runs: 0,
             unread: BTreeSet::new(),
-            delayed: BTreeMap::new(),
             retries: BTreeMap::new(),
         })
     }
@@ -132,34 +129,32 @@ impl Tasks {
         if self.tree.engine.catalogue.has_programs() {
             self.unread.insert(path.clone());
         }
-        self.spawn(path, Pool::Small, None);
+        self.spawn(path, None);
     }
 
     /// Waits for one message. Gives a row if that has finished an input.
     fn advance(&mut self) -> Option<Row> {
-        self.start_what_is_due();
+        if self.tree.cancel.is_raised() {
+            self.scheduler.cancel_waiting(true);
+        } else if self.runs > 0 && self.unread.is_empty() {
+            self.scheduler.update(self.threads, Instant::now());
+        }
         // Letting results pile up spares the workers from waking this thread for each one, and
         // this thread from waking a pool, whose threads then spin.
         if self.messages.is_empty() {
-            if self.unread.is_empty() && self.programs.has_backlog() {
+            if self.unread.is_empty() && self.runs > 4 * self.threads {
                 std::thread::sleep(Duration::from_millis(20));
             } else if self.under_way > BUSY {
                 std::thread::sleep(Duration::from_millis(1));
             }
         }
-        let received = match self.delayed.first_key_value() {
-            // A cancel ends a long delay too.
-            Some((&(due, _), _)) => self
-                .messages
-                .recv_deadline(due.min(Instant::now() + Duration::from_millis(100)))
-                .ok(),
-            None => self.messages.recv().ok(),
-        };
-        match received? {
+        // The timeout lets a cancel end the delay before a retry.
+        match self.messages.recv_timeout(Duration::from_millis(100)).ok()? {
             (path, Message::Worked(progress)) => self.handle_progress(path, progress),
-            (path, Message::Ran(job, verdict)) => {
-                match verdict {
-                    Ok(verdict) => self.delay(path, &job, verdict),
+            (path, Message::Ran(run)) => {
+                self.runs -= 1;
+                match run {
+                    Ok(run) => self.spawn(path, Some(Box::new(run))),
                     Err(abort) => return self.handle_progress(path, Err(abort)),
                 }
                 None
@@ -167,39 +162,16 @@ impl Tasks {
         }
     }
 
-    fn start_what_is_due(&mut self) {
-        let is_cancelled = self.tree.cancel.is_raised();
-        while let Some(first) = self
-            .delayed
-            .first_entry()
-            .filter(|first| is_cancelled || first.key().0 <= Instant::now())
-        {
-            match first.remove_entry() {
-                ((_, path), Delayed::Publish(verdict)) => {
-                    self.spawn(path, Pool::for_size(verdict.input.size), Some(verdict))
-                }
-                ((_, path), Delayed::Retry(job)) => self.queue_program(path, job),
-            }
-        }
-        self.programs.fill_free_slots(self.unread.is_empty());
-    }
-
-    fn queue_program(&mut self, path: InputPath, job: ProgramJob) {
-        let (task, ran, to_run) =
-            (self.task(path.clone(), Pool::Large, None), job.clone(), job.clone());
-        let reply = self.reply(&path, Step::RunProgram, move |verdict| Message::Ran(ran, verdict));
-        self.programs.queue(&job, path, move || reply.send(task.run_program(&to_run)));
-    }
-
-    fn delay(&mut self, path: InputPath, job: &ProgramJob, verdict: Verdict) {
-        let (delay, next) = match job.retry_after(&verdict) {
-            Some((next, delay)) => {
-                job.log_retry(&path, &verdict, delay);
-                (delay, Delayed::Retry(next))
-            }
-            None => (verdict.hold_time(), Delayed::Publish(verdict)),
-        };
-        self.delayed.insert((Instant::now() + delay, path), next);
+    fn submit(&mut self, run: ProgramRun) {
+        self.runs += 1;
+        let task = self.task(run.path.clone(), Pool::Large, None);
+        self.scheduler.submit(RunTask {
+            reply: self.reply(&run.path, Step::RunProgram, Message::Ran),
+            run,
+            cancel: self.tree.cancel.clone(),
+            attempt: Box::new(move |run| task.run_program(run)),
+            on_retry: Box::new(|_| {}),
+        });
     }
 
     fn handle_progress(
@@ -207,21 +179,21 @@ impl Tasks {
         path: InputPath,
         progress: Result<TaskResult, Abort>,
     ) -> Option<Row> {
-        if !matches!(progress, Err(Abort::MoveTo(_))) {
+        if !matches!(progress, Err(Abort::TooLargeForPool)) {
             self.unread.remove(&path);
         }
         let row = match progress {
-            Ok(TaskResult::NeedsProgram(job)) => {
-                self.queue_program(path, job);
+            Ok(TaskResult::NeedsProgram(run)) => {
+                self.submit(*run);
                 return None;
             }
-            Err(Abort::MoveTo(pool)) => {
-                self.spawn(path, pool, None);
+            Err(Abort::TooLargeForPool) => {
+                self.spawn_in(Pool::Large, path, None);
                 return None;
             }
             Err(Abort::Changed | Abort::NameTaken) if self.retries.get(&path) != Some(&RETRIES) => {
                 *self.retries.entry(path.clone()).or_default() += 1;
-                self.spawn(path, Pool::Small, None);
+                self.spawn(path, None);
                 return None;
             }
             Ok(TaskResult::Done(row)) => Some(*row),
@@ -239,15 +211,21 @@ impl Tasks {
         row
     }
 
-    fn spawn(&self, path: InputPath, pool: Pool, program_verdict: Option<Verdict>) {
+    fn spawn(&self, path: InputPath, finished_run: Option<Box<ProgramRun>>) {
+        let solved = finished_run.as_ref().and_then(|run| run.outcome.as_ref());
+        let pool = solved.map_or(Pool::Small, |solved| Pool::for_size(solved.work.bytes));
+        self.spawn_in(pool, path, finished_run);
+    }
+
+    fn spawn_in(&self, pool: Pool, path: InputPath, finished_run: Option<Box<ProgramRun>>) {
         let (work, reply) =
             (Arc::clone(&self.work), self.reply(&path, Step::Read, Message::Worked));
-        let task = self.task(path.clone(), pool, program_verdict);
+        let task = self.task(path.clone(), pool, finished_run);
         self.pools.spawn_for(&path, pool, move || work(task, reply));
     }
 
-    fn task(&self, path: InputPath, pool: Pool, program_verdict: Option<Verdict>) -> Task {
-        Task { path, tree: Arc::clone(&self.tree), pool, program_verdict }
+    fn task(&self, path: InputPath, pool: Pool, finished_run: Option<Box<ProgramRun>>) -> Task {
+        Task { path, tree: Arc::clone(&self.tree), pool, finished_run }
     }
 
     fn reply<T: 'static>(

@@ -37,9 +37,10 @@ impl Tally {
         ) {
             self.others.entry(row.status).or_default().add(row);
         }
+        let took = row.solved().map_or(Duration::ZERO, |solved| solved.work.took);
         let program = row.solved().and_then(|solved| solved.problem.as_ref()?.program());
-        if program.is_some_and(|program| row.work.took >= SLOW.min(program.timeout / 2)) {
-            self.slowest.offer((Reverse(row.work.took), NaturalOrder(row.path.clone())), || ());
+        if program.is_some_and(|program| took >= SLOW.min(program.timeout / 2)) {
+            self.slowest.offer((Reverse(took), NaturalOrder(row.path.clone())), || ());
         }
     }
 

@@ -4,12 +4,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::waiting_answers::WaitingAnswers;
 use crate::cancel::Cancel;
-use crate::engine::{Engine, NameTemplate};
+use crate::engine::{Engine, NameTemplate, Solved};
 use crate::input::{Input, InputPath, NotInput};
-use crate::outbox::Naming;
-use crate::pipeline::{Abort, Hashing, Pool, ProgramJob, Reading, Verdict};
+
+use crate::pipeline::{Abort, Pool, ProgramRun, Reading};
 use crate::report::Row;
 use crate::sys::Tree;
 
@@ -20,8 +19,8 @@ pub(crate) struct Task {
     pub path: InputPath,
     pub tree: Arc<InputTree>,
     pub pool: Pool,
-    /// From the run that an earlier task asked for.
-    pub program_verdict: Option<Verdict>,
+    /// The run that an earlier task asked for.
+    pub finished_run: Option<Box<ProgramRun>>,
 }
 
 /// What all tasks of a pass share.
@@ -30,41 +29,42 @@ pub(crate) struct InputTree {
     pub cancel: Cancel,
     pub folders: Tree,
     pub marker: Option<NameTemplate>,
-    pub waiting: WaitingAnswers,
 }
 
 /// How far a task got.
 pub(crate) enum TaskResult {
     Done(Box<Row>),
-    NeedsProgram(ProgramJob),
+    NeedsProgram(Box<ProgramRun>),
 }
 
 impl Task {
-    /// Opens and reads the input. Its name must suit `naming`.
-    pub fn read(&self, naming: Naming) -> Result<(Input<'_>, Reading), Abort> {
-        let InputTree { engine, cancel, .. } = &*self.tree;
+    pub fn read(&self) -> Result<(Input<'_>, Reading), Abort> {
         let input = self.open()?;
         if let Some(marker) = &self.tree.marker
-            && input.marker(marker).map_err(Abort::unreadable)?.is_none()
+            && input
+                .open_marker(marker.expand(self.path.name()))
+                .map_err(Abort::unreadable)?
+                .is_none()
         {
             return Err(Abort::NotInput(NotInput::LacksMarker));
         }
-        let conflict = naming.conflict(&input.folder, &self.path).map_err(Abort::unreadable)?;
-        let reading = match input.read(engine, conflict, Hashing::ForPrograms, cancel)? {
-            Reading::NeedsProgram(job) if self.program_verdict.is_some() => {
-                Reading::Solved(job.reuse(self.program_verdict.as_ref()).ok_or(Abort::Changed)?)
-            }
-            reading => reading,
-        };
+        let reading = input.read(&self.tree.engine, &self.tree.cancel)?;
         Ok((input, reading))
     }
 
-    pub fn run_program(&self, job: &ProgramJob) -> Result<Verdict, Abort> {
-        let InputTree { engine, cancel, waiting, .. } = &*self.tree;
-        waiting.await_room(cancel);
-        let verdict = self.open()?.run_program(engine, job, cancel)?;
-        waiting.add(&verdict.solved);
-        Ok(verdict)
+    /// Like `read`, where no result is written: a finished run gives the outcome.
+    pub fn solve(&self) -> Result<(Input<'_>, Reading), Abort> {
+        Ok(match (self.read()?, &self.finished_run) {
+            ((input, Reading::NeedsProgram(run)), Some(finished)) => {
+                let solved = finished.outcome.clone().filter(|_| finished.is_same_as(&run));
+                (input, Reading::Solved(solved.ok_or(Abort::Changed)?))
+            }
+            (read, _) => read,
+        })
+    }
+
+    pub fn run_program(&self, run: &ProgramRun) -> Result<Arc<Solved>, Abort> {
+        self.open()?.run_program_in_place(&self.tree.engine, run, &self.tree.cancel)
     }
 
     fn open(&self) -> Result<Input<'_>, Abort> {

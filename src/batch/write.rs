@@ -6,21 +6,11 @@ use std::sync::Arc;
 use super::task::{Task, TaskResult};
 use super::{Destination, Pass};
 use crate::error::Fatal;
-use crate::history::Work;
 use crate::input::Input;
-use crate::outbox::{
-    CacheRule, CachedResult, Change, Effect, Outbox, OutboxWriter, StageOptions, Staged,
-};
-use crate::pipeline::{Abort, Committer, LONGEST_GATHERING, ProgramJob, Reading, Reply, Verdict};
+use crate::outbox::{Change, Effect, Outbox, OutboxWriter, StageOptions, Staged};
+use crate::pipeline::{Abort, Committer, LONGEST_GATHERING, Reply, ResultSource, Reuse};
 use crate::report::{Row, RowStatus};
 use crate::sys::real_path;
-
-/// Where an input's result is to come from.
-enum Source {
-    Verdict(Verdict),
-    Cache(CachedResult, Work),
-    Program(ProgramJob),
-}
 
 /// Solves every input and writes its result.
 pub(crate) fn write_results(
@@ -29,9 +19,9 @@ pub(crate) fn write_results(
     each: impl FnMut(Row),
 ) -> Result<(), Fatal> {
     let (writer, _lock) = destination.open_for_writing(&pass)?;
-    let (committer, force, run) =
-        (Committer::new(LONGEST_GATHERING), destination.force, Arc::clone(&writer.run));
-    let work = move |task: Task, reply: Reply<_>| match read_and_stage(&task, &writer, force) {
+    let (committer, reuse, run) =
+        (Committer::new(LONGEST_GATHERING), destination.reuse, Arc::clone(&writer.run));
+    let work = move |task: Task, reply: Reply<_>| match read_and_stage(&task, &writer, reuse) {
         Ok((progress, Some(staged))) => committer.submit(staged, progress, reply),
         ended => reply.send(ended.map(|(progress, _)| progress)),
     };
@@ -46,8 +36,8 @@ pub(crate) fn preview_results(
     destination: &Destination,
     each: impl FnMut(Row),
 ) -> Result<(), Fatal> {
-    let (outbox, force) = (destination.forced(destination.open(&pass)), destination.force);
-    let work = move |task, reply: Reply<_>| reply.send(read_and_compare(&task, &outbox, force));
+    let (outbox, reuse) = (destination.forced(destination.open(&pass)), destination.reuse);
+    let work = move |task, reply: Reply<_>| reply.send(read_and_compare(&task, &outbox, reuse));
     run_into(destination, pass, work, each)
 }
 
@@ -68,59 +58,50 @@ fn run_into(
 fn read_and_stage(
     task: &Task,
     writer: &Arc<OutboxWriter>,
-    force: bool,
+    reuse: Reuse,
 ) -> Result<(TaskResult, Option<Staged>), Abort> {
-    let ((staged, effect), work) = match read(task, &writer.outbox, force)? {
-        (input, Source::Verdict(verdict)) => {
-            let cache_key = verdict.cache_key.as_ref();
-            let options = StageOptions { cache_key, ..StageOptions::default() };
-            (writer.stage(&input, &verdict.solved, options)?, Work::of(&verdict))
+    Ok(match read(task, &writer.outbox, reuse)? {
+        (input, ResultSource::Solved(solved, run_key)) => {
+            let options = StageOptions { run_key, ..StageOptions::default() };
+            let (staged, effect) = writer.stage(&input, &solved, options)?;
+            (done(task, effect), Some(staged))
         }
-        (_, Source::Cache(cached, work)) => (writer.stage_cached(&task.path, cached)?, work),
-        (_, Source::Program(job)) => return Ok((TaskResult::NeedsProgram(job), None)),
-    };
-    Ok((done(task, effect, work), Some(staged)))
+        (_, ResultSource::Cached(effect)) => (done(task, *effect), None),
+        (_, ResultSource::Run(run)) => (TaskResult::NeedsProgram(run), None),
+    })
 }
 
-fn read_and_compare(task: &Task, outbox: &Outbox, force: bool) -> Result<TaskResult, Abort> {
-    let (mut effect, work) = match read(task, outbox, force)? {
-        (input, Source::Verdict(verdict)) => {
-            (outbox.preview(&input, &verdict.solved)?, Work::of(&verdict))
-        }
-        (_, Source::Cache(cached, work)) => (cached.effect, work),
-        (_, Source::Program(job)) => return Ok(TaskResult::NeedsProgram(job)),
+fn read_and_compare(task: &Task, outbox: &Outbox, reuse: Reuse) -> Result<TaskResult, Abort> {
+    let mut effect = match read(task, outbox, reuse)? {
+        (input, ResultSource::Solved(solved, _)) => outbox.preview(&input, &solved)?,
+        (_, ResultSource::Cached(effect)) => *effect,
+        (_, ResultSource::Run(run)) => return Ok(TaskResult::NeedsProgram(run)),
     };
     // A row names only a result that is there.
     effect.result.take_if(|_| effect.change != Change::Unchanged);
-    Ok(done(task, effect, work))
+    Ok(done(task, effect))
 }
 
-/// A program runs only if its result's name is free for it, and no cached result holds.
-fn read<'a>(task: &'a Task, outbox: &Outbox, force: bool) -> Result<(Input<'a>, Source), Abort> {
-    let (input, reading) = task.read(outbox.style.naming)?;
-    let source = match reading {
-        Reading::Solved(verdict) => Source::Verdict(verdict),
-        Reading::NeedsProgram(job) => match input.foreseen_conflict(&job, outbox)? {
-            Some(conflict) => Source::Verdict(conflict),
-            None if !force && let Some(cached) = cached_result(outbox, &input, &job) => {
-                Source::Cache(cached, Work::cached(&job))
-            }
-            None => Source::Program(job),
-        },
-    };
+fn read<'a>(
+    task: &'a Task,
+    outbox: &Outbox,
+    reuse: Reuse,
+) -> Result<(Input<'a>, ResultSource), Abort> {
+    let (input, reading) = task.read()?;
+    let earlier = task.finished_run.as_deref();
+    let source = input.result_source(reading, earlier, (outbox, reuse), &task.tree.cancel)?;
+    // Otherwise an input that changes during each run would be run for ever.
+    if earlier.is_some() && matches!(source, ResultSource::Run(_)) {
+        return Err(Abort::Changed);
+    }
     Ok((input, source))
 }
 
-fn cached_result(outbox: &Outbox, input: &Input, job: &ProgramJob) -> Option<CachedResult> {
-    let key = outbox.has_result(input.path, &job.problem).then(|| input.cache_key(job))??;
-    outbox.cached_result(input, &job.problem, &key, CacheRule::VersionOrTime)
-}
-
-fn done(task: &Task, effect: Effect, work: Work) -> TaskResult {
+fn done(task: &Task, effect: Effect) -> TaskResult {
     let status = match (&effect.solved.outcome, &effect.change) {
         (Err(_), _) => RowStatus::Failed,
         (Ok(_), Change::Unchanged) => RowStatus::Unchanged,
         (Ok(_), _) => RowStatus::Written,
     };
-    TaskResult::Done(Box::new(Row::new(task.path.clone(), status, effect, work)))
+    TaskResult::Done(Box::new(Row::new(task.path.clone(), status, effect)))
 }

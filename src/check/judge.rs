@@ -13,11 +13,11 @@ use crate::batch::{Task, TaskResult};
 use crate::cancel::Cancel;
 use crate::engine::{Digest, Solved};
 use crate::error::Step;
-use crate::history::Work;
+
 use crate::input::InputPath;
-use crate::outbox::{Body, Format, Naming};
+use crate::outbox::{Body, Format};
 use crate::outcome::Answer;
-use crate::pipeline::{Abort, Reading, Verdict};
+use crate::pipeline::{Abort, Reading};
 use crate::program::Checker;
 use crate::report::{Comparison, Excerpt, Leniency, Remedy, Row, RowStatus};
 use crate::sys::{Stat, locked, utf8_prefix};
@@ -64,10 +64,9 @@ impl Judgement {
 
 impl Judge {
     pub fn read_and_judge(&self, task: &Task) -> Result<TaskResult, Abort> {
-        // No result is written, so no two names collide.
-        let row = match task.read(Naming::Append)? {
-            (input, Reading::Solved(verdict)) => self.row(task, &input.file, &verdict),
-            (_, Reading::NeedsProgram(job)) => return Ok(TaskResult::NeedsProgram(job)),
+        let row = match task.solve()? {
+            (input, Reading::Solved(solved)) => self.row(task, &input.file, &solved),
+            (_, Reading::NeedsProgram(run)) => return Ok(TaskResult::NeedsProgram(run)),
         };
         // A checker that was stopped has judged nothing.
         if row.status != RowStatus::Matched && task.tree.cancel.is_raised() {
@@ -76,8 +75,8 @@ impl Judge {
         Ok(TaskResult::Done(Box::new(row)))
     }
 
-    fn row(&self, task: &Task, input: &File, verdict: &Verdict) -> Row {
-        let (path, solved, cancel) = (&task.path, &verdict.solved, &task.tree.cancel);
+    fn row(&self, task: &Task, input: &File, solved: &Solved) -> Row {
+        let (path, cancel) = (&task.path, &task.tree.cancel);
         let answers = self.answers_of(path);
         let Judgement { status, note, mut comparison } = match solved.outcome {
             Ok(_) => self.judge(path, solved, &answers, cancel),
@@ -93,7 +92,7 @@ impl Judge {
             let twin = self.matching_twin(task, input, solved, &answers);
             comparison.remedy = twin.map(Remedy::Problem).or(comparison.remedy);
         }
-        let row = Row::checked(path.clone(), status, solved.shortened(), Work::of(verdict));
+        let row = Row::checked(path.clone(), status, solved.shortened());
         Row { note, comparison: Some(Box::new(comparison)), ..row }
     }
 

@@ -5,20 +5,22 @@ use super::bulk::{self, Wording, args};
 use super::settings::Settings;
 use crate::batch::{Destination, preview_results, write_results};
 use crate::error::Fatal;
+use crate::pipeline::Reuse;
 use crate::report::{Remarks, RowStatus};
 use crate::sys::make_last_part;
 use crate::text::escape_path;
 
 pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, Fatal> {
     let config = settings.adopt(arguments.settings.overrides())?;
-    let args::Batch { dry_run, force, .. } = *arguments;
+    let args::Batch { dry_run, force, resume, .. } = *arguments;
     if arguments.tree.is_none() && !dry_run {
         make_last_part(&config.inbox).map_err(Fatal::at("make the inbox", &config.inbox))?;
     }
     let tree = arguments.tree.as_ref().unwrap_or(&config.inbox);
     let root =
         arguments.out.clone().map_or_else(|| Destination::default_root(&config, tree), Ok)?;
-    let destination = Destination { root, force };
+    let destination =
+        Destination { root, force, reuse: if resume { Reuse::Answers } else { Reuse::Nothing } };
 
     let out = escape_path(&destination.root);
     let wording = Wording {

@@ -10,10 +10,11 @@ use super::history_args::{check_exists, only_glob};
 use super::settings::Settings;
 use super::{Exit, stdout};
 use crate::config::{Config, Overrides};
-use crate::daemon::{FailedInput, FailedInputs};
+use crate::daemon::{failed_kept_files, retry_kept_file};
 use crate::error::Fatal;
-use crate::input::After;
+use crate::input::{After, InputPath};
 use crate::outbox::has_state_folder;
+use crate::spool::{FailedInput, FailedInputs, SPOOL_FOLDER};
 use crate::text::escape_path;
 
 #[derive(Args)]
@@ -48,12 +49,21 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     inputs.retain(|input| {
         [&input.delivered_as, &input.kept_as].into_iter().any(|path| selector.take(path.as_path()))
     });
+    // `--inbox` hides what the daemon does with inputs, but a spool shows that it has a queue.
+    let keeps = config.after == After::Keep
+        && (inbox.is_none() || !config.inbox.join(SPOOL_FOLDER).exists());
+    let mut kept = if keeps { failed_kept_files(&config) } else { Vec::new() };
+    kept.retain(|path| selector.take(path.as_path()));
+    if inputs.is_empty() && kept.is_empty() {
+        return stdout::write(nothing_to_retry(&config, arguments, keeps)).map(|_| Exit::Success);
+    }
+    let exit = retry_in_place(&config, &kept, *dry_run)?;
     if inputs.is_empty() {
-        return stdout::write(nothing_to_retry(&config, arguments)).map(|_| Exit::Success);
+        return Ok(exit);
     }
 
     let verb = if *dry_run { "would move" } else { "moved" };
-    let (mut exit, mut moved) = (Exit::Success, BTreeSet::new());
+    let (mut exit, mut moved) = (exit, BTreeSet::new());
     for input @ FailedInput { kept_as, delivered_as, .. } in &inputs {
         // Of two deliveries of one name the second waits, even if the daemon has taken the first.
         let result = match moved.contains(delivered_as) || failed.is_taken(input).unwrap_or(false) {
@@ -84,17 +94,29 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     Ok(exit)
 }
 
-fn nothing_to_retry(config: &Config, Arguments { glob, inbox, .. }: &Arguments) -> String {
-    let which = if glob.is_some() { "no failed input matches" } else { "there is no failed input" };
-    let mut text = format!("nothing to retry: {which} in {}\n", escape_path(&config.failed));
-    if inbox.is_some() {
-        // The flag has hidden what the daemon does with inputs.
-        return text;
+fn retry_in_place(config: &Config, kept: &[InputPath], dry_run: bool) -> Result<Exit, Fatal> {
+    let (mut exit, verb) = (Exit::Success, if dry_run { "would have" } else { "will have" });
+    for path in kept {
+        match if dry_run { Ok(()) } else { retry_kept_file(config, path) } {
+            Ok(()) => _ = stdout::write(format!("the daemon {verb} another try at {path}\n"))?,
+            Err(error) => {
+                exit = Exit::Trouble;
+                log::error!("cannot retry {path}: {error}");
+            }
+        }
     }
-    if config.after == After::Keep {
-        text +=
-            "under `after = \"keep\"` a failed input stays in the inbox; `touch` it to retry it\n";
-    } else {
+    Ok(exit)
+}
+
+fn nothing_to_retry(
+    config: &Config,
+    Arguments { glob, inbox, .. }: &Arguments,
+    keeps: bool,
+) -> String {
+    let which = if glob.is_some() { "no failed input matches" } else { "there is no failed input" };
+    let place = escape_path(if keeps { &config.inbox } else { &config.failed });
+    let mut text = format!("nothing to retry: {which} in {place}\n");
+    if !keeps && inbox.is_none() {
         let linger = humantime::format_duration(config.watch.linger);
         text += &format!("an input moves there {linger} after it has failed\n");
     }

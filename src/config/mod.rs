@@ -8,11 +8,11 @@ mod program;
 mod values;
 mod warnings;
 
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use toml::Spanned;
 
@@ -25,9 +25,9 @@ use self::paths::{Folders, home_folder};
 use crate::engine::{Catalogue, Engine, Globs, NameTemplate, presets, starts_with_folder};
 use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
-use crate::outbox::{Format, Naming, Style};
+use crate::outbox::{Existing, Format, Naming, Style};
 use crate::program::{DefaultLimits, Program};
-use crate::sys::{Stat, real_path, real_paths_in_time};
+use crate::sys::{real_path, real_paths_in_time};
 use crate::text::{escape, escape_path};
 
 /// The commented default file.
@@ -135,6 +135,9 @@ impl Config {
             let message = "expected {name} or {stem} once, with more text, such as \"{name}.done\"";
             return Err(ConfigError::about(marker, message));
         }
+        if file.input.after != After::Keep {
+            file.output.existing.get_or_insert(Existing::Number);
+        }
         let encoding = file.input.encoding.map(|label| label.0);
         let catalogue = Catalogue::new(in_force, left_out, &file.input.detect, encoding);
         let marker = file.input.marker.as_ref();
@@ -201,6 +204,17 @@ impl Config {
         globs.any(|glob| starts_with_folder(glob, below_inbox))
     }
 
+    /// The name of an input's marker, if markers are in use.
+    pub fn marker_name(&self, input: &OsStr) -> Option<OsString> {
+        self.marker.as_ref().map(|marker| marker.expand(input))
+    }
+
+    /// Whether several inputs may have one marker.
+    pub fn has_shared_markers(&self) -> bool {
+        self.marker.is_some()
+            && self.marker_name("a.b".as_ref()) == self.marker_name("a.c".as_ref())
+    }
+
     /// The inbox, the outbox, the archive and the failed folder.
     pub fn folders(&self) -> [&Path; 4] {
         [&self.inbox, &self.outbox, &self.archive, &self.failed]
@@ -226,26 +240,25 @@ struct Origin {
     /// What a leading `~` stands for, if anything.
     home: Option<PathBuf>,
     text: String,
-    changed: Option<SystemTime>,
 }
 
 impl Origin {
     /// No file, so that every setting has its default.
     fn none(folder: PathBuf) -> Self {
-        Self { path: None, folder, home: None, text: String::new(), changed: None }
+        Self { path: None, folder, home: None, text: String::new() }
     }
 
     fn read(path: &Path) -> Result<Self, Fatal> {
         let read = || {
             let file = File::open(path)?;
-            let changed = Some(Stat::of(&file)?.last_touched());
+
             let mut bytes = Vec::new();
             if file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
                 return Err(std::io::ErrorKind::FileTooLarge.into());
             }
-            Ok((std::path::absolute(path)?, bytes, changed))
+            Ok((std::path::absolute(path)?, bytes))
         };
-        let (path, bytes, changed) = read().map_err(Fatal::at("read the config file", path))?;
+        let (path, bytes) = read().map_err(Fatal::at("read the config file", path))?;
         let text = utf8_text(&bytes).map_err(|line| {
             Fatal::Refused(format!(
                 "{}:{line}: the config file is not in UTF-8; in an editor, save it as UTF-8",
@@ -253,7 +266,7 @@ impl Origin {
             ))
         })?;
         let folder = path.parent().unwrap_or(&path).to_owned();
-        Ok(Self { path: Some(path), home: home_folder(&folder), folder, text, changed })
+        Ok(Self { path: Some(path), home: home_folder(&folder), folder, text })
     }
 
     fn refuse(&self, error: ConfigError) -> Fatal {

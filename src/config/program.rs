@@ -52,7 +52,7 @@ pub(super) fn resolve(
         jobs: number(&table.jobs, 1, MAX_THREADS as i64)?.map(|jobs| jobs as usize),
         retries: number(&table.retries, 0, MOST_RETRIES)?.unwrap_or(defaults.retries),
         retry_delay: value(&table.retry_delay).map_or(defaults.retry_delay, |delay| delay.0),
-        configured: origin.changed,
+
         ..defaults
     })
 }

@@ -51,7 +51,7 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
         warnings.push(ConfigError::about(&unplaced(()), message));
     }
     let for_queues = [
-        ("output.existing = \"number\"", file.output.existing == Existing::Number),
+        ("output.existing = \"number\"", file.output.existing == Some(Existing::Number)),
         ("input.prune", file.input.prune),
     ];
     for (key, _) in

@@ -2,38 +2,49 @@
 //!
 //! | Task | Runs on |
 //! |---|---|
-//! | Solve, compare | A rayon pool for each share and size, and one for its backlog |
-//! | Run | A thread for each program |
-//! | List, prune | A thread for each share and [`Scanner`] |
-//! | Retire | A thread for each share, disposal and size, in groups |
-//! | Recover | A thread for each share |
+//! | Look, read | The rayon pools of its mount |
+//! | Run | The scheduler's threads |
+//! | List, claim, save, publish, retire | A worker for each mount and kind of work, in groups |
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::hot_folder::HotFolder;
-use super::retire::Retiree;
-use super::shares::{Share, Shares};
-use super::state::{Cause, Disposal, RetireTask, ScanEntry, SolveTask, TaskResult};
-use super::tasks::TaskFolders;
+use super::messages::{LookTask, ScanEntry, TaskResult};
+use super::mount_points::{MountPoint, MountPoints};
+use super::tasks::{self, OpenFolders, scanner};
+use super::uploads::ListReason;
 use super::watcher::Watcher;
-use super::{scanner, tasks};
 use crate::activity;
 use crate::cancel::Cancel;
+use crate::engine::Solved;
 use crate::error::Step;
-use crate::input::{Fingerprint, InputPath};
-use crate::pipeline::{Abort, GroupQueue, Pool, Pools, ProgramJob, Reply, spawn_for_program};
-use crate::sys::MountTable;
+use crate::input::InputPath;
+use crate::pipeline::{
+    Abort, GroupQueue, LONGEST_GATHERING, Pool, Pools, ProgramRun, Reply, RunTask, Scheduler,
+};
+use crate::spool::{Disposal, JobId, JobStep, JobSteps, JobTask, Progress};
+use crate::sys::{MountTable, locked};
+
+/// Each takes at most a MiB of memory. Past this many, programs wait until results can be written.
+const MOST_WAITING_ANSWERS: usize = 256;
+const PERMITS: usize = 8;
 
 /// What tasks send to the loop.
 pub(super) enum Message {
-    Entries { listing: u64, entries: Vec<(InputPath, ScanEntry)>, cost: Duration, _permit: Permit },
+    Entries {
+        listing: u64,
+        entries: Vec<(InputPath, ScanEntry)>,
+        cost: Duration,
+        _permit: Permit,
+    },
+    /// An attempt has failed, and this run waits for the next.
+    FailedAttempt(Option<JobId>, Box<ProgramRun>),
     Result(TaskResult),
 }
 
@@ -47,19 +58,7 @@ impl Drop for Permit {
     }
 }
 
-const PERMITS: usize = 8;
-
-type Job = Box<dyn FnOnce() + Send>;
-
-/// A scan of a large inbox takes seconds, and must not delay the finding of a new file.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Scanner {
-    /// Lists the folders that have just changed.
-    Changes,
-    /// At a start, sets each folder's watch ahead of its listing.
-    Watches,
-    Scans,
-}
+type Listing = Box<dyn FnOnce() + Send>;
 
 /// The threads of one inbox.
 pub(super) struct Dispatcher {
@@ -69,71 +68,104 @@ pub(super) struct Dispatcher {
     sender: Sender<(InputPath, Message)>,
     /// It holds an item for each [`Permit`] that is in use.
     permits: (Sender<()>, Receiver<()>),
-    pub shares: Shares,
-    share_pools: BTreeMap<Share, Pools>,
-    /// Those of the latest solve task, until [`close_folders`](Self::close_folders).
-    open_folders: Option<Arc<TaskFolders>>,
-    /// Shares on which a program's input is stuck. They get no more slots.
-    stuck_shares: BTreeSet<Share>,
-    listings: Arc<GroupQueue<(Share, Scanner), Job>>,
-    recoveries: GroupQueue<Share, Job>,
-    retirements: GroupQueue<(Share, Disposal, Pool), Retiree>,
+    pub mount_points: MountPoints,
+    pools: BTreeMap<MountPoint, Pools>,
+    pub scheduler: Scheduler,
+    /// Those of the latest look, until [`close_folders`](Self::close_folders).
+    open_folders: Option<Arc<OpenFolders>>,
+    /// Mounts on which a program's input is stuck. They get no more slots.
+    stuck_mounts: Arc<Mutex<BTreeSet<MountPoint>>>,
+    /// By whether they are urgent: a scan of a large inbox takes seconds, and must not delay a new file.
+    listings: GroupQueue<(MountPoint, bool), Listing>,
+    workers: JobWorkers,
+}
+
+/// The steps of jobs that are done in groups, under one set of settings.
+struct JobWorkers {
+    claims: GroupQueue<(MountPoint, Pool), JobTask<bool>>,
+    /// By problem, so that its outcomes stay in order.
+    saves: Arc<GroupQueue<(MountPoint, String), JobTask<ProgramRun>>>,
+    results: GroupQueue<(MountPoint, Pool), JobTask>,
+    backlog_results: GroupQueue<MountPoint, JobTask>,
+    retirements: GroupQueue<(MountPoint, Disposal, bool), JobTask<Disposal>>,
+}
+
+impl JobWorkers {
+    fn new(steps: &Arc<JobSteps>) -> Self {
+        fn queue<K: Ord + Clone + Send + 'static, T: Send + 'static>(
+            steps: &Arc<JobSteps>,
+            step: fn(&JobSteps, Vec<T>),
+        ) -> GroupQueue<K, T> {
+            let steps = Arc::clone(steps);
+            GroupQueue::new(move |group| step(&steps, group))
+        }
+        Self {
+            claims: queue(steps, JobSteps::claim),
+            saves: Arc::new(queue(steps, JobSteps::save)),
+            results: queue(steps, JobSteps::publish),
+            backlog_results: queue(steps, JobSteps::publish).gathering_for(LONGEST_GATHERING),
+            retirements: queue(steps, JobSteps::retire),
+        }
+    }
 }
 
 impl Dispatcher {
     pub fn new(folder: Arc<HotFolder>, mounts: &MountTable) -> Self {
         let (sender, messages) = crossbeam_channel::unbounded();
-        let run_each = |jobs: Vec<Job>| jobs.into_iter().for_each(|job| job());
         Self {
             watcher: Arc::new(Watcher::new(folder.inbox.clone())),
             messages,
             sender,
             permits: crossbeam_channel::bounded(PERMITS),
-            shares: Shares::find(mounts, folder.config.real_folders()),
-            share_pools: BTreeMap::new(),
+            mount_points: MountPoints::find(mounts, folder.config.real_folders()),
+            pools: BTreeMap::new(),
+            scheduler: Scheduler::new(folder.threads, MOST_WAITING_ANSWERS),
             open_folders: None,
-            stuck_shares: BTreeSet::new(),
-            listings: Arc::new(GroupQueue::new("scanner", run_each)),
-            recoveries: GroupQueue::new("recovery", run_each),
-            retirements: retirement_queue(&folder),
+            stuck_mounts: Arc::default(),
+            listings: GroupQueue::new(|listings: Vec<Listing>| {
+                listings.into_iter().for_each(|list| list())
+            }),
+            workers: JobWorkers::new(&folder.jobs),
             folder,
         }
     }
 
-    /// For new settings with the same inbox. Tasks that are under way go on.
+    /// For new settings with the same inbox. Tasks that are under way go on, and runs that have not
+    /// started come back, to start under the new settings.
     pub fn switch_to(&mut self, folder: Arc<HotFolder>, mounts: &MountTable) {
-        self.retirements = retirement_queue(&folder);
+        self.workers = JobWorkers::new(&folder.jobs);
         self.folder = folder;
-        self.share_pools.clear();
-        self.update_shares(mounts);
+        self.pools.clear();
+        self.scheduler.cancel_waiting(true);
+        self.update_mount_points(mounts);
     }
 
-    pub fn update_shares(&mut self, mounts: &MountTable) {
-        self.shares = Shares::find(mounts, self.folder.config.real_folders());
-        self.share_pools.retain(|share, _| self.shares.contains(share));
-        self.watcher.keep_only(self.folder.policy.events.then_some(&self.shares));
+    pub fn update_mount_points(&mut self, mounts: &MountTable) {
+        self.mount_points = MountPoints::find(mounts, self.folder.config.real_folders());
+        self.pools.retain(|mount, _| self.mount_points.contains(mount));
+        self.watcher.keep_only(self.folder.policy.events.then_some(&self.mount_points));
+        let folder = Arc::clone(&self.folder);
+        self.listings.submit((InputPath::root(), true), Box::new(move || folder.remember_mounts()));
     }
 
-    /// Takes the inputs whose programs are stuck reading them. Returns how many lie on a share of
+    /// Takes the inputs whose programs are stuck reading them. Returns how many lie on a mount of
     /// their own, so that other programs can have their slots.
-    pub fn set_stuck_programs(&mut self, inputs: impl Iterator<Item = InputPath>) -> usize {
-        let shares: Vec<_> =
-            inputs.map(|path| self.shares.of(&path)).filter(|share| !share.is_root()).collect();
-        self.stuck_shares = shares.iter().cloned().collect();
-        shares.len()
+    pub fn set_stuck_programs(&self, inputs: impl Iterator<Item = InputPath>) -> usize {
+        let mounts = Vec::from_iter(
+            inputs.map(|path| self.mount_points.of(&path)).filter(|it| !it.is_root()),
+        );
+        *locked(&self.stuck_mounts) = mounts.iter().cloned().collect();
+        mounts.len()
     }
 
-    pub fn is_on_main_share(&self, path: &InputPath) -> bool {
-        self.shares.of(path).is_root()
-    }
-
-    pub fn solve(&mut self, path: InputPath, task: SolveTask) {
-        let (folder, reply) = self.for_task(&path, Step::Read, TaskResult::Solve);
+    pub fn look(&mut self, path: InputPath, task: LookTask) {
+        let (folder, reply) =
+            (Arc::clone(&self.folder), self.reply(&path, Step::Read, TaskResult::Look));
         let open = self.open_folders.take().filter(|open| open.serves(&path));
-        let open = open.unwrap_or_else(|| Arc::new(TaskFolders::new(&folder, &path)));
+        let open = open.unwrap_or_else(|| Arc::new(OpenFolders::new(&folder, &path)));
         self.open_folders = Some(Arc::clone(&open));
         self.spawn(&path.clone(), task.pool, move || {
-            tasks::solve(&folder, &open, &path, &task, reply)
+            tasks::look(&folder, &open, &path, &task, reply)
         });
     }
 
@@ -143,116 +175,145 @@ impl Dispatcher {
         self.open_folders = None;
     }
 
-    pub fn run_program(&self, path: InputPath, job: ProgramJob, cancel: Cancel) {
-        let (folder, reply) = self.for_task(&path, Step::RunProgram, TaskResult::Run);
-        if self.stuck_shares.contains(&self.shares.of(&path)) {
-            return reply.send(Err(Step::Read.failed(io::Error::other(activity::STUCK)).into()));
-        }
-        spawn_for_program(move || reply.send(tasks::run_program(&folder, &path, &job, &cancel)));
-    }
-
-    pub fn compare(&mut self, path: InputPath, delivery: Fingerprint) {
+    pub fn run_on_kept_file(&self, run: ProgramRun, cancel: Cancel) {
         let (folder, reply) =
-            self.for_task(&path, Step::Read, move |result| TaskResult::Compare(delivery, result));
-        self.spawn(&path.clone(), Pool::for_size(delivery.size), move || {
-            reply.send(tasks::compare(&folder, &path, delivery))
-        });
+            (Arc::clone(&self.folder), self.reply(&run.path, Step::RunProgram, TaskResult::Run));
+        let attempt = move |run: &_, cancel: &_| tasks::run_on_kept_file(&folder, run, cancel);
+        self.submit_run((None, run), cancel, attempt, |_| {}, reply);
     }
 
-    pub fn retire(&self, path: InputPath, task: RetireTask) {
-        let (_, reply) = self.for_task(&path, Step::Retire, TaskResult::Retire);
-        let key = (self.shares.of(&path), task.disposal, Pool::for_size(task.input.size));
-        self.retirements.submit(key, Retiree { path, task, marker: None, reply });
+    pub fn claim(&self, path: &InputPath, id: JobId, pool: Pool, is_being_uploaded: bool) {
+        let reply = self.reply(path, Step::Claim, move |result| TaskResult::Claim(id, result));
+        self.workers.claims.submit(
+            (self.mount_points.of(path), pool),
+            JobTask { id, input: is_being_uploaded, reply },
+        );
     }
 
-    pub fn recover(&self, path: InputPath, names: Vec<OsString>) {
-        let (folder, reply) = self.for_task(&path, Step::Retire, TaskResult::Recover);
-        let share = self.shares.of(&path);
-        self.recoveries
-            .submit(share, Box::new(move || reply.send(folder.retirer.recover(&path, &names))));
-    }
-
-    pub fn list(&self, path: InputPath, listing: u64, cause: Cause) {
-        let (share, job) = (self.shares.of(&path), self.listing(path.clone(), listing));
-        match cause {
-            Cause::Change => self.listings.submit((share, Scanner::Changes), job),
-            Cause::Start if self.folder.policy.events && !path.is_root() => {
-                let (folder, watcher) = (Arc::clone(&self.folder), Arc::clone(&self.watcher));
-                let (key, listings) =
-                    ((share.clone(), Scanner::Watches), Arc::clone(&self.listings));
-                let watch_first = move || {
-                    // The listing tries again, and reports any error.
-                    let is_recent =
-                        scanner::watch(&folder, &path, || _ = watcher.watch(&share, &path));
-                    let scanner = if is_recent { Scanner::Changes } else { Scanner::Scans };
-                    listings.submit((share, scanner), job);
-                };
-                self.listings.submit(key, Box::new(watch_first));
+    pub fn start_step(
+        &mut self,
+        path: InputPath,
+        id: JobId,
+        step: JobStep,
+        pool: Pool,
+        cancel: Cancel,
+    ) {
+        let (steps, mount) = (Arc::clone(&self.folder.jobs), self.mount_points.of(&path));
+        let reply_to = |step| self.reply(&path, step, move |result| TaskResult::Step(id, result));
+        match step {
+            JobStep::Read => {
+                let reply = reply_to(Step::Read);
+                self.spawn(&path, pool, move || reply.send(steps.read(id, pool, &cancel)));
             }
-            Cause::Start | Cause::Timer => self.listings.submit((share, Scanner::Scans), job),
+            JobStep::Run(run) => {
+                let (saves, key) =
+                    (Arc::clone(&self.workers.saves), (mount, run.problem.name.clone()));
+                let save =
+                    move |input, reply| saves.submit(key.clone(), JobTask { id, input, reply });
+                let (save_attempt, reply) = (save.clone(), reply_to(Step::RunProgram));
+                let on_retry = move |run: &ProgramRun| {
+                    save_attempt(run.clone(), Reply::<Progress>::new(Step::UseSpool, drop))
+                };
+                // Saving does not wait for the loop, which starts nothing more once it stops.
+                let ended = Reply::new(Step::RunProgram, move |result| match result {
+                    Ok(run) => save(run, reply),
+                    Err(abort) => reply.send(Err(abort)),
+                });
+                self.submit_run(
+                    (Some(id), *run),
+                    cancel,
+                    move |run, cancel| steps.run(id, run, cancel),
+                    on_retry,
+                    ended,
+                );
+            }
+            JobStep::Publish { .. } => {
+                let task = JobTask { id, input: (), reply: reply_to(Step::Write) };
+                match pool {
+                    Pool::Backlog => self.workers.backlog_results.submit(mount, task),
+                    _ => self.workers.results.submit((mount, pool), task),
+                }
+            }
+            JobStep::Retire(disposal) => {
+                let task = JobTask { id, input: disposal, reply: reply_to(Step::Retire) };
+                self.workers.retirements.submit((mount, disposal, pool == Pool::Large), task);
+            }
         }
     }
 
-    fn listing(&self, path: InputPath, listing: u64) -> Job {
-        let (folder, reply) =
-            self.for_task(&path, Step::List, move |result| TaskResult::List(listing, result));
-        let (share, watcher, sender) =
-            (self.shares.of(&path), Arc::clone(&self.watcher), self.sender.clone());
-        let (take, give_back) = self.permits.clone();
-        Box::new(move || {
-            let watch = || if folder.policy.events { watcher.watch(&share, &path) } else { Ok(()) };
+    fn submit_run(
+        &self,
+        (job, run): (Option<JobId>, ProgramRun),
+        cancel: Cancel,
+        attempt: impl Fn(&ProgramRun, &Cancel) -> Result<Arc<Solved>, Abort> + Send + 'static,
+        on_retry: impl Fn(&ProgramRun) + Send + 'static,
+        reply: Reply<ProgramRun>,
+    ) {
+        let (mount, stuck_mounts) =
+            (self.mount_points.of(&run.path), Arc::clone(&self.stuck_mounts));
+        let (sender, its_cancel) = (self.sender.clone(), cancel.clone());
+        let attempt = Box::new(move |run: &ProgramRun| {
+            let is_stuck = locked(&stuck_mounts).contains(&mount);
+            if is_stuck {
+                Err(Step::Read.failed(io::Error::other(activity::STUCK)).into())
+            } else {
+                attempt(run, &its_cancel)
+            }
+        });
+        let on_retry = Box::new(move |run: &ProgramRun| {
+            on_retry(run);
+            _ = sender.send((run.path.clone(), Message::FailedAttempt(job, Box::new(run.clone()))));
+        });
+        self.scheduler.submit(RunTask { run, cancel, attempt, on_retry, reply });
+    }
+
+    pub fn list(&self, path: InputPath, listing: u64, reason: ListReason, is_urgent: bool) {
+        let reply = self.reply(&path, Step::List, move |result| TaskResult::List(listing, result));
+        let (folder, watcher, sender) =
+            (Arc::clone(&self.folder), Arc::clone(&self.watcher), self.sender.clone());
+        let (mount_points, (take, give_back)) = (self.mount_points.clone(), self.permits.clone());
+        let key = (mount_points.of(&path), is_urgent);
+        let list = move || {
             let found = |entries, cost| {
                 _ = take.send(());
                 let _permit = Permit(give_back.clone());
                 _ = sender
                     .send((path.clone(), Message::Entries { listing, entries, cost, _permit }));
             };
-            reply.send(scanner::list(&folder, &path, watch, found));
-        })
-    }
-
-    pub fn prune(&self, path: InputPath) {
-        let (folder, reply) = self.for_task(&path, Step::Prune, TaskResult::Prune);
-        let key = (self.shares.of(&path), Scanner::Changes);
-        self.listings.submit(key, Box::new(move || reply.send(tasks::prune(&folder, &path))));
+            reply.send(scanner::list(&folder, (&watcher, &mount_points), &path, reason, found));
+        };
+        self.listings.submit(key, Box::new(list));
     }
 
     /// In order with the listing of a folder that is made in its place, which sets a watch again.
     pub fn unwatch(&self, path: InputPath) {
-        let (share, watcher) = (self.shares.of(&path), Arc::clone(&self.watcher));
-        let key = (share.clone(), Scanner::Changes);
-        self.listings.submit(key, Box::new(move || watcher.unwatch(&share, &path)));
+        let (mount, watcher) = (self.mount_points.of(&path), Arc::clone(&self.watcher));
+        self.listings
+            .submit((mount.clone(), true), Box::new(move || watcher.unwatch(&mount, &path)));
     }
 
-    fn for_task<T>(
+    fn reply<T>(
         &self,
         path: &InputPath,
         step: Step,
         wrap: impl FnOnce(Result<T, Abort>) -> TaskResult + Send + 'static,
-    ) -> (Arc<HotFolder>, Reply<T>) {
+    ) -> Reply<T> {
         let (sender, path) = (self.sender.clone(), path.clone());
-        let reply =
-            Reply::new(step, move |result| _ = sender.send((path, Message::Result(wrap(result)))));
-        (Arc::clone(&self.folder), reply)
+        Reply::new(step, move |result| _ = sender.send((path, Message::Result(wrap(result)))))
     }
 
-    /// If a share's pools cannot be started, the task is dropped, and its reply says so.
+    /// If a mount's pools cannot be started, the task is dropped, and its reply says so.
     fn spawn(&mut self, path: &InputPath, pool: Pool, task: impl FnOnce() + Send + 'static) {
-        let share = self.shares.of(path);
-        if share.is_root() {
+        let mount = self.mount_points.of(path);
+        if mount.is_root() {
             return self.folder.pools.spawn_for(path, pool, task);
         }
-        match self.share_pools.entry(share) {
+        match self.pools.entry(mount) {
             Entry::Occupied(pools) => pools.get().spawn_for(path, pool, task),
             Entry::Vacant(vacant) => {
-                _ = Pools::new(self.folder.policy.threads)
+                _ = Pools::new(self.folder.threads)
                     .map(|pools| vacant.insert(pools).spawn_for(path, pool, task));
             }
         }
     }
-}
-
-fn retirement_queue(folder: &Arc<HotFolder>) -> GroupQueue<(Share, Disposal, Pool), Retiree> {
-    let folder = Arc::clone(folder);
-    GroupQueue::new("retirer", move |group| folder.retirer.retire(group))
 }

@@ -9,14 +9,16 @@ use crossbeam_channel::{never, select};
 use super::Signals;
 use super::dispatcher::{Dispatcher, Message};
 use super::hot_folder::{HotFolder, Loading, Prepared};
-use super::state::{Action, FileEvent, FolderState};
+use super::messages::{Action, FileEvent, TaskResult};
+use super::state::DaemonState;
 use super::status::{Reporter, Status};
 use crate::activity;
 use crate::error::{Fatal, Step};
 use crate::hook::Hook;
-use crate::input::InputPath;
-use crate::pipeline::Abort;
+use crate::input::{InputPath, NotInput};
+
 use crate::sys::MountTable;
+use crate::text::escape_path;
 use crate::threads::within;
 
 /// How often the status is refreshed.
@@ -41,21 +43,30 @@ pub(super) enum Ended {
 }
 
 pub(super) struct EventLoop {
-    state: FolderState,
+    state: DaemonState,
     dispatcher: Dispatcher,
     reporter: Reporter,
     mounts: Arc<MountTable>,
     next_tick: Instant,
+    /// Programs whose input hangs. They do not count against the slots.
+    stuck_programs: usize,
 }
 
 impl EventLoop {
     pub fn new(folder: Arc<HotFolder>) -> Self {
         folder.activate();
         let (mounts, now) = (MountTable::current(), Instant::now());
-        let mut state = FolderState::new(folder.policy.clone(), now);
+        let mut state = DaemonState::new(folder.policy.clone(), now);
         let dispatcher = Dispatcher::new(folder, &mounts);
-        state.handle_shares(dispatcher.shares.clone());
-        Self { state, dispatcher, reporter: Reporter::new(), mounts, next_tick: now }
+        state.handle_mount_points(dispatcher.mount_points.clone());
+        Self {
+            state,
+            dispatcher,
+            reporter: Reporter::new(),
+            mounts,
+            next_tick: now,
+            stuck_programs: 0,
+        }
     }
 
     pub fn folder(&self) -> Arc<HotFolder> {
@@ -122,7 +133,9 @@ impl EventLoop {
         let rules = &self.dispatcher.folder.rules;
         let is_noise = match event {
             // A download under a temporary name would otherwise be looked at again and again.
-            FileEvent::Written | FileEvent::Closed => rules.excludes_file(path.as_path()).is_some(),
+            FileEvent::Written | FileEvent::Closed => {
+                rules.excludes_file(path.as_path()).is_some_and(|reason| reason != NotInput::Marker)
+            }
             // Metrics that lie in the inbox would otherwise count themselves as waiting.
             FileEvent::RenamedHere(_) => rules.is_own(path.as_path()),
             _ => false,
@@ -149,38 +162,48 @@ impl EventLoop {
         let now = Instant::now();
         match message {
             Message::Entries { listing, entries, cost, .. } => {
-                self.state.handle_entries(path, listing, entries, now);
-                let finished = self.dispatcher.is_on_main_share(path).then_some(now);
-                self.state.handle_scan_cost(path, cost + now.elapsed(), finished);
+                self.state.handle_entries((path, listing), entries, now);
+                self.state.handle_scan_cost(path, cost + now.elapsed(), now);
             }
-            Message::Result(mut result) => {
-                if let Some(Abort::Env(error)) = result.abort_mut() {
-                    self.reporter.note_error(&self.dispatcher.folder, path, error);
-                }
-                self.state.handle_result(path, result, now);
-            }
+            Message::FailedAttempt(job, run) => self.state.handle_failed_attempt(job, &run),
+            Message::Result(result) => self.handle_result(path, result, now),
         }
+    }
+
+    fn handle_result(&mut self, path: &InputPath, mut result: TaskResult, now: Instant) {
+        for news in self.dispatcher.folder.jobs.spools.take_news() {
+            self.state.handle_news(news, now);
+        }
+        if let Some(error) = result.error_mut() {
+            self.reporter.note_error(&self.dispatcher.folder, path, error);
+        }
+        self.state.handle_result(path, result, now);
     }
 
     fn start_tasks(&mut self, now: Instant) {
         while let Some((path, action)) = self.state.poll_action(now) {
             match action {
-                Action::Solve(task) => self.dispatcher.solve(path, task),
-                Action::Run(job, cancel) => self.dispatcher.run_program(path, job, cancel),
-                Action::Compare(delivery) => self.dispatcher.compare(path, delivery),
-                Action::Retire(task) => self.dispatcher.retire(path, task),
-                Action::Recover(names) => self.dispatcher.recover(path, names),
-                Action::List(listing, cause) => {
+                Action::List { listing, reason, is_urgent } => {
                     // The folder may be a share that has just been mounted.
                     self.follow_mounts(now);
-                    self.dispatcher.list(path, listing, cause);
+                    self.dispatcher.list(path, listing, reason, is_urgent);
                 }
-                Action::Prune => self.dispatcher.prune(path),
+                Action::Look(task) => self.dispatcher.look(path, task),
+                Action::Run(run, cancel) => self.dispatcher.run_on_kept_file(*run, cancel),
+                Action::Claim { id, pool, is_being_uploaded } => {
+                    self.dispatcher.claim(&path, id, pool, is_being_uploaded)
+                }
+                Action::Step { id, step, pool, cancel } => {
+                    self.dispatcher.start_step(path, id, step, pool, cancel)
+                }
                 Action::Unwatch => self.dispatcher.unwatch(path),
+                Action::EndCancelledRuns => self.dispatcher.scheduler.cancel_waiting(false),
                 Action::Report(notice) => self.reporter.report(&path, notice),
             }
         }
         self.dispatcher.close_folders();
+        let slots = self.dispatcher.folder.threads + self.stuck_programs;
+        self.dispatcher.scheduler.update(slots, self.state.read_until(Instant::now()));
     }
 
     fn tick(&mut self, now: Instant) -> Result<(), Fatal> {
@@ -189,12 +212,12 @@ impl EventLoop {
         let stuck = activities
             .iter()
             .filter(|activity| activity.step == Step::RunProgram && activity.is_stuck());
-        let freed = self
+        self.stuck_programs = self
             .dispatcher
             .set_stuck_programs(stuck.map(|activity| InputPath::new(&activity.path)));
-        self.state.handle_stuck_programs(freed);
+
         // The first status waits for the watch, so that whoever sees it can rely on events.
-        let pause = if self.state.has_listed_inbox() || self.reporter.uptime() > TICK {
+        let pause = if self.state.uploads.scans.has_listed_inbox || self.reporter.uptime() > TICK {
             self.reporter.publish(&self.dispatcher.folder, &self.state, &activities);
             TICK.min(self.reporter.longest_pause())
         } else {
@@ -211,9 +234,9 @@ impl EventLoop {
         }
         let folder = self.folder();
         folder.guards.iter().for_each(|guard| guard.update());
-        self.dispatcher.update_shares(&self.mounts);
+        self.dispatcher.update_mount_points(&self.mounts);
         self.dispatcher.close_folders();
-        self.state.handle_shares(self.dispatcher.shares.clone());
+        self.state.handle_mount_points(self.dispatcher.mount_points.clone());
         let [inbox, outbox, ..] =
             folder.config.real_folders().map(|real| earlier.differs_at(&self.mounts, real));
         if inbox {
@@ -221,32 +244,26 @@ impl EventLoop {
         }
         // The new mount may hide the results so far.
         if outbox && !folder.outbox_guard().misses_any() {
-            self.state.handle_reload(
-                folder.policy.clone(),
-                folder.engine.catalogue.in_force(),
-                true,
-                now,
-            );
+            self.state.handle_reload(folder.policy.clone(), now);
         }
     }
 
     pub fn switch_to(&mut self, folder: Arc<HotFolder>) {
         folder.activate();
         let (earlier, now) = (self.folder(), Instant::now());
-        let (old, new) = (&earlier.config, &folder.config);
-        if old.inbox == new.inbox {
-            let results_are_void = (&old.outbox, old.output.format, old.output.naming)
-                != (&new.outbox, new.output.format, new.output.naming)
-                || folder.locked_outbox.status.take_replacement();
-            let problems = folder.engine.catalogue.in_force();
-            self.state.handle_reload(folder.policy.clone(), problems, results_are_void, now);
+        if earlier.config.inbox == folder.config.inbox {
+            self.state.handle_reload(folder.policy.clone(), now);
             self.dispatcher.switch_to(folder, &self.mounts);
         } else {
-            std::mem::replace(&mut self.state, FolderState::new(folder.policy.clone(), now))
-                .abandon(now);
+            if earlier.jobs.spools.has_jobs() {
+                let inbox = escape_path(&earlier.config.inbox);
+                log::warn!("jobs stay in the spool of {inbox} until a daemon runs on it again");
+            }
+            earlier.policy.stop.raise();
+            self.state = DaemonState::new(folder.policy.clone(), now);
             self.dispatcher = Dispatcher::new(folder, &self.mounts);
         }
-        self.state.handle_shares(self.dispatcher.shares.clone());
+        self.state.handle_mount_points(self.dispatcher.mount_points.clone());
         self.next_tick = now;
     }
 
@@ -260,6 +277,7 @@ impl EventLoop {
             }
         }
         folder.policy.stop.raise();
+        self.dispatcher.scheduler.cancel_waiting(true);
         let deadline = Instant::now() + TIME_TO_STOP;
         while self.state.tasks_out() > 0
             && Instant::now() < deadline

@@ -1,5 +1,6 @@
 //! One set of settings, with its folders opened and its threads started.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -7,10 +8,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::Receiver;
 
-use super::recording;
-use super::retire::Retirer;
-use super::state::{Limits, Policy, SolveResult};
+use super::messages::Looked;
+use super::policy::{Limits, Policy};
 use super::status::{MetricsWriter, StatusWriter};
+use super::{systemd, tasks};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::config::Config;
@@ -19,10 +20,11 @@ use crate::error::{Fatal, Step};
 use crate::history::{History, Segments};
 use crate::hook::Hook;
 use crate::input::{After, Rules};
-use crate::outbox::{Holder, Lock, Outbox, OutboxWriter, Run, Style, sweep};
+use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, Style, sweep};
 use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
-use crate::program::{Program, sweep_scratch};
-use crate::sys::{Links, MountGuard, Tree, make_last_part, process};
+use crate::program::sweep_scratch;
+use crate::spool::{ArchiveDir, JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
+use crate::sys::{Links, MountGuard, Tree, Version, make_last_part, process};
 use crate::text::escape_path;
 use crate::threads::spawn;
 
@@ -67,20 +69,22 @@ impl Loading {
 
 /// All that a task needs. A task keeps the one that it started with, through any reload.
 pub(super) struct HotFolder {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub policy: Policy,
     pub loaded: SystemTime,
+    /// The size of each pool, and how many programs run at once.
+    pub threads: usize,
     pub rules: Rules,
     pub engine: Engine,
     pub inbox: Tree,
     pub writer: Arc<OutboxWriter>,
-    committer: Arc<Committer<SolveResult>>,
-    backlog_committer: Arc<Committer<SolveResult>>,
-    pub retirer: Retirer,
+    committer: Arc<Committer<(Version, Looked)>>,
+    backlog_committer: Arc<Committer<(Version, Looked)>>,
+    pub jobs: Arc<JobSteps>,
     pub history: History,
     /// Once started, it lasts for as long as the outbox is the same.
     pub hook: Option<Arc<Hook>>,
-    /// For the inputs that lie on no share of their own.
+    /// For the inputs that lie on no mount of their own.
     pub pools: Pools,
     /// Of the inbox, the outbox, the archive and the failed folder.
     pub guards: [Arc<MountGuard>; 4],
@@ -108,11 +112,26 @@ impl HotFolder {
             _ => MountGuard::new(config.real_folders()[index]),
         });
         let [inbox_guard, outbox_guard, archive_guard, failed_guard] = guards.clone();
-        if current.is_none_or(|current| current.config.inbox != config.inbox) {
+        let on_same_inbox = current.filter(|current| current.config.inbox == config.inbox);
+        if on_same_inbox.is_none() {
             make_last_part(&config.inbox).map_err(Fatal::at("make the inbox", &config.inbox))?;
         }
-        let programs = config.catalogue.in_force().iter().filter_map(|problem| problem.program());
-        programs.for_each(Program::note_files);
+        let inbox =
+            Tree::new(&config.inbox, Links::Refuse).guarded_by(inbox_guard).overriding_modes();
+        let (spools, stop) = match on_same_inbox {
+            Some(current) => (Arc::clone(&current.jobs.spools), current.policy.stop.clone()),
+            None => (Arc::default(), loader.stop.for_task()),
+        };
+        let is_queue = config.after != After::Keep;
+        if is_queue && on_same_inbox.is_none_or(|current| !current.policy.is_queue) {
+            open_queue(
+                &config,
+                (&inbox, &spools),
+                &guards,
+                current.is_none() && !loader.once,
+                &stop,
+            )?;
+        }
         let threads = thread_count(config.threads);
         let pools = Pools::new(threads)?;
         let metrics = match (&config.watch.metrics, current) {
@@ -122,16 +141,14 @@ impl HotFolder {
             (wanted, _) => wanted.clone().map(MetricsWriter::start).transpose()?.map(Arc::new),
         };
 
-        let inbox =
-            Tree::new(&config.inbox, Links::Refuse).guarded_by(inbox_guard).overriding_modes();
         let tree = Tree::new(&config.outbox, Links::Refuse).guarded_by(outbox_guard);
         // The hook is told only of results that are on disk.
         let style = Style { sync: config.output.sync || config.hook.is_some(), ..config.output };
-        let outbox = Outbox::new(tree, style, config.after, &config.catalogue);
+        let rules = config.rules(&config.inbox, &[]);
+        let outbox = Outbox::new(tree, style, config.after, &config.catalogue, rules.clone());
         let on_same_outbox = current.filter(|current| current.config.outbox == config.outbox);
         let history = |earlier| {
-            let (size, inputs_leave) = (config.watch.history_size.0, config.after != After::Keep);
-            History::open(Segments::of(outbox.tree.clone()), earlier, size, inputs_leave)
+            History::open(Segments::of(outbox.tree.clone()), earlier, config.watch.history_size.0)
         };
         let (locked_outbox, history) = match on_same_outbox {
             Some(current) => (Arc::clone(&current.locked_outbox), history(Some(&current.history))),
@@ -144,11 +161,14 @@ impl HotFolder {
             hook => hook,
         };
         let writer = OutboxWriter::new(outbox, Arc::clone(&locked_outbox.run));
-        let kept = [(&*config.archive, archive_guard), (&*config.failed, failed_guard)];
+        let [archive, failed] = [(&config.archive, archive_guard), (&config.failed, failed_guard)]
+            .map(|(path, guard)| {
+                ArchiveDir::new(&inbox, path, || Tree::new(path, Links::Refuse).guarded_by(guard))
+            });
         let new_committer = |longest_gathering| {
             let history = history.clone();
             Committer::observed(longest_gathering, move |moment, results| {
-                recording::observe(&history, moment, results)
+                tasks::record_kept_results(&history, moment, results)
             })
         };
         let committer = new_committer(Duration::ZERO);
@@ -157,39 +177,31 @@ impl HotFolder {
             true => Arc::clone(&committer),
             false => new_committer(LONGEST_GATHERING),
         };
-        let problems = config.catalogue.in_force().iter();
-        let keeps_order =
-            problems.filter_map(|problem| problem.program()).any(|program| program.jobs == Some(1));
-        Ok(Self {
-            loaded: SystemTime::now(),
-            policy: Policy {
-                eager: config.watch.eager,
-                settle: config.watch.settle,
-                linger: config.watch.linger,
-                rescan: config.watch.rescan,
-                events: config.watch.events && !loader.once,
-                after: config.after,
-                marker: config.marker.clone(),
-                prune: config.prune,
-                naming: config.output.naming,
-                threads,
-                keeps_order,
-                limits: Limits::default(),
-                once: loader.once,
-                stop: loader.stop.clone(),
-            },
-            rules: config.rules(&config.inbox, &[]),
+        let (config, policy) = {
+            let policy = policy_for(&config, loader.once, stop.clone());
+            (Arc::new(config), policy)
+        };
+        let jobs = Arc::new(JobSteps {
+            spools,
+            config: Arc::clone(&config),
             engine: config.engine(),
+            rules: rules.clone(),
+            inbox: inbox.clone(),
+            archive,
+            failed,
+            writer: Arc::clone(&writer),
+            history: history.clone(),
+            stop,
+        });
+        let folder = Self {
+            loaded: SystemTime::now(),
+            engine: config.engine(),
+            policy,
+            threads,
+            rules,
             committer,
             backlog_committer,
-            retirer: Retirer::new(
-                inbox.clone(),
-                kept,
-                Arc::clone(&writer),
-                history.clone(),
-                config.hook.is_some(),
-                loader.stop.clone(),
-            ),
+            jobs,
             history,
             hook,
             config,
@@ -199,12 +211,26 @@ impl HotFolder {
             guards,
             locked_outbox,
             metrics,
-        })
+        };
+        if on_same_inbox.is_none() {
+            folder.remember_mounts();
+        }
+        Ok(folder)
+    }
+
+    /// For the next start of a queue. An inbox that cannot be written to is reported by other tasks.
+    pub fn remember_mounts(&self) {
+        if self.policy.is_queue {
+            _ = self
+                .jobs
+                .remember_mounts()
+                .inspect_err(|error| log::debug!("cannot note the mounts: {error}"));
+        }
     }
 
     /// Brings these settings into force. It cannot fail.
     pub fn activate(&self) {
-        let Config { inbox, outbox, .. } = &self.config;
+        let Config { inbox, outbox, .. } = &*self.config;
         log::info!("inbox {}, outbox {}", escape_path(inbox), escape_path(outbox));
         self.hook.iter().for_each(|hook| hook.set_program(self.config.hook.clone()));
         // A reload is how an operator says that a folder is to do without its mount. That holds
@@ -226,7 +252,7 @@ impl HotFolder {
     }
 
     /// A fresh arrival's result does not wait for the large groups of the backlog.
-    pub fn committer_for(&self, pool: Pool) -> &Committer<SolveResult> {
+    pub fn committer_for(&self, pool: Pool) -> &Committer<(Version, Looked)> {
         if pool == Pool::Backlog { &self.backlog_committer } else { &self.committer }
     }
 
@@ -236,6 +262,66 @@ impl HotFolder {
 
     pub fn panicked() -> Fatal {
         Fatal::Refused("dropsolve panicked while loading the settings; this is a bug".into())
+    }
+}
+
+fn policy_for(config: &Config, once: bool, stop: Cancel) -> Policy {
+    Policy {
+        eager: config.watch.eager,
+        settle: config.watch.settle,
+        linger: config.watch.linger,
+        rescan: config.watch.rescan,
+        events: config.watch.events && !once,
+        is_queue: config.after != After::Keep,
+        marker: config.marker.clone(),
+        prune: config.prune,
+        replaces: config.output.existing == Some(Existing::Replace),
+        problems: config.catalogue.in_force().to_vec(),
+        limits: Limits::default(),
+        once,
+        stop,
+    }
+}
+
+/// Refuses a second daemon on the queue, and has the guards expect the mounts that its spool remembers.
+/// Nothing can be done without the outbox's, so with `waits` this returns only once that is back.
+fn open_queue(
+    config: &Config,
+    (inbox, spools): (&Tree, &Spools),
+    guards: &[Arc<MountGuard>; 4],
+    waits: bool,
+    stop: &Cancel,
+) -> Result<(), Fatal> {
+    let mut has_warned = false;
+    loop {
+        let mounts = match spools.remembered_mounts(inbox) {
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+                let inbox = escape_path(&config.inbox);
+                return Err(Fatal::Refused(format!(
+                    "another daemon is already running on the inbox {inbox}; a queue has one daemon"
+                )));
+            }
+            // The first listing reports any other error, and tries again.
+            mounts => mounts.unwrap_or_default(),
+        };
+        let outbox = MountGuard::new(config.real_folders()[1]);
+        outbox.expect(&mounts);
+        let Err(error) = outbox.check(Path::new("")) else {
+            guards.iter().for_each(|guard| guard.expect(&mounts));
+            return Ok(());
+        };
+        let remembered = config.inbox.join(SPOOL_FOLDER).join(MOUNTS_FILE);
+        let message = format!(
+            "the outbox waits for its share: {error}; mount it, or to go on without it, delete {}",
+            escape_path(&remembered)
+        );
+        if !waits || stop.is_raised() {
+            return Err(Fatal::Refused(message));
+        } else if !std::mem::replace(&mut has_warned, true) {
+            log::warn!("{message}");
+        }
+        systemd::waiting(&message);
+        std::thread::sleep(Duration::from_millis(200));
     }
 }
 
@@ -249,8 +335,8 @@ impl LockedOutbox {
         let root = outbox.tree.root().to_owned();
         make_last_part(&root).map_err(Fatal::at("make the outbox", &root))?;
         let lock = Lock::take(&outbox.tree, Holder::Daemon)?;
+
         process::end_earlier_runs(&root);
-        outbox.note_first_use();
         let run = Arc::new(Run::start(&root).map_err(Fatal::at("write to the outbox", &root))?);
         let history = open_history();
         let status =

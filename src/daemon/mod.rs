@@ -1,30 +1,34 @@
 //! The daemon.
 //!
-//! `state` decides, and everything else serves it. `event_loop` feeds it with events from the
-//! `watcher`, listings from the `scanner` and the results of `tasks`, and has the `dispatcher` start
-//! what it asks for. A `hot_folder` is one set of settings with its folders opened. `retire` takes
-//! answered inputs out of the inbox, and `recording`, `status`, `systemd` and `log_queue` tell the world.
+//! `state` decides, and everything else serves it. `event_loop` feeds it with events from the `watcher`
+//! and the results of `tasks`, and has the `dispatcher` start what it asks for. A `hot_folder` is one set
+//! of settings with its folders opened. `status`, `systemd` and `log_queue` tell the world.
 
+mod agenda;
 mod dispatcher;
 mod event_loop;
 mod hot_folder;
+mod lanes;
 pub(crate) mod log_queue;
-mod recording;
-mod retire;
-mod scanner;
-mod shares;
+mod messages;
+mod mirror;
+mod mount_points;
+mod policy;
+mod queue;
+mod retry;
 mod state;
 mod status;
 mod stopwatch;
 mod systemd;
 mod tasks;
+mod uploads;
 mod watcher;
 
 use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, select};
 
-pub(crate) use retire::{FailedInput, FailedInputs};
+pub(crate) use retry::{failed_kept_files, retry_kept_file};
 pub(crate) use status::{Status, unix_seconds};
 
 use self::event_loop::{Ended, EventLoop};

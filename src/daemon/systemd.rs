@@ -20,6 +20,11 @@ pub(super) fn reloading() {
     notify(&format!("RELOADING=1\nMONOTONIC_USEC={}", now.as_micros()));
 }
 
+/// For a start that waits for something. It counts as started, so that nothing else waits with it.
+pub(super) fn waiting(reason: &str) {
+    notify(&format!("READY=1\nWATCHDOG=1\nSTATUS={reason}"));
+}
+
 pub(super) fn stopping() {
     notify("STOPPING=1");
 }

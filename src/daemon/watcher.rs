@@ -17,8 +17,8 @@ use notify::{
 
 use self::closed_folders::ClosedFolders;
 use self::wake_ups::WakeUps;
-use super::shares::{Share, Shares};
-use super::state::FileEvent;
+use super::messages::FileEvent;
+use super::mount_points::{MountPoint, MountPoints};
 use crate::input::InputPath;
 use crate::sys::{Tree, locked};
 use crate::text::escape;
@@ -30,7 +30,7 @@ pub(super) struct Watcher {
     pub events: Receiver<(InputPath, FileEvent)>,
     handler: Handler,
     /// Setting a watch on a share that hangs stops all events of its `notify` watcher.
-    by_share: Mutex<BTreeMap<Share, Arc<Mutex<RecommendedWatcher>>>>,
+    by_mount: Mutex<BTreeMap<MountPoint, Arc<Mutex<RecommendedWatcher>>>>,
     closed_folders: ClosedFolders,
 }
 
@@ -44,7 +44,7 @@ impl Watcher {
             wake_ups: WakeUps::default(),
         };
         let closed_folders = ClosedFolders::new(inbox, handler.clone());
-        Self { events, handler, by_share: Mutex::default(), closed_folders }
+        Self { events, handler, by_mount: Mutex::default(), closed_folders }
     }
 
     /// Whether events were lost. Told only after those that came before the loss.
@@ -53,11 +53,11 @@ impl Watcher {
     }
 
     /// Watches the folder that is at this path now. The error is for the operator.
-    pub fn watch(&self, share: &Share, folder: &InputPath) -> Result<(), String> {
+    pub fn watch(&self, mount: &MountPoint, folder: &InputPath) -> Result<(), String> {
         if self.closed_folders.has(folder) {
             return self.closed_folders.watch(folder).map_err(|error| describe(&error));
         }
-        let watcher = self.watcher_of(share).map_err(|error| {
+        let watcher = self.watcher_of(mount).map_err(|error| {
             format!("{}; see the sysctl fs.inotify.max_user_instances", describe(&error))
         })?;
         let watched = locked(&watcher).watch(&self.full_path(folder), RecursiveMode::NonRecursive);
@@ -76,32 +76,32 @@ impl Watcher {
         }
     }
 
-    pub fn unwatch(&self, share: &Share, folder: &InputPath) {
+    pub fn unwatch(&self, mount: &MountPoint, folder: &InputPath) {
         self.closed_folders.unwatch(folder);
-        let watcher = locked(&self.by_share).get(share).cloned();
+        let watcher = locked(&self.by_mount).get(mount).cloned();
         // It fails if the watch ended with its folder.
         watcher.inspect(|watcher| _ = locked(watcher).unwatch(&self.full_path(folder)));
     }
 
-    /// Ends the watches of the shares that have gone, or with `None`, all of them.
-    pub fn keep_only(&self, shares: Option<&Shares>) {
-        if shares.is_none() {
+    /// Ends the watches of the mounts that have gone, or with `None`, all of them.
+    pub fn keep_only(&self, mounts: Option<&MountPoints>) {
+        if mounts.is_none() {
             self.closed_folders.unwatch_all();
         }
-        locked(&self.by_share)
-            .retain(|share, _| shares.is_some_and(|shares| shares.contains(share)));
+        locked(&self.by_mount)
+            .retain(|mount, _| mounts.is_some_and(|mounts| mounts.contains(mount)));
     }
 
-    fn watcher_of(&self, share: &Share) -> notify::Result<Arc<Mutex<RecommendedWatcher>>> {
-        let mut by_share = locked(&self.by_share);
-        if let Some(watcher) = by_share.get(share) {
+    fn watcher_of(&self, mount: &MountPoint) -> notify::Result<Arc<Mutex<RecommendedWatcher>>> {
+        let mut by_mount = locked(&self.by_mount);
+        if let Some(watcher) = by_mount.get(mount) {
             return Ok(Arc::clone(watcher));
         }
         // The default mask includes opens, so the daemon's own reads would flood it.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = notify::Config::default().with_event_kinds(kinds);
         let watcher = Arc::new(Mutex::new(RecommendedWatcher::new(self.handler.clone(), config)?));
-        by_share.insert(share.clone(), Arc::clone(&watcher));
+        by_mount.insert(mount.clone(), Arc::clone(&watcher));
         Ok(watcher)
     }
 

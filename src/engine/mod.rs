@@ -19,7 +19,7 @@ pub(crate) use names::is_filler;
 pub(crate) use problem::{Method, Problem};
 pub(crate) use reader::{Digest, InputReader};
 pub(crate) use recognise::{Detect, Recognised};
-pub(crate) use solve::{Engine, Solved};
+pub(crate) use solve::{Engine, Solved, Work};
 pub(crate) use template::NameTemplate;
 
 pub(crate) use crate::program::SolveOptions;

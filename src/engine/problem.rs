@@ -3,6 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use xxhash_rust::xxh3::Xxh3Default;
+
 use super::template::extension_among;
 use super::{Globs, NameTemplate};
 use crate::program::Program;
@@ -44,14 +46,26 @@ impl Problem {
         }
     }
 
-    /// Whether both are the same problem with the same program, as before and after a reload.
-    pub fn runs_like(&self, other: &Self) -> bool {
-        let settings = |problem: &Self| {
-            problem
-                .program()
-                .map(|program| (program.settings_hash(), program.files_at_load.get().copied()))
-        };
-        self.name == other.name && self.result == other.result && settings(self) == settings(other)
+    /// A hash of what the problem runs and makes. Limits do not count, nor the files that its command
+    /// names, which the program itself may write to. It is stored with results, so it must stay the
+    /// same in every release.
+    pub fn run_hash(&self) -> u64 {
+        let mut hash = Xxh3Default::new();
+        let mut add = |bytes: &[u8]| [bytes, b"\0"].iter().for_each(|part| hash.update(part));
+        add(self.name.as_bytes());
+        add(&serde_json::to_vec(&self.result).unwrap_or_default());
+        if let Some(program) = self.program() {
+            add(&[program.input as u8, program.output as u8]);
+            add(&serde_json::to_vec(&program.success).unwrap_or_default());
+            add(program.folder.as_os_str().as_encoded_bytes());
+            program.arguments.iter().for_each(|argument| add(argument.as_encoded_bytes()));
+        }
+        hash.digest()
+    }
+
+    /// Whether its inputs are answered one at a time, in the order of their arrival.
+    pub fn keeps_order(&self) -> bool {
+        self.program().is_some_and(|program| program.jobs == Some(1))
     }
 
     /// An input's extension: the longest of this problem's that fits, such as `tar.gz`, or else the

@@ -1,7 +1,7 @@
 //! The reader that every input passes through.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -16,25 +16,25 @@ pub(crate) struct Digest(pub u64);
 
 impl Digest {
     pub fn of(file: impl Read, cancel: &Cancel) -> io::Result<Self> {
-        InputReader::new(file, u64::MAX, cancel).finish_hashing()
-    }
-
-    pub fn of_numbers<const N: usize>(numbers: [u64; N]) -> Self {
-        Self::of_bytes(numbers.map(u64::to_le_bytes).as_flattened())
-    }
-
-    pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self(xxhash_rust::xxh3::xxh3_64(bytes))
+        let mut reader =
+            BufReader::with_capacity(64 << 10, InputReader::new(file, u64::MAX, cancel));
+        let mut hasher = Xxh3Default::new();
+        while let chunk @ [_, ..] = reader.fill_buf()? {
+            hasher.update(chunk);
+            let length = chunk.len();
+            reader.consume(length);
+        }
+        Ok(Self(hasher.digest()))
     }
 }
 
-/// Counts and, if asked, hashes what it reads. Fails once cancelled or past its limit.
+/// Counts what it reads. Fails once cancelled or past its limit.
 pub(crate) struct InputReader<'a, R> {
     reader: R,
     cancel: &'a Cancel,
     limit: u64,
     bytes_read: u64,
-    hasher: Option<Box<Xxh3Default>>,
+
     large_file: Option<&'a LargeFile<'a>>,
 }
 
@@ -47,29 +47,16 @@ impl<'a> InputReader<'a, &'a File> {
 
 impl<'a, R: Read> InputReader<'a, R> {
     pub fn new(reader: R, limit: u64, cancel: &'a Cancel) -> Self {
-        Self { reader, cancel, limit, bytes_read: 0, hasher: None, large_file: None }
+        Self { reader, cancel, limit, bytes_read: 0, large_file: None }
     }
 
-    /// Hashes all that is read from now on.
-    pub fn start_hashing(&mut self) {
-        self.hasher.get_or_insert_default();
-    }
-
-    /// Reads the rest, and gives the hash of all that was read since hashing started.
-    pub fn finish_hashing(&mut self) -> io::Result<Digest> {
-        self.start_hashing();
-        io::copy(self, &mut io::sink())?;
-        Ok(Digest(self.hasher.take().unwrap_or_default().digest()))
-    }
-
-    /// The file, if parts of it may be skipped. A hash must be of the very bytes that were solved,
-    /// and a file past the limit must fail where it would in a pipe.
+    /// The file, if parts of it may be skipped. One past the limit must fail where it would in a pipe.
     pub(super) fn large_file(&self) -> Option<&'a LargeFile<'a>> {
-        self.large_file.filter(|file| self.hasher.is_none() && file.length <= self.limit)
+        self.large_file.filter(|file| file.length <= self.limit)
     }
 
     /// With those that were skipped.
-    pub fn bytes_read(&self) -> u64 {
+    fn bytes_read(&self) -> u64 {
         self.bytes_read.saturating_add_signed(self.large_file.map_or(0, LargeFile::skipped))
     }
 }
@@ -81,9 +68,7 @@ impl<R: Read> Read for InputReader<'_, R> {
         activity::note_progress();
         self.bytes_read += length as u64;
         check_size(self.bytes_read(), self.limit).map_err(io::Error::other)?;
-        if let Some(hasher) = &mut self.hasher {
-            hasher.update(&buffer[..length]);
-        }
+
         Ok(length)
     }
 }

@@ -4,6 +4,7 @@ use std::io::{Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::reader::check_size;
 use super::{Catalogue, InputReader, Problem, Recognised};
@@ -95,11 +96,30 @@ pub(crate) struct Solved {
     pub is_whole: bool,
     /// It was taken for a typing text only because it is one line, which proves nothing.
     pub is_guess: bool,
+    pub work: Work,
+}
+
+/// The work that went into an outcome.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Work {
+    /// The input's size.
+    pub bytes: u64,
+    pub took: Duration,
+    /// How often it was solved or its program was run. 0 for a cached result.
+    pub attempts: u32,
 }
 
 impl Solved {
     pub fn new(problem: Option<Arc<Problem>>, outcome: Outcome) -> Self {
-        Self { problem, outcome, output: None, stderr: None, is_whole: false, is_guess: false }
+        Self {
+            problem,
+            outcome,
+            output: None,
+            stderr: None,
+            is_whole: false,
+            is_guess: false,
+            work: Work::default(),
+        }
     }
 
     /// Runs `program`, which is that of `problem`.
@@ -153,6 +173,17 @@ impl Solved {
 
     pub fn fails_as(&self, kind: InputErrorKind) -> bool {
         self.outcome.as_ref().is_err_and(|error| error.kind == kind)
+    }
+
+    /// Blanks and line ends are no answer either.
+    pub fn has_empty_answer(&self) -> bool {
+        let is_blank = |answer: &Answer| answer.bytes.trim_ascii().is_empty();
+        match &self.output {
+            Some(output) if output.is_folder || output.size > KEPT_ANSWER as u64 => {
+                output.size == 0
+            }
+            _ => self.outcome.as_ref().is_ok_and(is_blank),
+        }
     }
 
     pub fn is_by_program(&self) -> bool {

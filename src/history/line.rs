@@ -1,4 +1,4 @@
-//! The lines of the history. Each is a JSON object that opens with the same four keys, so that a
+//! The lines of the history. Each is a JSON object that opens with the same keys, so that a
 //! reader can pass over a line without parsing the rest.
 
 use std::io::Write;
@@ -10,46 +10,46 @@ use crate::history::{LARGEST_NUMBER, Record};
 /// What a line tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Event {
-    /// A result is about to appear. With no `Result` after it, a crash came in between.
+    /// A kept input's result is about to appear. With no `Result` after it, a crash came in between.
     Publishing,
     /// The line also has the keys of a [`Record`].
     Result,
-    /// The input is about to be moved, and the line has a [`Move`].
+    /// The line has a [`Move`].
     Moving,
-    /// The input has been moved or deleted.
-    Left,
-    /// The move failed.
-    Stayed,
 }
 
-const NAMES: [(Event, &str); 5] = [
+/// The first name of each event is the one that is written.
+const NAMES: [(Event, &str); 4] = [
     (Event::Publishing, "publishing"),
     (Event::Result, "result"),
     (Event::Moving, "moving"),
-    (Event::Left, "left"),
-    (Event::Stayed, "stayed"),
+    (Event::Moving, "stayed"),
 ];
 
-/// The four keys.
+/// The keys that a line opens with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Head {
     pub event: Event,
     /// Counts records, from 1. A later line about a record repeats it.
     pub number: u64,
-    /// A hash of the input's path and inode.
-    pub file: u64,
-    /// A hash of the input's size and birth time, on a `Result`.
-    pub birth: u64,
+    pub subject: Subject,
+    /// The number of an earlier record of the same job, which this one replaces.
+    pub replaces: Option<u64>,
 }
 
+/// A hash that tells what a line is about: a kept file, or a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Subject(pub u64);
+
+/// Where an input is about to go. `None` if that move has failed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Move {
-    pub moved_to: String,
+    pub moved_to: Option<String>,
 }
 
 impl Head {
-    pub fn new(event: Event, number: u64, file: u64) -> Self {
-        Self { event, number, file, birth: 0 }
+    pub fn new(event: Event, number: u64, subject: Subject) -> Self {
+        Self { event, number, subject, replaces: None }
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
@@ -67,12 +67,13 @@ impl Head {
     }
 
     fn write_keys(&self, out: &mut Vec<u8>) {
-        let Self { event, number, file, birth } = self;
+        let Self { event, number, subject: Subject(subject), replaces } = self;
         let (_, event) = NAMES[*event as usize];
-        _ = write!(out, r#"{{"event":"{event}","number":{number},"file":{file},"birth":{birth}"#);
+        _ = write!(out, r#"{{"event":"{event}","number":{number},"file":{subject}"#);
+        replaces.inspect(|earlier| _ = write!(out, r#","replaces":{earlier}"#));
     }
 
-    /// `None` for a line that is damaged, or of a later release.
+    /// `None` for a line that is damaged, or of a kind that is not known.
     pub fn parse(line: &[u8]) -> Option<Self> {
         let rest = line.strip_prefix(br#"{"event":""#)?;
         let (event, mut rest) = NAMES
@@ -85,7 +86,8 @@ impl Head {
             str::from_utf8(digits).ok()?.parse().ok()
         };
         let number = value(r#"","number":"#).filter(|&number| number < LARGEST_NUMBER)?;
-        Some(Self { event, number, file: value(r#","file":"#)?, birth: value(r#","birth":"#)? })
+        let subject = Subject(value(r#","file":"#)?);
+        Some(Self { event, number, subject, replaces: value(r#","replaces":"#) })
     }
 }
 
@@ -100,13 +102,14 @@ mod tests {
 
     #[test]
     fn a_head_reads_back_and_its_line_is_json() {
-        for (event, name) in NAMES {
-            let (head, mut line) = (Head { event, number: 7, file: u64::MAX, birth: 3 }, vec![]);
-            head.write_with(&Move { moved_to: "a,\"}\n".into() }, &mut line);
+        for (event, name) in NAMES.into_iter().take(3) {
+            let (head, mut line) =
+                (Head { event, number: 7, subject: Subject(u64::MAX), replaces: Some(3) }, vec![]);
+            head.write_with(&Move { moved_to: Some("a,\"}\n".into()) }, &mut line);
             assert_eq!(Head::parse(&line), Some(head));
             let json: serde_json::Value = serde_json::from_slice(&line).unwrap();
             assert_eq!((&json["event"], &json["moved_to"]), (&name.into(), &"a,\"}\n".into()));
-            assert!((0..60).all(|length| Head::parse(&line[..length]).is_none()));
+            assert!((0..55).all(|length| Head::parse(&line[..length]).is_none()));
         }
     }
 }

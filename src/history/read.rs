@@ -1,10 +1,10 @@
 //! Reading the history: all of it with the moves filled in, or record by record as it grows.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::ops::{ControlFlow, RangeInclusive};
 
-use super::line::{Event, Move, record_on};
+use super::line::{Event, Move, Subject, record_on};
 use super::segments::{Lines, Segments};
 use crate::history::Record;
 
@@ -12,22 +12,30 @@ use crate::history::Record;
 struct Outline {
     index: u64,
     numbers: Option<RangeInclusive<u64>>,
-    /// The segments that tell of its inputs' moves.
-    moves_in: BTreeSet<u64>,
+    /// The segments that tell of its inputs' moves, or replace its records.
+    amended_in: BTreeSet<u64>,
+}
+
+/// What later lines tell of the records in one segment.
+#[derive(Default)]
+struct Amendments {
+    moves: HashMap<(u64, Subject), Option<String>>,
+    replaced: HashSet<u64>,
 }
 
 impl Segments {
-    /// Gives every record, oldest first. Only one segment's moves are in memory at a time.
+    /// Gives every record, oldest first. Only one segment's amendments are in memory at a time.
     pub fn for_each_record(
         &self,
         mut each: impl FnMut(Record) -> ControlFlow<()>,
     ) -> io::Result<()> {
         for outline in self.outlines()? {
-            let mut moves = self.moves_of(&outline)?;
+            let Amendments { mut moves, replaced } = self.amendments_of(&outline)?;
             let Some(mut lines) = self.open(outline.index)? else { continue };
             while let Some((head, line)) = lines.next()? {
-                let Some(record) = record_on(head, line) else { continue };
-                let moved_to = moves.remove(&(head.number, head.file));
+                let record = record_on(head, line).filter(|_| !replaced.contains(&head.number));
+                let Some(record) = record else { continue };
+                let moved_to = moves.remove(&(head.number, head.subject)).flatten();
                 if each(Record { moved_to, ..record }).is_break() {
                     return Ok(());
                 }
@@ -36,41 +44,54 @@ impl Segments {
         Ok(())
     }
 
+    /// The numbers of the latest records of these subjects, where they have any.
+    pub(super) fn find(&self, subjects: &HashSet<Subject>) -> io::Result<HashMap<Subject, u64>> {
+        let mut found = HashMap::new();
+        for index in self.list()? {
+            self.read(index, |head, _| {
+                if head.event == Event::Result && subjects.contains(&head.subject) {
+                    found.insert(head.subject, head.number);
+                }
+            })?;
+        }
+        Ok(found)
+    }
+
     fn outlines(&self) -> io::Result<Vec<Outline>> {
         let mut outlines: Vec<Outline> = Vec::new();
         for index in self.list()? {
-            outlines.push(Outline { index, numbers: None, moves_in: BTreeSet::new() });
-            self.read(index, |head, _| match (head.event, &mut outlines[..]) {
-                (Event::Result, [.., Outline { numbers, .. }]) => {
+            outlines.push(Outline { index, numbers: None, amended_in: BTreeSet::new() });
+            self.read(index, |head, _| {
+                let amended =
+                    head.replaces.or((head.event == Event::Moving).then_some(head.number));
+                let home =
+                    amended.and_then(|it| outlines.iter_mut().rfind(|outline| outline.has(it)));
+                home.into_iter().for_each(|home| _ = home.amended_in.insert(index));
+                if let (Event::Result, [.., Outline { numbers, .. }]) =
+                    (head.event, &mut outlines[..])
+                {
                     let first = numbers.as_ref().map_or(head.number, |numbers| *numbers.start());
                     *numbers = Some(first..=head.number);
                 }
-                (Event::Moving | Event::Stayed, outlines) => {
-                    let home = outlines.iter_mut().rfind(|outline| outline.has(head.number));
-                    home.into_iter().for_each(|home| _ = home.moves_in.insert(index));
-                }
-                _ => {}
             })?;
         }
         Ok(outlines)
     }
 
-    /// By the number and the file of each record.
-    fn moves_of(&self, outline: &Outline) -> io::Result<HashMap<(u64, u64), String>> {
-        let mut moves = HashMap::new();
-        for &index in &outline.moves_in {
-            self.read(index, |head, line| match head.event {
-                Event::Moving
-                    if outline.has(head.number)
-                        && let Ok(Move { moved_to }) = serde_json::from_slice(line) =>
+    fn amendments_of(&self, outline: &Outline) -> io::Result<Amendments> {
+        let mut found = Amendments::default();
+        for &index in &outline.amended_in {
+            self.read(index, |head, line| {
+                found.replaced.extend(head.replaces.filter(|&number| outline.has(number)));
+                if head.event == Event::Moving
+                    && outline.has(head.number)
+                    && let Ok(Move { moved_to }) = serde_json::from_slice(line)
                 {
-                    moves.insert((head.number, head.file), moved_to);
+                    found.moves.insert((head.number, head.subject), moved_to);
                 }
-                Event::Stayed => _ = moves.remove(&(head.number, head.file)),
-                _ => {}
             })?;
         }
-        Ok(moves)
+        Ok(found)
     }
 }
 

@@ -3,24 +3,27 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Solved;
+use crate::engine::{Solved, Work};
 use crate::input::InputPath;
 use crate::outbox::{Effect, preview};
 use crate::outcome::InputError;
-use crate::pipeline::{ProgramJob, Verdict};
+
 use crate::text::{escape_path, spell_path, unicode};
 
-/// What became of one delivery of an input. Its JSON form is a released format, in which what is
+/// What became of an input. Its JSON form is a released format, in which what is
 /// not known is left out.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
     #[serde(with = "rfc3339")]
     pub time: SystemTime,
+    /// The ID of its job. Only a queue has jobs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     #[serde(with = "spelled_path")]
     pub input: InputPath,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,34 +65,16 @@ impl RecordOutcome {
     }
 }
 
-/// The work that went into a result.
-#[derive(Clone, Copy)]
-pub(crate) struct Work {
-    /// The input's size.
-    pub bytes: u64,
-    pub took: Duration,
-    /// 0 for a cached result.
-    pub attempts: u32,
-}
-
-impl Work {
-    pub fn of(verdict: &Verdict) -> Self {
-        Self { bytes: verdict.input.size, took: verdict.took, attempts: verdict.attempts }
-    }
-
-    pub fn cached(job: &ProgramJob) -> Self {
-        Self { bytes: job.input.size, took: Duration::ZERO, attempts: 0 }
-    }
-}
-
 impl Record {
     /// For an outcome that has no result file, as in `check`.
-    pub fn new(input: &InputPath, solved: &Solved, Work { bytes, took, attempts }: Work) -> Self {
+    pub fn new(input: &InputPath, solved: &Solved) -> Self {
+        let Work { bytes, took, attempts } = solved.work;
         let answer = solved.outcome.as_ref().ok().filter(|_| !solved.is_by_program());
         let error = solved.outcome.as_ref().err();
         let counts = answer.iter().flat_map(|answer| &answer.counts);
         Self {
             time: SystemTime::now(),
+            job: None,
             input: input.clone(),
             problem: solved.problem_name().map(String::from),
             outcome: if error.is_some() { RecordOutcome::Failed } else { RecordOutcome::Solved },
@@ -107,13 +92,13 @@ impl Record {
     }
 
     /// For an outcome as it stands in the outbox at this absolute path.
-    pub fn in_outbox(outbox: &Path, input: &InputPath, effect: &Effect, work: Work) -> Self {
+    pub fn in_outbox(outbox: &Path, input: &InputPath, effect: &Effect) -> Self {
         let result = effect.result.as_ref();
         let path = |name: &_| PathBuf::from_iter([outbox, input.folder(), Path::new(name)]);
         Self {
             result: result.map(|(name, _)| spell_path(&path(name))),
             result_bytes: result.map(|&(_, size)| size),
-            ..Self::new(input, &effect.solved, work)
+            ..Self::new(input, &effect.solved)
         }
     }
 

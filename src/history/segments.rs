@@ -12,7 +12,7 @@ use super::line::Head;
 use crate::activity;
 use crate::history::LARGEST_NUMBER;
 use crate::outbox::STATE_FOLDER;
-use crate::sys::{EntryKind, Folder, Stat, Tree, if_found};
+use crate::sys::{EntryKind, Folder, Stat, Tree, drop_cached_pages, if_found};
 
 /// A reader holds what it knows of one segment in memory.
 const LARGEST_SEGMENT: u64 = 4 << 20;
@@ -62,6 +62,22 @@ impl Segments {
             file: BufReader::with_capacity(64 << 10, file),
             line: Vec::new(),
         }))
+    }
+
+    /// Flushes the segments from this index on. Returns the index of the last, which may still grow.
+    pub(super) fn flush_from(&self, first: u64) -> io::Result<u64> {
+        let (indexes, Some(folder)) = (self.list()?, self.folder()?) else { return Ok(0) };
+        let last = indexes.last().copied().unwrap_or(0);
+        for &index in indexes.iter().filter(|&&index| index >= first.min(last)) {
+            if let Some((file, _)) = if_found(folder.open_file(&name_of(index)))? {
+                // After an error the cache has lines that the disk lacks, and they must not be found.
+                file.sync_data().inspect_err(|_| _ = drop_cached_pages(&file))?;
+            }
+        }
+        if last != first {
+            below_outbox().ancestors().try_for_each(|path| self.outbox.folder(path)?.flush())?;
+        }
+        Ok(last)
     }
 
     /// Calls `each` with the whole lines of a segment.

@@ -1,12 +1,7 @@
-//! The daemon's history: a log of records in the outbox, with the oldest dropped first.
+//! Appending records to the history.
 //!
-//! A `line` is written before each step that a kill could cut short, and another after it. So the
-//! next start knows which results still lack a record, and which inputs have one already. An error
-//! here holds up no answer. The hook and `retry` read the history, and with a hook an input leaves
-//! only once its record is written.
-//!
-//! `segments` are its files, `departures` adds where inputs went, and `read` puts records and moves
-//! together again.
+//! An error here holds up no answer: lines wait in memory until they can be written. A job is safe
+//! from that, since it stays in the spool until its record has been flushed.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -17,54 +12,19 @@ use std::time::SystemTime;
 
 use crossbeam_channel::{Receiver, Sender};
 
-use super::Segments;
-
-use super::Record;
-use super::line::{Event, Head};
+use super::line::{Event, Head, Move};
 use super::segments::Appender;
+use super::{Record, Segments, Subject};
 use crate::activity;
-use crate::engine::Digest;
+
 use crate::error::{EnvError, Step};
 use crate::hook::Cursor;
-use crate::input::{Input, InputPath};
-use crate::sys::{locked, name_hash};
+use crate::input::Input;
+use crate::sys::{hash_numbers, locked, name_hash};
+use crate::text::spell_path;
 
 /// Enough for the lines of a commit group.
 const USUAL_BUFFER: usize = 4 << 20;
-
-/// An input, as the history tells it from others.
-#[derive(Clone, Copy)]
-pub(crate) struct InputId {
-    file: u64,
-    birth: u64,
-}
-
-impl InputId {
-    /// Setting a file's times or mode does not change it, where the file system keeps birth times.
-    pub fn of(input: &Input) -> Self {
-        let born = input.birth_time().unwrap_or_else(|| input.stat.modified());
-        let born = born.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        Self {
-            file: file_hash(input.path, input.stat.inode()),
-            birth: Digest::of_numbers([input.stat.size(), born.as_nanos() as u64]).0,
-        }
-    }
-}
-
-/// It stays the same while the input is claimed or in a transfer.
-pub(super) fn file_hash(path: &InputPath, inode: u64) -> u64 {
-    Digest::of_numbers([name_hash(path.as_path().as_os_str()), inode]).0
-}
-
-/// What the daemon itself knows of a delivery whose result was in the outbox already.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Seen {
-    /// It has published this very delivery.
-    Published,
-    /// The input was there at the start.
-    AtStart,
-    Never,
-}
 
 /// The history under one set of settings.
 #[derive(Clone)]
@@ -72,7 +32,6 @@ pub(crate) struct History {
     shared: Arc<Shared>,
     /// In bytes. 0 is off.
     limit: u64,
-    inputs_leave: bool,
 }
 
 /// What lasts for as long as the outbox is the same.
@@ -81,41 +40,40 @@ struct Shared {
     path: PathBuf,
     /// Locked while a file is written, so the event loop reads only the fields below.
     state: Mutex<State>,
+    /// The index of the oldest segment that may have lines which are not on disk.
+    first_unflushed: Mutex<u64>,
     /// The number of the last record that is written.
     written: AtomicU64,
     last_error: Mutex<Option<EnvError>>,
     has_grown: (Sender<()>, Receiver<()>),
 }
 
-pub(super) struct State {
+struct State {
     appender: Appender,
     /// Lines wait here while they cannot be written, as many as the history itself would keep.
-    pub unwritten: Vec<u8>,
+    unwritten: Vec<u8>,
     is_dropping_lines: bool,
     /// The limit under which those lines were made.
     limit: u64,
     last_number: u64,
-    /// Files whose result may have appeared, and has no record yet.
-    unrecorded: HashSet<u64>,
-    /// Where inputs leave: the head of the latest record of each file that has not left.
-    pub in_inbox: HashMap<u64, Head>,
+    /// Kept files whose result may have appeared, and has no record yet.
+    unrecorded: HashSet<Subject>,
+}
+
+impl Subject {
+    pub fn of_kept_file(input: &Input) -> Self {
+        Self(hash_numbers([name_hash(input.path.as_path().as_os_str()), input.stat.inode()]))
+    }
 }
 
 impl History {
-    /// `earlier` is that of the same outbox before a reload. If the settings are much the same, no
-    /// file is touched.
-    pub fn open(
-        segments: Segments,
-        earlier: Option<&Self>,
-        limit: u64,
-        inputs_leave: bool,
-    ) -> Self {
+    /// `earlier` is that of the same outbox before a reload. If that was on, no file is touched.
+    pub fn open(segments: Segments, earlier: Option<&Self>, limit: u64) -> Self {
         let shared = earlier.map_or_else(|| Shared::new(segments), |it| Arc::clone(&it.shared));
-        let history = Self { shared, limit, inputs_leave };
-        let is_loaded = earlier.is_some_and(|it| it.is_on() && it.inputs_leave == inputs_leave);
-        if history.is_on() && !is_loaded {
+        let history = Self { shared, limit };
+        if history.is_on() && !earlier.is_some_and(Self::is_on) {
             let mut state = locked(&history.shared.state);
-            if let Err(error) = state.load(inputs_leave) {
+            if let Err(error) = state.load() {
                 log::warn!("cannot read the history: {error}");
                 // Above any number that an earlier run can have given.
                 let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -130,43 +88,73 @@ impl History {
         self.limit > 0
     }
 
-    /// Whether a result that is unchanged is to get a record all the same.
-    pub fn lacks_record(&self, input: &Input, seen: Seen) -> bool {
-        let file = file_hash(input.path, input.stat.inode());
-        if !self.inputs_leave {
-            return seen == Seen::Never || locked(&self.shared.state).unrecorded.contains(&file);
-        }
-        let latest = locked(&self.shared.state).in_inbox.get(&file).copied();
-        !latest.is_some_and(|it| seen == Seen::Published || it.birth == InputId::of(input).birth)
+    /// Whether a crash came between a kept file's result and its record.
+    pub fn lacks_record(&self, subject: Subject) -> bool {
+        locked(&self.shared.state).unrecorded.contains(&subject)
     }
 
-    /// Call it before these inputs' results appear.
-    pub fn announce(&self, inputs: impl Iterator<Item = InputId>) {
-        // An input that leaves shows by still being in the inbox that it has no record.
-        if !self.inputs_leave {
-            self.append(|state| {
-                for InputId { file, .. } in inputs {
-                    if state.unrecorded.insert(file) {
-                        Head::new(Event::Publishing, 0, file).write(&mut state.unwritten);
-                    }
+    /// Call it before these kept files' results appear.
+    pub fn announce(&self, subjects: impl Iterator<Item = Subject>) {
+        self.append(|state| {
+            for subject in subjects {
+                if state.unrecorded.insert(subject) {
+                    Head::new(Event::Publishing, 0, subject).write(&mut state.unwritten);
                 }
-            });
-        }
+            }
+        });
     }
 
-    /// Call it once the results are published. Sets each record's time, so that times are in order.
-    pub fn add<'a>(&self, records: impl Iterator<Item = (InputId, &'a mut Record)>) {
+    /// Call it once the results are published. Each comes with the number of a record that it
+    /// replaces. Sets each record's time, so that times are in order, and returns the first number.
+    pub fn add<'a>(
+        &self,
+        records: impl Iterator<Item = (Subject, Option<u64>, &'a mut Record)>,
+    ) -> u64 {
+        let mut first = 0;
         self.append(|state| {
             let now = SystemTime::now();
-            for (InputId { file, birth }, record) in records {
+            first = state.last_number + 1;
+            for (subject, replaces, record) in records {
                 record.time = now;
-                let number = state.last_number + 1;
-                let head = Head { event: Event::Result, number, file, birth };
-                head.write_with(record, &mut state.unwritten);
-                state.apply(head, self.inputs_leave);
+                let head = Head::new(Event::Result, state.last_number + 1, subject);
+                Head { replaces, ..head }.write_with(record, &mut state.unwritten);
+                state.apply(head);
             }
-            state.forget_dropped(self.limit);
         });
+        first
+    }
+
+    /// The numbers of the latest records of these subjects, where they have any.
+    pub fn find(&self, subjects: &HashSet<Subject>) -> io::Result<HashMap<Subject, u64>> {
+        self.catch_up();
+        self.shared.segments.find(subjects)
+    }
+
+    /// Whether no more lines can wait in memory, so that the next would be lost.
+    pub fn is_full(&self) -> bool {
+        locked(&self.shared.state).is_full()
+    }
+
+    /// Tells where the inputs of these records are about to go, or with `None`, that they have not.
+    pub fn note_moves(&self, moves: impl Iterator<Item = (u64, Subject, Option<PathBuf>)>) {
+        self.append(|state| {
+            for (number, subject, target) in moves {
+                let rest = Move { moved_to: target.as_deref().map(spell_path) };
+                Head::new(Event::Moving, number, subject).write_with(&rest, &mut state.unwritten);
+            }
+        });
+    }
+
+    /// Succeeds if every line so far is on disk.
+    pub fn flush(&self) -> Result<(), EnvError> {
+        let _activity = activity::begin(Step::WriteHistory, &self.shared.path);
+        // Lines can be added meanwhile, but another flush must not take this one's for done.
+        let mut first_unflushed = locked(&self.shared.first_unflushed);
+        self.catch_up();
+        self.last_error().map_or(Ok(()), Err)?;
+        let flushed = self.shared.segments.flush_from(*first_unflushed);
+        *first_unflushed = flushed.map_err(|error| Step::WriteHistory.failed(error))?;
+        Ok(())
     }
 
     /// Tries again to write the lines that met an error.
@@ -181,7 +169,9 @@ impl History {
         self.catch_up();
         let lost = locked(&self.shared.state).last_number - self.last_written();
         if lost > 0 {
-            log::warn!("{lost} of the records could not be written to the history, and are lost");
+            log::warn!(
+                "{lost} of the records could not be written to the history; those of jobs stay in the spool, and the others are lost"
+            );
         }
     }
 
@@ -203,14 +193,13 @@ impl History {
         &self.shared.has_grown.1
     }
 
-    pub(super) fn append(&self, make_lines: impl FnOnce(&mut State)) {
+    fn append(&self, make_lines: impl FnOnce(&mut State)) {
         let mut state = locked(&self.shared.state);
-        let before = state.unwritten.len();
-        make_lines(&mut state);
         if self.is_on() {
             state.limit = self.limit;
         }
-        let is_full = before as u64 > state.limit;
+        let (before, is_full) = (state.unwritten.len(), state.is_full());
+        make_lines(&mut state);
         if is_full {
             state.unwritten.truncate(before);
         }
@@ -225,22 +214,15 @@ impl History {
 
 impl Shared {
     fn new(segments: Segments) -> Arc<Self> {
-        let (unwritten, is_dropping_lines, limit, last_number, unrecorded, in_inbox) =
-            Default::default();
+        let (unwritten, is_dropping_lines, limit, last_number, unrecorded) = Default::default();
         let appender = Appender::new(segments.clone());
-        let state = State {
-            appender,
-            unwritten,
-            is_dropping_lines,
-            limit,
-            last_number,
-            unrecorded,
-            in_inbox,
-        };
+        let state =
+            State { appender, unwritten, is_dropping_lines, limit, last_number, unrecorded };
         Arc::new(Self {
             path: segments.path(),
             segments,
             state: Mutex::new(state),
+            first_unflushed: Mutex::new(0),
             written: AtomicU64::new(0),
             last_error: Mutex::new(None),
             has_grown: crossbeam_channel::bounded(1),
@@ -264,11 +246,10 @@ impl Shared {
 }
 
 impl State {
-    fn load(&mut self, inputs_leave: bool) -> io::Result<()> {
+    fn load(&mut self) -> io::Result<()> {
         let segments = self.appender.segments.clone();
-        self.in_inbox = HashMap::new();
         for index in segments.list()? {
-            segments.read(index, |head, _| self.apply(head, inputs_leave))?;
+            segments.read(index, |head, _| self.apply(head))?;
         }
         // The hook may have been told of records that have been deleted since.
         let told = Cursor::read(&segments)?.map_or(0, |cursor| cursor.after);
@@ -276,30 +257,18 @@ impl State {
         Ok(())
     }
 
-    /// An input that someone else takes out of the inbox gets no line that says so.
-    fn forget_dropped(&mut self, limit: u64) {
-        const SHORTEST_RECORD: u64 = 200;
-        let most_records = limit / SHORTEST_RECORD;
-        if self.in_inbox.len() as u64 > 2 * most_records {
-            let oldest = self.last_number.saturating_sub(most_records);
-            self.in_inbox.retain(|_, record| record.number >= oldest);
-        }
+    fn is_full(&self) -> bool {
+        self.unwritten.len() as u64 > self.limit
     }
 
-    fn apply(&mut self, head: Head, inputs_leave: bool) {
+    fn apply(&mut self, head: Head) {
         match head.event {
-            Event::Publishing => _ = self.unrecorded.insert(head.file),
+            Event::Publishing => _ = self.unrecorded.insert(head.subject),
             Event::Result => {
                 self.last_number = self.last_number.max(head.number);
-                self.unrecorded.remove(&head.file);
-                self.in_inbox.extend(inputs_leave.then_some((head.file, head)));
+                self.unrecorded.remove(&head.subject);
             }
-            Event::Left
-                if self.in_inbox.get(&head.file).is_some_and(|it| it.number == head.number) =>
-            {
-                self.in_inbox.remove(&head.file);
-            }
-            Event::Left | Event::Moving | Event::Stayed => {}
+            Event::Moving => {}
         }
     }
 }

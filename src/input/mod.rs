@@ -1,6 +1,6 @@
 //! Inputs: their paths, finding them, and telling them from other files.
 
-mod fingerprint;
+mod download;
 mod open;
 mod path;
 mod rules;
@@ -8,8 +8,8 @@ mod walk;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use fingerprint::Fingerprint;
-pub(crate) use open::Input;
+pub(crate) use download::has_control_file;
+pub(crate) use open::{Input, MarkerFile};
 pub(crate) use path::InputPath;
 pub(crate) use rules::{NotInput, OnlyGlobs, Rules};
 pub(crate) use walk::{DEEPEST_FOLDER, Found, classify, walk};

@@ -8,10 +8,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use crate::raw_text::RawText;
+use crate::sys::is_visible_name;
 use crate::text::escape_path;
 
 /// A path below the inbox or the tree given. Cheap to clone, ordered by its bytes, shown escaped.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "RawText", into = "RawText")]
 pub(crate) struct InputPath(Arc<OsStr>);
 
 impl InputPath {
@@ -42,6 +47,13 @@ impl InputPath {
 
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Whether it stays below the root and has no hidden part. For a path that has been read from a file.
+    pub fn is_visible(&self) -> bool {
+        self.as_bytes()
+            .split(|&byte| byte == b'/')
+            .all(|part| is_visible_name(OsStr::from_bytes(part)))
     }
 
     /// How many folders lie between the root and this.
@@ -79,6 +91,18 @@ impl InputPath {
             }
             None => (OsStr::new(""), &self.0),
         }
+    }
+}
+
+impl From<RawText> for InputPath {
+    fn from(text: RawText) -> Self {
+        Self::new(text.0)
+    }
+}
+
+impl From<InputPath> for RawText {
+    fn from(path: InputPath) -> Self {
+        Self(path.0.to_os_string())
     }
 }
 

@@ -8,12 +8,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use super::Format;
-use super::compare::Source;
+
 use super::render::{render, write_json_answer};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::engine::{Digest, Solved};
-use crate::sys::{EntryKind, Folder, Links, Stat, Unflushed, drop_cached_pages, name_hash};
+use crate::sys::{EntryKind, Folder, Links, Stat, Unflushed, hash_numbers, name_hash};
 
 /// Deeper than any folder that is published.
 const DEEPEST: usize = 80;
@@ -45,6 +45,17 @@ impl<'a> Body<'a> {
         Ok(Self::File(json, size))
     }
 
+    /// A result that has been saved under this name.
+    pub fn open(folder: &Folder, name: &OsStr) -> io::Result<Self> {
+        let (file, stat) = folder.open_file(name)?;
+        if !stat.is_folder() {
+            return Ok(Self::File(file, stat.size()));
+        }
+        let saved = folder.child(name)?;
+        let size = size_of_folder(&saved, 0)?;
+        Ok(Self::Folder(saved, size))
+    }
+
     pub(super) fn into_owned(self) -> Body<'static> {
         match self {
             Self::Bytes(bytes) => Body::Bytes(bytes.into_owned().into()),
@@ -71,12 +82,13 @@ impl<'a> Body<'a> {
         }
     }
 
-    pub(super) fn digest(&self) -> io::Result<Digest> {
-        match self {
-            Self::Bytes(bytes) => Ok(Digest::of_bytes(bytes)),
-            Self::File(..) => Digest::of(self.reader()?, &Cancel::default()),
-            Self::Folder(folder, _) => digest_of_folder(folder, Source::PageCache, 0),
-        }
+    pub fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder(..))
+    }
+
+    /// Of its bytes. `None` for a folder.
+    pub(super) fn digest(&self) -> io::Result<Option<Digest>> {
+        (!self.is_folder()).then(|| Digest::of(self.reader()?, &Cancel::default())).transpose()
     }
 
     /// Whether the open entry of a folder holds the same.
@@ -85,15 +97,12 @@ impl<'a> Body<'a> {
         folder: &Folder,
         name: &OsStr,
         (file, stat): &(File, Stat),
-        source: Source,
     ) -> io::Result<bool> {
-        if let Self::Folder(..) = self {
-            return Ok(stat.is_folder()
-                && digest_of_entry(folder, name, source).ok() == Some(self.digest()?));
+        if let Self::Folder(ours, _) = self {
+            let theirs = folder.child(name).and_then(|theirs| digest_of_folder(&theirs, 0));
+            return Ok(theirs.ok() == Some(digest_of_folder(ours, 0)?));
         } else if !stat.is_file() || stat.size() != self.size() {
             return Ok(false);
-        } else if source == Source::Disk {
-            drop_cached_pages(file)?;
         }
         let (mut ours, mut theirs, mut left) = (self.reader()?, file, self.size());
         let length = left.min(128 << 10) as usize;
@@ -113,7 +122,7 @@ impl<'a> Body<'a> {
 
     /// Makes a new entry with this content, and returns it open. What a folder holds is flushed
     /// with `unflushed`, if there is one.
-    pub(super) fn write(
+    pub fn write(
         &self,
         folder: &Folder,
         name: &OsStr,
@@ -132,40 +141,30 @@ impl<'a> Body<'a> {
     }
 }
 
-/// The hash of a file's bytes, or of all that a folder holds.
-pub(super) fn digest_of_entry(folder: &Folder, name: &OsStr, source: Source) -> io::Result<Digest> {
-    digest_below(folder, name, source, 0)
-}
-
-fn digest_below(folder: &Folder, name: &OsStr, source: Source, depth: usize) -> io::Result<Digest> {
-    let (file, stat) = folder.open_file(name)?;
-    match stat.kind() {
-        EntryKind::Folder if depth < DEEPEST => {
-            digest_of_folder(&folder.child(name)?, source, depth + 1)
-        }
-        EntryKind::File => {
-            // The caller sees to the flush of a lone file, but not of those in a folder.
-            if source == Source::Disk && depth > 0 {
-                file.sync_data()?;
+fn size_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
+    folder.entries()?.try_fold(0_u64, |sum, entry| {
+        let size = match entry? {
+            (name, EntryKind::Folder) if depth < DEEPEST => {
+                size_of_folder(&folder.child(&name)?, depth + 1)?
             }
-            if source == Source::Disk {
-                drop_cached_pages(&file)?;
-            }
-            Digest::of(file, &Cancel::default())
-        }
-        _ => Err(io::ErrorKind::InvalidData.into()),
-    }
+            (name, _) => folder.stat(&name)?.map_or(0, |stat| stat.size()),
+        };
+        Ok(sum.saturating_add(size))
+    })
 }
 
 /// A sum, so that the order of the entries does not matter.
-fn digest_of_folder(folder: &Folder, source: Source, depth: usize) -> io::Result<Digest> {
-    if source == Source::Disk {
-        folder.flush()?;
-    }
-    folder.entries()?.try_fold(Digest(1), |sum, entry| {
-        let (name, _) = entry?;
-        let parts = [name_hash(&name), digest_below(folder, &name, source, depth.max(1))?.0];
-        Ok(Digest(sum.0.wrapping_add(Digest::of_numbers(parts).0)))
+fn digest_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
+    folder.entries()?.try_fold(1_u64, |sum, entry| {
+        let (name, kind) = entry?;
+        let content = match kind {
+            EntryKind::Folder if depth < DEEPEST => {
+                digest_of_folder(&folder.child(&name)?, depth + 1)?
+            }
+            EntryKind::File => Digest::of(folder.open_file(&name)?.0, &Cancel::default())?.0,
+            _ => return Err(io::ErrorKind::InvalidData.into()),
+        };
+        Ok(sum.wrapping_add(hash_numbers([name_hash(&name), content])))
     })
 }
 

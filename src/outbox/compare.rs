@@ -1,22 +1,21 @@
-//! Comparing a verdict with what the outbox holds, to see what publishing it would do.
+//! Comparing an outcome with what the outbox holds, to see what publishing it would do.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 
-use super::naming::ResultNames;
-use super::{Body, Format, Outbox, preview};
+use super::{Body, Claimant, Format, Outbox, Target, preview};
 use crate::engine::Solved;
 use crate::error::{EnvError, Step};
 use crate::input::Input;
 use crate::outcome::{InputError, InputErrorKind};
-use crate::sys::{Folder, Stat, if_found};
+use crate::sys::{Folder, if_found};
 use crate::text::escape_path;
 
 /// How much of a result is read to say what it is.
 pub(super) const PREVIEW_BYTES: usize = 256;
 
-/// What a verdict does to the input's earlier result.
+/// What an outcome does to the input's earlier result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
     New,
@@ -24,7 +23,7 @@ pub(crate) enum Change {
     Unchanged,
 }
 
-/// A verdict as it stands in the outbox.
+/// An outcome as it stands in the outbox.
 pub(crate) struct Effect {
     /// With a long answer cut short. A conflict, if the result's place is not ours to take.
     pub solved: Solved,
@@ -33,153 +32,102 @@ pub(crate) struct Effect {
     pub result: Option<(OsString, u64)>,
 }
 
-/// The files that publishing a verdict writes and removes.
+/// The files that publishing an outcome writes and removes.
 pub(super) struct Plan<'a> {
-    pub name: OsString,
+    pub target: Target,
     pub body: Body<'a>,
-    /// What has the name now.
-    pub occupant: Option<Stat>,
-    /// That, if it has the right content already.
+    /// What has the name now, if it has the right content already.
     pub equal: Option<File>,
-    /// The opposite verdict's result, which has to go.
+    /// The result of the opposite outcome, which has to go.
     pub opposite: Option<OsString>,
+    pub is_answer: bool,
     change: Change,
 }
 
-/// Where an existing result's bytes are read from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
-    PageCache,
-    Disk,
-}
-
-/// One input's place in the outbox.
-pub(super) struct Place<'a> {
-    pub outbox: &'a Outbox,
-    pub folder: &'a Folder,
-    pub input: &'a Input<'a>,
-    pub source: Source,
-    pub is_known_delivery: bool,
-}
-
 impl Outbox {
-    /// What publishing this verdict would do. Writes nothing.
+    /// What publishing this outcome would do. Writes nothing.
     pub fn preview(&self, input: &Input, solved: &Solved) -> Result<Effect, EnvError> {
-        let effect = if_found(self.tree.folder(input.path.folder())).and_then(|folder| {
-            let Some(folder) = &folder else {
-                return Ok(Effect {
-                    solved: solved.shortened(),
-                    change: Change::New,
-                    result: None,
-                });
-            };
-            let place = Place {
-                outbox: self,
-                folder,
-                input,
-                source: Source::PageCache,
-                is_known_delivery: false,
-            };
-            Ok(place.plan(solved)?.0)
-        });
+        let effect =
+            if_found(self.tree.folder(input.path.folder())).and_then(|folder| match folder {
+                Some(folder) => Ok(self.plan(&folder, input, solved)?.0),
+                None => {
+                    Ok(Effect { solved: solved.shortened(), change: Change::New, result: None })
+                }
+            });
         effect.map_err(|error| Step::Write.failed(error))
     }
-}
 
-impl Place<'_> {
     /// There is no plan if nothing may be written.
-    pub fn plan<'a>(&self, solved: &'a Solved) -> io::Result<(Effect, Option<Plan<'a>>)> {
-        let (solved, plan) = match self.try_plan(solved)? {
+    pub(super) fn plan<'a>(
+        &self,
+        folder: &Folder,
+        input: &Input,
+        solved: &'a Solved,
+    ) -> io::Result<(Effect, Option<Plan<'a>>)> {
+        let (solved, plan) = match self.try_plan(folder, input, solved)? {
             Ok(plan) => (solved.shortened(), plan),
             Err(conflict) => {
                 let conflict = Solved::new(solved.problem.clone(), Err(conflict.into()));
+                let conflict = Solved { work: solved.work, ..conflict };
                 // A failure file beside the user's own answer would itself be in the way later.
-                if self.outbox.spares_existing {
-                    return Ok((
-                        Effect { solved: conflict, change: Change::Unchanged, result: None },
-                        None,
-                    ));
+                if self.spares_existing {
+                    let effect =
+                        Effect { solved: conflict, change: Change::Unchanged, result: None };
+                    return Ok((effect, None));
                 }
-                let Plan { name, body, occupant, equal, opposite, change } = self
-                    .try_plan(&conflict)?
+                let Plan { target, body, equal, opposite, is_answer, change } = self
+                    .try_plan(folder, input, &conflict)?
                     .map_err(|_| io::Error::from(io::ErrorKind::IsADirectory))?;
                 let plan =
-                    Plan { name, body: body.into_owned(), occupant, equal, opposite, change };
+                    Plan { target, body: body.into_owned(), equal, opposite, is_answer, change };
                 (conflict, plan)
             }
         };
-        let result = Some((plan.name.clone(), plan.body.size()));
+        let result = Some((plan.target.name.clone(), plan.body.size()));
         Ok((Effect { solved, change: plan.change.clone(), result }, Some(plan)))
     }
 
     /// The inner error is a conflict.
-    fn try_plan<'a>(&self, solved: &'a Solved) -> io::Result<Result<Plan<'a>, InputError>> {
-        let Self { outbox, folder, input, .. } = *self;
-        let problem = solved.problem.as_deref();
-        let ResultNames { answer, failure } =
-            outbox.names_for(folder, input, problem, self.is_known_delivery)?;
-        let has_chosen_name = problem.is_some_and(|problem| problem.result.is_some());
-        let (name, opposite, is_chosen) = match &solved.outcome {
-            Ok(_) => (answer, self.removable(failure, false)?, has_chosen_name),
-            // The answer's name belongs to something else.
-            Err(error) if error.kind == InputErrorKind::Conflict => (failure, None, false),
-            Err(_) => (failure, self.removable(answer, has_chosen_name)?, false),
-        };
-        let format = if is_chosen { Format::Text } else { outbox.style.format };
-        let body = Body::of(format, input.path.as_path(), solved)?;
-        let mut plan =
-            Plan { name, body, occupant: None, equal: None, opposite, change: Change::New };
+    fn try_plan<'a>(
+        &self,
+        folder: &Folder,
+        input: &Input,
+        solved: &'a Solved,
+    ) -> io::Result<Result<Plan<'a>, InputError>> {
+        let (place, input_name) = ((folder, input.path.folder()), input.path.name());
+        let [wanted, opposite] = self.style.result_names(input_name, solved);
 
-        let (mut is_a_result, mut old_start) = (false, Vec::new());
-        if outbox.labels_owners {
-            let occupant = outbox.occupant(folder, input.path, &plan.name)?;
-            if let Some(conflict) =
-                outbox.obstacle(input, &plan.name, occupant.as_ref(), is_chosen)?
-            {
-                return Ok(Err(conflict));
-            }
-            is_a_result = occupant.as_ref().is_some_and(|occupant| occupant.owner.is_some());
-            plan.occupant = occupant.map(|occupant| occupant.stat);
-        } else if !folder.is_just_made() {
-            plan.occupant = folder.stat(&plan.name)?;
-        }
-        if plan.occupant.is_some_and(|stat| stat.is_folder()) && !is_a_result {
-            let message =
-                format!("a folder has its result's name, {}", escape_path(plan.name.as_ref()));
-            return Ok(Err(InputError::new(InputErrorKind::Conflict, message)));
-        }
+        let target = match self.resolve_name(place, &wanted, Claimant::Kept(input))? {
+            Ok(target) => target,
+            Err(conflict) => return Ok(Err(conflict)),
+        };
+        let opposite = self.removable_result(place, &opposite, input)?;
+        let format = self.style.format_for(&wanted);
+        let body = Body::of(format, input.path.as_path(), solved)?;
+        let mut plan = Plan {
+            target,
+            body,
+            equal: None,
+            opposite,
+            is_answer: solved.outcome.is_ok(),
+            change: Change::New,
+        };
+        let (Target { name, occupant }, mut old_start) = (&plan.target, Vec::new());
         // A rename replaces a link, or a file that we may not read, without opening it.
-        if let Some(mut opened) = plan.occupant.and_then(|_| folder.open_file(&plan.name).ok()) {
-            if plan.body.equals(folder, &plan.name, &opened, self.source)? {
+        if let Some(opened) = occupant.and_then(|_| folder.open_file(name).ok()) {
+            if plan.body.equals(folder, name, &opened)? {
                 plan.equal = Some(opened.0);
             } else if opened.1.is_file() {
-                old_start =
-                    opened.0.rewind().and_then(|()| read_start(&opened.0, PREVIEW_BYTES))?;
+                old_start = read_start(&opened.0, PREVIEW_BYTES)?;
             }
         }
-        let differs = plan.occupant.is_some() && plan.equal.is_none();
-        let in_the_way = if differs { Some(&plan.name) } else { plan.opposite.as_ref() };
-        if let Some(name) = in_the_way.filter(|_| outbox.spares_existing) {
+        let differs = occupant.is_some() && plan.equal.is_none();
+        let in_the_way = if differs { Some(name) } else { plan.opposite.as_ref() };
+        if let Some(name) = in_the_way.filter(|_| self.spares_existing) {
             return Ok(Err(users_own_file(name, solved)));
         }
         plan.change = change(&plan, solved, format, &old_start);
         Ok(Ok(plan))
-    }
-
-    /// The name, if the input's opposite verdict has it. `is_chosen` says that it is from `result`.
-    fn removable(&self, name: OsString, is_chosen: bool) -> io::Result<Option<OsString>> {
-        let is_ours = if self.outbox.labels_owners {
-            self.outbox.occupant(self.folder, self.input.path, &name)?.is_some_and(|occupant| {
-                match occupant.owner {
-                    Some(owner) => owner == self.input.path.name(),
-                    None => !is_chosen && !occupant.stat.is_folder(),
-                }
-            })
-        } else {
-            !self.folder.is_just_made()
-                && self.folder.stat(&name)?.is_some_and(|stat| !stat.is_folder())
-        };
-        Ok(is_ours.then_some(name))
     }
 }
 
@@ -197,7 +145,7 @@ fn users_own_file(name: &OsStr, solved: &Solved) -> InputError {
 }
 
 fn change(plan: &Plan, solved: &Solved, format: Format, old_start: &[u8]) -> Change {
-    let was = match (&plan.opposite, plan.occupant, &solved.outcome) {
+    let was = match (&plan.opposite, plan.target.occupant, &solved.outcome) {
         (Some(_), _, Ok(_)) => "a failure".into(),
         (Some(_), _, Err(_)) => "an answer".into(),
         _ if plan.equal.is_some() => return Change::Unchanged,
@@ -209,8 +157,9 @@ fn change(plan: &Plan, solved: &Solved, format: Format, old_start: &[u8]) -> Cha
     Change::Replaced { was }
 }
 
-pub(super) fn read_start(file: &File, length: usize) -> io::Result<Vec<u8>> {
+pub(super) fn read_start(mut file: &File, length: usize) -> io::Result<Vec<u8>> {
     let mut start = Vec::with_capacity(length);
+    file.rewind()?;
     file.take(length as u64).read_to_end(&mut start)?;
     Ok(start)
 }

@@ -14,7 +14,7 @@ use rustix::io::Errno;
 
 use crate::cancel::Cancel;
 use crate::engine::Digest;
-use crate::sys::{Folder, name_hash};
+use crate::sys::{Folder, hash_numbers, name_hash};
 
 const ATTRIBUTE: &str = "user.dropsolve.written";
 
@@ -50,5 +50,5 @@ pub(crate) fn is_marked_as_result(path: &Path) -> bool {
 }
 
 fn mark_file(name: &OsStr, digest: Digest) -> OsString {
-    format!(".dropsolve-written-{:016x}", Digest::of_numbers([name_hash(name), digest.0]).0).into()
+    format!(".dropsolve-written-{:016x}", hash_numbers([name_hash(name), digest.0])).into()
 }

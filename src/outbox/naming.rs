@@ -6,9 +6,10 @@ use std::os::unix::ffi::OsStringExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Style};
-use crate::engine::Problem;
+use crate::engine::{Problem, Solved};
 use crate::program::OutputMode;
-use crate::sys::{Folder, name_hash, utf8_prefix};
+use crate::raw_text::RawText;
+use crate::sys::{Folder, is_visible_name, name_hash, utf8_prefix};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -21,47 +22,83 @@ pub(crate) enum Naming {
     Ans,
 }
 
-/// The two names that an input's result can have.
-pub(super) struct ResultNames {
-    pub answer: OsString,
-    pub failure: OsString,
+/// The name that a result is to have, before it is cut to fit or given a number.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ResultName {
+    name: RawText,
+    /// What a name that is cut keeps of its end.
+    ending: RawText,
+    pub(super) kind: NameKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum NameKind {
+    /// An answer's, as `naming` gives it.
+    Answer,
+    /// An answer's, as the problem's `result` gives it.
+    Chosen,
+    Failure,
 }
 
 impl Style {
-    /// `folder` is where the result goes, and decides how long a name can be.
-    pub(super) fn result_names(
-        &self,
-        folder: &Folder,
-        input: &OsStr,
-        problem: Option<&Problem>,
-    ) -> ResultNames {
-        let format = if self.format == Format::Json { ".json" } else { "" };
-        let appended = |ending: &str| OsString::from_iter([input, ".".as_ref(), ending.as_ref()]);
-        let (answer, ending) =
-            problem.and_then(|problem| problem.chosen_name(input)).unwrap_or_else(|| {
-                let is_folder = problem
-                    .and_then(Problem::program)
-                    .is_some_and(|program| program.output == OutputMode::Folder);
-                let (suffix, format) = (
-                    if self.naming == Naming::Ans { "ans" } else { "out" },
-                    if is_folder { "" } else { format },
-                );
-                let replaced = (self.naming != Naming::Append)
-                    .then(|| with_in_replaced(input, suffix))
-                    .flatten();
-                let mut name = replaced.unwrap_or_else(|| appended(suffix));
-                name.push(format);
-                (name, format!("{suffix}{format}").into())
-            });
-        let failure_ending = format!("err{format}");
-        let fit = |name: OsString, ending: &[u8]| {
-            cut_to_fit(folder.name_limit_for(&name), name, input, ending)
-        };
-        ResultNames {
-            answer: fit(answer, &ending),
-            failure: fit(appended(&failure_ending), failure_ending.as_bytes()),
+    pub fn answer_name(&self, input: &OsStr, problem: Option<&Problem>) -> ResultName {
+        if let Some((name, ending)) = problem.and_then(|problem| problem.chosen_name(input)) {
+            return ResultName {
+                name: RawText(name),
+                ending: ending.into(),
+                kind: NameKind::Chosen,
+            };
         }
+        let program = problem.and_then(Problem::program);
+        let is_folder = program.is_some_and(|program| program.output == OutputMode::Folder);
+        let format = if is_folder { "" } else { self.format_ending() };
+        let suffix = if self.naming == Naming::Ans { "ans" } else { "out" };
+        let replaced = with_in_replaced(input, suffix).filter(|_| self.naming != Naming::Append);
+        let mut name = replaced.unwrap_or_else(|| appended(input, suffix));
+        name.push(format);
+        let ending = RawText(format!("{suffix}{format}").into());
+        ResultName { name: RawText(name), ending, kind: NameKind::Answer }
     }
+
+    pub fn failure_name(&self, input: &OsStr) -> ResultName {
+        let ending = format!("err{}", self.format_ending());
+        let name = RawText(appended(input, &ending));
+        ResultName { name, ending: RawText(ending.into()), kind: NameKind::Failure }
+    }
+
+    /// The name of this outcome's result, and that of the opposite outcome's.
+    pub fn result_names(&self, input: &OsStr, solved: &Solved) -> [ResultName; 2] {
+        let (answer, failure) =
+            (self.answer_name(input, solved.problem.as_deref()), self.failure_name(input));
+        if solved.outcome.is_ok() { [answer, failure] } else { [failure, answer] }
+    }
+
+    /// An answer under a name of the user's choice is published as it is.
+    pub fn format_for(&self, name: &ResultName) -> Format {
+        if name.kind == NameKind::Chosen { Format::Text } else { self.format }
+    }
+
+    fn format_ending(&self) -> &'static str {
+        if self.format == Format::Json { ".json" } else { "" }
+    }
+}
+
+impl ResultName {
+    /// `folder` is where the result goes, and decides how long a name can be.
+    pub fn fitted(&self, folder: &Folder, input: &OsStr) -> OsString {
+        let limit = folder.name_limit_for(&self.name);
+        cut_to_fit(limit, self.name.0.clone(), input, self.ending.as_encoded_bytes())
+    }
+
+    /// Whether a template could have given it. For a name that has been read from a file.
+    pub fn is_valid(&self) -> bool {
+        is_visible_name(&self.name) && !self.ending.as_encoded_bytes().contains(&b'/')
+    }
+}
+
+fn appended(input: &OsStr, ending: &str) -> OsString {
+    OsString::from_iter([input, ".".as_ref(), ending.as_ref()])
 }
 
 /// A name that is too long becomes the start of the input's, its hash, and the ending.

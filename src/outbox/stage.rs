@@ -1,51 +1,29 @@
 //! Writing a result under a hidden name.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use super::compare::{Place, Plan, Source};
-use super::label::OWNER;
+use super::compare::Plan;
+use super::label::{OWNER, RUN};
 use super::mark::mark_as_result;
-use super::staged::Rename;
-use super::{Body, CacheKey, CachedResult, Change, Effect, Existing, Outbox, Run, Staged};
+use super::{Body, Change, Effect, Outbox, Run, RunKey, Staged, Target};
 use crate::activity;
-use crate::engine::Solved;
+use crate::engine::{Problem, Solved};
 use crate::error::{EnvError, Step};
 use crate::input::{Input, InputPath};
 use crate::outcome::InputErrorKind;
-use crate::sys::{Flusher, Folder, Tree};
-
-/// Which results must be on disk before they count as published.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Durability {
-    None,
-    /// Those that are written now.
-    Written,
-    /// Also those that had the right bytes already.
-    All,
-}
-
-impl Durability {
-    /// An input leaves the inbox only when its result is on disk, whatever `sync` says.
-    fn required(outbox: &Outbox) -> Self {
-        match (outbox.inputs_leave, outbox.style.sync) {
-            (true, _) => Self::All,
-            (false, true) => Self::Written,
-            (false, false) => Self::None,
-        }
-    }
-}
+use crate::sys::{Flusher, Folder, Stamp, Tree, if_found};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct StageOptions<'a> {
     /// Labels a program's result, so that the program need not run again.
-    pub cache_key: Option<&'a CacheKey>,
+    pub run_key: Option<RunKey>,
     /// Write even equal bytes: after a failed flush, their name may be only in memory.
     pub rewrite: bool,
-    /// An earlier version of the file has been published since it came.
-    pub is_known_delivery: bool,
     /// A copy of the outbox's tree that may have the result's folder open already.
     pub tree: Option<&'a Tree>,
 }
@@ -54,19 +32,17 @@ pub(crate) struct StageOptions<'a> {
 pub(crate) struct OutboxWriter {
     pub outbox: Outbox,
     pub run: Arc<Run>,
-    durability: Durability,
     flusher: Flusher,
     pub(super) publishing: Mutex<()>,
 }
 
 impl OutboxWriter {
     pub fn new(outbox: Outbox, run: Arc<Run>) -> Arc<Self> {
-        let (durability, (flusher, publishing)) =
-            (Durability::required(&outbox), Default::default());
-        Arc::new(Self { outbox, run, durability, flusher, publishing })
+        Arc::new(Self { outbox, run, flusher: Flusher::default(), publishing: Mutex::default() })
     }
 
-    /// Compares a verdict with the outbox, and writes its result under a hidden name if needed.
+    /// For an input that stays: compares its outcome with the outbox, and writes its result under a
+    /// hidden name if needed.
     pub fn stage(
         self: &Arc<Self>,
         input: &Input,
@@ -74,32 +50,23 @@ impl OutboxWriter {
         options: StageOptions,
     ) -> Result<(Staged, Effect), EnvError> {
         let _activity = activity::begin(Step::Write, input.path.as_path());
-        let source =
-            if self.durability == Durability::All { Source::Disk } else { Source::PageCache };
+        let path = input.path.folder();
         let stage = || {
-            let folder =
-                options.tree.unwrap_or(&self.outbox.tree).make_folder(input.path.folder())?;
-            let place = Place {
-                outbox: &self.outbox,
-                folder: &folder,
-                input,
-                source,
-                is_known_delivery: options.is_known_delivery,
-            };
-            let (effect, plan) = place.plan(solved)?;
+            let folder = options.tree.unwrap_or(&self.outbox.tree).make_folder(path)?;
+            let (effect, plan) = self.outbox.plan(&folder, input, solved)?;
             // A consumer may have taken the whole folder since it was opened.
             if options.tree.is_some()
                 && (effect.change != Change::Unchanged || options.rewrite)
-                && !self.outbox.tree.leads_to(input.path.folder(), &folder)
+                && !self.outbox.tree.leads_to(path, &folder)
             {
                 return Ok(None);
             }
             let is_conflict = effect.solved.fails_as(InputErrorKind::Conflict);
             let options =
-                StageOptions { cache_key: options.cache_key.filter(|_| !is_conflict), ..options };
-            let mut staged = self.nothing_staged(input.path);
+                StageOptions { run_key: options.run_key.filter(|_| !is_conflict), ..options };
+            let mut staged = Staged::new(self, input.path, path);
             if let Some(plan) = plan {
-                self.carry_out(plan, &place, effect.solved.outcome.is_err(), options, &mut staged)?;
+                self.carry_out(plan, &folder, options, &mut staged)?;
             }
             staged.open_folder = staged.unflushed.is_none().then_some(folder);
             Ok(Some((staged, effect)))
@@ -110,94 +77,111 @@ impl OutboxWriter {
         }
     }
 
-    /// Like `stage`, for a program's result that is in place.
-    pub fn stage_cached(
+    /// For a job: writes its result in `folder`, which lies at `path`. It is always flushed, since
+    /// the input leaves on the strength of it. `opposite` goes when it appears.
+    pub fn stage_for_job(
         self: &Arc<Self>,
+        (folder, path): (&Folder, &Path),
         input: &InputPath,
-        CachedResult { effect, folder, file }: CachedResult,
-    ) -> Result<(Staged, Effect), EnvError> {
-        let mut staged = self.nothing_staged(input);
-        self.keep_existing(&folder, file, &mut staged)
-            .map_err(|error| Step::Flush.failed(error))?;
-        Ok((staged, effect))
+        (target, opposite): (Target, Option<OsString>),
+        body: &Body,
+    ) -> io::Result<(Staged, Stamp)> {
+        let mut staged = Staged::new(self, input, path);
+        (staged.opposite, staged.is_contested) = (opposite, true);
+        let stamp =
+            self.write(folder, target, body, true, &mut staged, |file, _| Stamp::of(file))?;
+        Ok((staged, stamp))
     }
 
-    fn nothing_staged(self: &Arc<Self>, input: &InputPath) -> Staged {
-        let (writer, input) = (Arc::clone(self), input.clone());
-        Staged {
-            writer,
-            input,
-            rename: None,
-            opposite: None,
-            unflushed: None,
-            open_folder: None,
-            temporaries: Vec::new(),
+    /// For an input whose result is in place.
+    pub fn nothing_staged(self: &Arc<Self>, input: &InputPath) -> Staged {
+        Staged::new(self, input, input.folder())
+    }
+
+    /// Removes the answer and the failure of an input that stays, if it has either.
+    pub fn remove_results(&self, input: &Input, problem: Option<&Problem>) -> io::Result<()> {
+        let (outbox, path, name) = (&self.outbox, input.path.folder(), input.path.name());
+        let Some(folder) = if_found(outbox.tree.folder(path))? else { return Ok(()) };
+        for wanted in [outbox.style.answer_name(name, problem), outbox.style.failure_name(name)] {
+            if let Some(result) = outbox.removable_result((&folder, path), &wanted, input)? {
+                self.remove_result(&folder, &result).and_then(|()| folder.flush())?;
+            }
         }
+        Ok(())
+    }
+
+    /// Removes a result in one step, so that nobody sees it half removed.
+    pub fn remove_result(&self, folder: &Folder, name: &OsStr) -> io::Result<()> {
+        let hidden = self.run.next_name();
+        if_found(folder.rename(name, &hidden))?;
+        folder.remove_tree(&hidden)
     }
 
     fn carry_out(
         &self,
-        plan: Plan,
-        place: &Place,
-        failed: bool,
+        Plan { target, body, equal, opposite, is_answer, .. }: Plan,
+        folder: &Folder,
         options: StageOptions,
         staged: &mut Staged,
     ) -> io::Result<()> {
-        let Plan { name, body, occupant, equal, opposite, .. } = plan;
-        let (outbox, folder, input) = (&self.outbox, place.folder, place.input.path);
-        let owner = Some(input.name().as_encoded_bytes()).filter(|_| outbox.labels_owners);
+        let (outbox, input) = (&self.outbox, staged.input.clone());
+        let run_label = options.run_key.map(|key| body.digest().map(|digest| key.label(digest)));
+        let run_label = run_label.transpose()?;
         staged.opposite = opposite;
-        if let Some(file) = equal.filter(|_| !options.rewrite) {
-            let is_new_owner = |owner: &&[u8]| {
-                outbox.read_label(&OWNER, &file, &input.sibling(&name)).as_deref() != Some(owner)
-            };
-            if let Some(owner) = owner.filter(is_new_owner) {
-                outbox.write_label(&OWNER, &file, &input.sibling(&name), owner);
-            }
-            if let Some(key) = options.cache_key {
-                outbox.label_as_cached(&file, input, key, body.digest()?);
-                // Shows that the program ran again.
-                _ = file.set_modified(SystemTime::now());
-            }
-            return self.keep_existing(folder, file, staged);
+        let Some(file) = equal.filter(|_| !options.rewrite) else {
+            let (flushes, name) = (outbox.style.sync || body.is_folder(), target.name.clone());
+            return self.write(folder, target, &body, flushes, staged, |file, staged| {
+                staged.run_label = run_label.filter(|label| !RUN.set_on(file, label));
+                let digest = if outbox.marks_results && is_answer { body.digest()? } else { None };
+                digest.map_or(Ok(()), |digest| mark_as_result(file, folder, &name, digest))
+            });
+        };
+        let (result, owner) = (input.folder().join(&target.name), input.name().as_encoded_bytes());
+        if outbox.labels_owners
+            && !outbox.spares_existing
+            && outbox.read_label(&OWNER, &file, &result).as_deref() != Some(owner)
+        {
+            outbox.write_label(&OWNER, &file, &result, owner);
         }
-
-        let unflushed = (self.durability != Durability::None)
-            .then(|| self.flusher.register(folder))
-            .transpose()?;
-        let (temporary, is_folder) = (self.run.next_name(), matches!(body, Body::Folder(..)));
-        staged.temporaries.push(temporary.clone());
-        let file = body.write(folder, &temporary, unflushed.as_ref())?;
-        if let Some(key) = options.cache_key {
-            outbox.label_as_cached(&file, input, key, body.digest()?);
+        if let Some(label) = run_label {
+            outbox.write_label(&RUN, &file, input.as_path(), &label);
+            // Shows that the program ran again.
+            _ = file.set_modified(SystemTime::now());
         }
-        if outbox.marks_results && !failed && !is_folder {
-            mark_as_result(&file, folder, &name, body.digest()?)?;
-        }
-        let lacks_owner = owner.is_some_and(|owner| !OWNER.set_on(&file, owner));
-        let delivery_note = (outbox.style.existing == Existing::Number)
-            .then(|| Outbox::delivery_note(place.input, &name, failed));
-        staged.rename =
-            Some(Rename { temporary, name, is_folder, occupant, lacks_owner, delivery_note });
-        match unflushed {
-            Some(unflushed) if is_folder => staged.unflushed = Some(unflushed.finish_including()),
-            Some(unflushed) => staged.unflushed = Some(unflushed.finish_writing(file)?),
-            // A share may report a full disk only on close, where Rust drops the error.
-            None if !folder.is_local() && !is_folder => file.sync_data()?,
-            None => {}
+        // The removal of the opposite result has to be flushed.
+        if outbox.style.sync && staged.opposite.is_some() {
+            staged.unflushed = Some(self.flusher.register(folder)?.finish_including());
         }
         Ok(())
     }
 
-    fn keep_existing(&self, folder: &Folder, file: File, staged: &mut Staged) -> io::Result<()> {
-        let changes_a_name = self.durability == Durability::Written && staged.opposite.is_some();
-        if self.durability == Durability::All || changes_a_name {
-            staged.unflushed = Some(match file.metadata()?.is_dir() {
-                // Comparing it has flushed what it holds.
-                true => self.flusher.register(folder)?.finish_including(),
-                false => self.flusher.adopt(folder, file)?,
-            });
+    /// `finish` sees the hidden file or folder while it is still open.
+    fn write<T>(
+        &self,
+        folder: &Folder,
+        target: Target,
+        body: &Body,
+        flushes: bool,
+        staged: &mut Staged,
+        finish: impl FnOnce(&File, &mut Staged) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let unflushed = flushes.then(|| self.flusher.register(folder)).transpose()?;
+        let (temporary, is_folder) = (self.run.next_name(), body.is_folder());
+        staged.temporaries.push(temporary.clone());
+        let file = body.write(folder, &temporary, unflushed.as_ref())?;
+        let finished = finish(&file, staged)?;
+        // Only its label tells a folder result from a folder that holds results.
+        let needs_owner = self.outbox.labels_owners || is_folder;
+        staged.lacks_owner =
+            needs_owner && !OWNER.set_on(&file, staged.input.name().as_encoded_bytes());
+        (staged.target, staged.is_folder) = (Some((temporary, target)), is_folder);
+        match unflushed {
+            Some(unflushed) if is_folder => staged.unflushed = Some(unflushed.finish_including()),
+            Some(unflushed) => staged.unflushed = Some(unflushed.finish_writing(file)?),
+            // A share may report a full disk only on close, where Rust drops the error.
+            None if !folder.is_local() => file.sync_data()?,
+            None => {}
         }
-        Ok(())
+        Ok(finished)
     }
 }

@@ -2,23 +2,31 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::OutboxWriter;
-use super::label::{DELIVERY, OWNER};
+use super::label::{OWNER, RUN};
+use super::{OutboxWriter, Target};
 use crate::error::{EnvError, Step};
 use crate::input::InputPath;
-use crate::sys::{Folder, Stat, Tree, Unflushed, locked};
+use crate::sys::{Folder, Tree, Unflushed, if_found, locked};
 
 /// A result that is ready to be published. Dropping it removes its temporary files.
 pub(crate) struct Staged {
-    pub(super) writer: Arc<OutboxWriter>,
+    writer: Arc<OutboxWriter>,
     pub(super) input: InputPath,
-    /// `None` if the result has the right content already.
-    pub(super) rename: Option<Rename>,
-    /// The opposite verdict's result, which has to go.
+    /// Below the outbox.
+    folder: PathBuf,
+    /// Its hidden name, and the one that it gets. `None` if the result has the right content already.
+    pub(super) target: Option<(OsString, Target)>,
+    pub(super) is_folder: bool,
+    /// Another input may take its name before it is published.
+    pub(super) is_contested: bool,
+    /// The result of the opposite outcome, which has to go.
     pub(super) opposite: Option<OsString>,
+    /// The file system has no extended attributes, so these two labels are still to be written.
+    pub(super) lacks_owner: bool,
+    pub(super) run_label: Option<Vec<u8>>,
     pub(super) unflushed: Option<Unflushed>,
     /// Kept if there is no flush to wait for. A whole queue of them would take too many descriptors.
     pub(super) open_folder: Option<Arc<Folder>>,
@@ -26,18 +34,25 @@ pub(crate) struct Staged {
     pub(super) temporaries: Vec<OsString>,
 }
 
-pub(super) struct Rename {
-    pub temporary: OsString,
-    pub name: OsString,
-    pub is_folder: bool,
-    /// What had the name when the result was staged.
-    pub occupant: Option<Stat>,
-    /// The file system has no extended attributes, so the owner's label is still to be written.
-    pub lacks_owner: bool,
-    pub delivery_note: Option<Vec<u8>>,
-}
-
 impl Staged {
+    /// With nothing to do yet.
+    pub(super) fn new(writer: &Arc<OutboxWriter>, input: &InputPath, folder: &Path) -> Self {
+        Self {
+            writer: Arc::clone(writer),
+            input: input.clone(),
+            folder: folder.to_owned(),
+            target: None,
+            is_folder: false,
+            is_contested: writer.outbox.labels_owners,
+            opposite: None,
+            lacks_owner: false,
+            run_label: None,
+            unflushed: None,
+            open_folder: None,
+            temporaries: Vec::new(),
+        }
+    }
+
     /// The write that has to be flushed before the result is published.
     pub fn unflushed(&self) -> Option<&Unflushed> {
         self.unflushed.as_ref()
@@ -48,21 +63,29 @@ impl Staged {
     }
 
     pub fn folder(&self) -> &Path {
-        self.input.folder()
+        &self.folder
     }
 
-    /// Makes the result visible in place of the input's earlier verdict. Returns false, and does
-    /// nothing, if another input has taken its name since it was staged. `tree` is a copy of the
-    /// outbox's that may have the folder open already.
+    /// Makes the result visible. Returns false if it has to be staged again, because another input
+    /// has taken its name, or a consumer its folder. `tree` is a copy of the outbox's that may have
+    /// the folder open already.
     pub fn publish(&mut self, tree: Option<&Tree>) -> Result<bool, EnvError> {
-        if self.rename.is_none() && self.opposite.is_none() {
+        if self.target.is_none() && self.opposite.is_none() {
             return Ok(true);
         }
-        let open = self.open_folder.take();
-        let folder = open.map_or_else(|| tree.unwrap_or(self.tree()).folder(self.folder()), Ok);
-        folder
-            .and_then(|folder| self.publish_in(&folder))
-            .map_err(|error| Step::Write.failed(error))
+        let mut publish = || {
+            let open = self.open_folder.take();
+            let open = open.map_or_else(|| tree.unwrap_or(self.tree()).folder(&self.folder), Ok);
+            let Some(folder) = if_found(open)? else { return Ok(false) };
+            // A result counts only if its folder is still in the outbox once the result is in it.
+            let is_published = if_found(self.publish_in(&folder))? == Some(true)
+                && self.tree().leads_to(&self.folder, &folder);
+            if !is_published {
+                self.temporaries.drain(..).for_each(|name| _ = folder.remove_tree(&name));
+            }
+            Ok(is_published)
+        };
+        publish().map_err(|error| Step::Write.failed(error))
     }
 
     fn publish_in(&mut self, folder: &Folder) -> io::Result<bool> {
@@ -70,65 +93,59 @@ impl Staged {
         let outbox = &writer.outbox;
         // Flushed results are published by one thread for each mount, and others by any worker.
         let _one_at_a_time =
-            (outbox.labels_owners && self.unflushed.is_none()).then(|| locked(&writer.publishing));
-        if let Some(rename) = self.rename.as_ref().filter(|_| outbox.labels_owners) {
-            let now = folder.stat(&rename.name)?;
-            if now.is_some_and(|now| {
-                rename.occupant.is_none_or(|then| then.version().file != now.version().file)
-            }) {
+            (self.is_contested && self.unflushed.is_none()).then(|| locked(&writer.publishing));
+        if let Some((temporary, target)) = &mut self.target {
+            // The folder may be a new one in the place of that in which the result was staged.
+            if (target.occupant.is_some() || self.opposite.is_some())
+                && folder.stat(temporary)?.is_none()
+            {
                 return Ok(false);
             }
-            if rename.lacks_owner {
-                outbox.write_label_file(
-                    &OWNER,
-                    &self.input.sibling(&rename.name),
-                    self.input.name().as_encoded_bytes(),
-                );
+            if self.is_contested && (target.occupant.is_some() || self.lacks_owner) {
+                let (then, now) = (target.occupant, folder.stat(&target.name)?);
+                if now.is_some_and(|now| {
+                    then.is_none_or(|then| then.version().file != now.version().file)
+                }) {
+                    return Ok(false);
+                }
+                target.occupant = now;
             }
-            rename
-                .delivery_note
-                .iter()
-                .for_each(|note| outbox.write_label_file(&DELIVERY, &self.input, note));
+            if self.lacks_owner {
+                let owner = self.input.name().as_encoded_bytes();
+                outbox.write_label_file(&OWNER, &self.folder.join(&target.name), owner);
+            }
         }
         if let Some(opposite) = self.opposite.take() {
-            match folder.remove(&opposite) {
-                Err(error) if error.kind() == io::ErrorKind::IsADirectory => {
-                    self.set_aside(folder, &opposite)?
-                }
-                removed => removed?,
-            }
+            writer.remove_result(folder, &opposite)?;
         }
-        let Some(Rename { temporary, name, is_folder, occupant, .. }) = self.rename.take() else {
+        let Some((temporary, Target { name, occupant })) = self.target.take() else {
             return Ok(true);
         };
         // A plain rename cannot replace a folder, or put one in a file's place.
-        if occupant.is_some_and(|occupant| is_folder || occupant.is_folder()) {
-            if folder.exchange(&temporary, &name)? {
-                return Ok(true);
+        let swaps = occupant.is_some_and(|occupant| self.is_folder || occupant.is_folder());
+        if !swaps || !folder.exchange(&temporary, &name)? {
+            if swaps {
+                let hidden = writer.run.next_name();
+                if_found(folder.rename(&name, &hidden))?;
+                self.temporaries.push(hidden);
             }
-            self.set_aside(folder, &name)?;
-        }
-        let renamed = match outbox.spares_existing || (outbox.labels_owners && occupant.is_none()) {
-            true => folder.move_new(&temporary, folder, &name),
-            false => folder.rename(&temporary, &name),
-        };
-        match renamed {
-            // Another shard of the batch was quicker.
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && outbox.labels_owners => {
-                return Ok(false);
+            let renamed = match outbox.spares_existing || (self.is_contested && occupant.is_none())
+            {
+                true => folder.move_new(&temporary, folder, &name),
+                false => folder.rename(&temporary, &name),
+            };
+            match renamed {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists && self.is_contested => {
+                    return Ok(false);
+                }
+                renamed => renamed?,
             }
-            renamed => renamed?,
+            self.temporaries.retain(|other| *other != temporary);
         }
-        self.temporaries.retain(|other| *other != temporary);
+        if let Some(label) = &self.run_label {
+            outbox.write_label_file(&RUN, self.input.as_path(), label);
+        }
         Ok(true)
-    }
-
-    /// Hides a result in one step, so that nobody sees it half removed.
-    fn set_aside(&mut self, folder: &Folder, name: &OsString) -> io::Result<()> {
-        let hidden = self.writer.run.next_name();
-        crate::sys::if_found(folder.rename(name, &hidden))?;
-        self.temporaries.push(hidden);
-        Ok(())
     }
 }
 
@@ -136,7 +153,7 @@ impl Drop for Staged {
     fn drop(&mut self) {
         // What cannot be removed now is swept at the next start.
         for temporary in &self.temporaries {
-            _ = self.tree().folder(self.folder()).and_then(|folder| folder.remove_tree(temporary));
+            _ = self.tree().folder(&self.folder).and_then(|folder| folder.remove_tree(temporary));
         }
     }
 }

@@ -48,7 +48,7 @@ impl<T: Send + 'static> Committer<T> {
     ) -> Arc<Self> {
         let observe: Observer<T> = Arc::new(observe);
         let observer = Arc::clone(&observe);
-        let queue = GroupQueue::new("committer", move |group| commit(group, &observer));
+        let queue = GroupQueue::new(move |group| commit_and_reply(group, &observer));
         Arc::new(Self { queue: queue.gathering_for(longest_gathering), observe })
     }
 
@@ -71,40 +71,34 @@ fn publish(staged: &mut Staged, tree: Option<&Tree>) -> Result<(), Abort> {
     if staged.publish(tree)? { Ok(()) } else { Err(Abort::NameTaken) }
 }
 
-/// All of a group are in one outbox, and each has a write to flush.
-fn commit<T>(mut group: Vec<Commit<T>>, observe: &Observer<T>) {
-    let Some(tree) = group.first().map(|first| first.staged.tree().clone()) else { return };
+fn commit_and_reply<T>(group: Vec<Commit<T>>, observe: &Observer<T>) {
+    let (staged, mut waiting): (Vec<_>, Vec<_>) =
+        group.into_iter().map(|Commit { staged, value, reply }| (staged, (value, reply))).unzip();
+    observe(Moment::BeforePublishing, &mut waiting.iter_mut().map(|(value, _)| value));
+    let results = commit(staged);
+    let published = waiting.iter_mut().zip(&results).filter(|(_, result)| result.is_ok());
+    observe(Moment::BeforeReplying, &mut published.map(|((value, _), _)| value));
+    for ((value, reply), result) in waiting.into_iter().zip(results) {
+        reply.send(result.map(|()| value));
+    }
+}
+
+/// Publishes results that are all in one outbox, and each have a write to flush. Gives each one's
+/// own outcome, in order.
+pub(crate) fn commit(mut group: Vec<Staged>) -> Vec<Result<(), Abort>> {
+    let Some(tree) = group.first().map(|first| first.tree().clone()) else { return Vec::new() };
     let _activity = activity::begin(Step::Flush, tree.root());
-    let writes: Vec<_> = group.iter().filter_map(|commit| commit.staged.unflushed()).collect();
-    let flushed = Flusher::flush_files(&writes);
-
-    observe(Moment::BeforePublishing, &mut group.iter_mut().map(|commit| &mut commit.value));
+    let unflushed = |error| Abort::from(Step::Flush.failed(error));
+    let flushed = Flusher::flush_files(&Vec::from_iter(group.iter().filter_map(Staged::unflushed)));
     let open_folders = tree.clone().cached();
-    let mut published = Vec::with_capacity(group.len());
-    for (mut commit, flushed) in group.into_iter().zip(flushed) {
+    let rename = |(staged, flushed): (&mut Staged, std::io::Result<()>)| {
         activity::note_progress();
-        match flushed
-            .map_err(|error| Step::Flush.failed(error).into())
-            .and_then(|()| publish(&mut commit.staged, Some(&open_folders)))
-        {
-            Ok(()) => published.push(commit),
-            Err(abort) => {
-                drop(commit.staged);
-                commit.reply.send(Err(abort));
-            }
-        }
-    }
-
+        flushed.map_err(unflushed).and_then(|()| publish(staged, Some(&open_folders)))
+    };
+    let results: Vec<_> = group.iter_mut().zip(flushed).map(rename).collect();
     drop(open_folders);
-    let folders = published
-        .iter()
-        .filter_map(|commit| Some((commit.staged.folder(), commit.staged.unflushed()?)));
-    let flushed = Flusher::flush_folders(&tree, folders).map_err(|error| Step::Flush.failed(error));
-    if flushed.is_ok() {
-        observe(Moment::BeforeReplying, &mut published.iter_mut().map(|commit| &mut commit.value));
-    }
-    for Commit { staged, value, reply } in published {
-        drop(staged);
-        reply.send(flushed.clone().map(|()| value).map_err(Into::into));
-    }
+    let published = group.iter().zip(&results).filter(|(_, result)| result.is_ok());
+    let folders = published.filter_map(|(staged, _)| Some((staged.folder(), staged.unflushed()?)));
+    let flushed = Flusher::flush_folders(&tree, folders).map_err(unflushed);
+    results.into_iter().map(|result| result.and(flushed.clone())).collect()
 }

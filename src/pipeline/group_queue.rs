@@ -13,7 +13,6 @@ const LARGEST_GROUP: usize = 4096;
 /// One queue and one thread for each key, so that a key whose work hangs holds up no other. The
 /// thread takes whatever is queued: a lone item goes at once, and a burst shares its flushes.
 pub(crate) struct GroupQueue<K, T> {
-    name: &'static str,
     longest_gathering: Duration,
     /// A key is here for as long as its thread runs.
     queues: Arc<Mutex<BTreeMap<K, VecDeque<T>>>>,
@@ -21,9 +20,9 @@ pub(crate) struct GroupQueue<K, T> {
 }
 
 impl<K: Ord + Clone + Send + 'static, T: Send + 'static> GroupQueue<K, T> {
-    pub fn new(name: &'static str, work: impl Fn(Vec<T>) + Send + Sync + 'static) -> Self {
+    pub fn new(work: impl Fn(Vec<T>) + Send + Sync + 'static) -> Self {
         let (queues, work) = (Arc::default(), Arc::new(work));
-        Self { name, longest_gathering: Duration::ZERO, queues, work }
+        Self { longest_gathering: Duration::ZERO, queues, work }
     }
 
     /// Waits up to this long before each group, while more items keep coming.
@@ -39,7 +38,7 @@ impl<K: Ord + Clone + Send + 'static, T: Send + 'static> GroupQueue<K, T> {
         }
         let (shared, work) = (Arc::clone(&self.queues), Arc::clone(&self.work));
         let (own_key, gathering) = (key.clone(), self.longest_gathering);
-        let started = spawn(self.name, move || {
+        let started = spawn("worker", move || {
             while let Some(group) = next_group(&shared, &own_key, gathering) {
                 _ = catch_unwind(AssertUnwindSafe(|| work(group)));
             }

@@ -9,7 +9,6 @@ use crate::error::Fatal;
 use crate::input::InputPath;
 use crate::solvers::LARGE_FILE;
 use crate::sys::{locked, process};
-use crate::threads::spawn;
 
 /// Every task starts in a pool for small files, and is started again in the large one if its file is large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,8 +17,6 @@ pub(crate) enum Pool {
     /// For the small files that queue in the daemon, so that a fresh arrival passes them.
     Backlog,
     Large,
-    /// For any size. It looks at a program's own files, which may lie on a share that hangs.
-    CacheLookups,
 }
 
 impl Pool {
@@ -34,9 +31,9 @@ type Task = Box<dyn FnOnce() + Send>;
 pub(crate) struct Pools {
     small: ThreadPool,
     large: ThreadPool,
-    /// These are started when they are first needed.
+    /// It is started when it is first needed.
     backlog: OnceLock<ThreadPool>,
-    cache_lookups: OnceLock<ThreadPool>,
+
     by_folder: Pool,
     folder_queue: Arc<Mutex<FolderQueue<Task>>>,
 }
@@ -47,7 +44,7 @@ impl Pools {
             small: build_pool("solver", threads)?,
             large: build_pool("large", threads)?,
             backlog: OnceLock::new(),
-            cache_lookups: OnceLock::new(),
+
             by_folder: Pool::Backlog,
             folder_queue: Arc::default(),
         })
@@ -58,15 +55,12 @@ impl Pools {
         Ok(Self { by_folder: Pool::Small, ..Self::new(threads)? })
     }
 
-    /// If its pool cannot be started, the task is dropped, and its reply says so.
     pub fn spawn(&self, pool: Pool, task: impl FnOnce() + Send + 'static) {
-        let pool = match pool {
-            Pool::Small => Some(&self.small),
-            Pool::Backlog => self.on_demand(&self.backlog, "backlog").or(Some(&self.small)),
-            Pool::Large => Some(&self.large),
-            Pool::CacheLookups => self.on_demand(&self.cache_lookups, "cache"),
-        };
-        pool.inspect(|pool| pool.spawn_fifo(task));
+        match pool {
+            Pool::Small => self.small.spawn_fifo(task),
+            Pool::Backlog => self.backlog().spawn_fifo(task),
+            Pool::Large => self.large.spawn_fifo(task),
+        }
     }
 
     /// Like `spawn`, for a task that may write this input's result. In the pool that takes many small
@@ -83,22 +77,14 @@ impl Pools {
         });
     }
 
-    fn on_demand<'a>(
-        &self,
-        place: &'a OnceLock<ThreadPool>,
-        name: &'static str,
-    ) -> Option<&'a ThreadPool> {
-        if place.get().is_none() {
-            _ = build_pool(name, self.small.current_num_threads()).map(|pool| place.set(pool));
+    /// If it cannot be started, the pool for small files does its work.
+    fn backlog(&self) -> &ThreadPool {
+        if self.backlog.get().is_none() {
+            _ = build_pool("backlog", self.small.current_num_threads())
+                .map(|pool| self.backlog.set(pool));
         }
-        place.get()
+        self.backlog.get().unwrap_or(&self.small)
     }
-}
-
-/// Each running program has a thread, which mostly waits. If none can be started, the task is
-/// dropped, and its reply says so.
-pub(crate) fn spawn_for_program(task: impl FnOnce() + Send + 'static) {
-    _ = spawn("program", task);
 }
 
 /// The size of a pool, and the number of programs at once, for the `threads` setting.

@@ -34,9 +34,12 @@ impl<K: Ord, V> ProgramQueue<K, V> {
         queue.insert(key, value);
     }
 
-    pub fn remove(&mut self, problem: &Problem, key: &K) {
-        self.waiting.get_mut(&problem.name).map(|(_, queue)| queue.remove(key));
+    pub fn extract_if(&mut self, is_chosen: impl Fn(&V) -> bool) -> Vec<V> {
+        let queues = self.waiting.values_mut().map(|(_, queue)| queue);
+        let chosen = queues.flat_map(|queue| queue.extract_if(.., |_, value| is_chosen(value)));
+        let chosen = chosen.map(|(_, value)| value).collect();
         self.waiting.retain(|_, (_, queue)| !queue.is_empty());
+        chosen
     }
 
     /// The input whose turn it is, and the slot that it has until `release`. A problem that runs
@@ -45,7 +48,7 @@ impl<K: Ord, V> ProgramQueue<K, V> {
         &mut self,
         common_slots: usize,
         is_first: impl Fn(&V) -> bool,
-    ) -> Option<(K, V, Slot)> {
+    ) -> Option<(V, Slot)> {
         let may_start =
             |(name, (problem, queue)): &(&String, &(Arc<Problem>, BTreeMap<K, V>))| match jobs_of(
                 problem,
@@ -60,24 +63,20 @@ impl<K: Ord, V> ProgramQueue<K, V> {
         let (name, (problem, _)) =
             self.waiting.range::<String, _>(later).chain(&self.waiting).find(may_start)?;
         let slot = Slot { problem: name.clone(), is_common: jobs_of(problem).is_none() };
-        let (key, value) = self.waiting.get_mut(&slot.problem)?.1.pop_first()?;
+        let (_, value) = self.waiting.get_mut(&slot.problem)?.1.pop_first()?;
         self.waiting.retain(|_, (_, queue)| !queue.is_empty());
         *self.running.entry(slot.problem.clone()).or_default() += 1;
         if slot.is_common {
             self.common_slots_in_use += 1;
             self.last_served.clone_from(&slot.problem);
         }
-        Some((key, value, slot))
+        Some((value, slot))
     }
 
     pub fn release(&mut self, slot: &Slot) {
         self.common_slots_in_use -= usize::from(slot.is_common);
         self.running.entry(slot.problem.clone()).and_modify(|running| *running -= 1);
         self.running.retain(|_, running| *running > 0);
-    }
-
-    pub fn has_waiting(&self) -> bool {
-        !self.waiting.is_empty()
     }
 
     pub fn is_idle(&self) -> bool {

@@ -2,18 +2,17 @@
 
 use std::io;
 
-use super::Pool;
 use crate::error::{EnvError, Step};
 use crate::input::NotInput;
 
 /// Why a task ended without doing its work.
 #[derive(Clone, Debug)]
 pub(crate) enum Abort {
-    /// The task has to start again in another pool.
-    MoveTo(Pool),
+    /// The task has to start again in the pool for large files. It has read nothing yet.
+    TooLargeForPool,
     /// The file is not the one that the task was about, or changed under it.
     Changed,
-    /// Another input took the result's name between staging and publishing.
+    /// Between staging and publishing, another input took the result's name, or a consumer its folder.
     NameTaken,
     Gone,
     IsFolder,
@@ -70,7 +69,7 @@ impl<T> Drop for Reply<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pipeline::{GroupQueue, Pools, spawn_for_program};
+    use crate::pipeline::{GroupQueue, Pool, Pools};
 
     #[test]
     fn a_panic_on_any_thread_is_an_error_and_later_work_goes_on() {
@@ -80,12 +79,9 @@ mod tests {
             reply.send(Ok(()));
         };
         let pools = Pools::new(1).unwrap();
-        let queue = GroupQueue::new("test", move |group| group.into_iter().for_each(work));
-        let starters: [&dyn Fn(_); 3] = [
-            &|task| pools.spawn(Pool::Small, move || work(task)),
-            &|task| spawn_for_program(move || work(task)),
-            &|task| queue.submit((), task),
-        ];
+        let queue = GroupQueue::new(move |group| group.into_iter().for_each(work));
+        let starters: [&dyn Fn(_); 2] =
+            [&|task| pools.spawn(Pool::Small, move || work(task)), &|task| queue.submit((), task)];
         for start in starters {
             for panics in [true, false] {
                 let sender = sender.clone();

@@ -2,116 +2,100 @@
 
 use std::io::Seek;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use super::{Abort, Pool};
 use crate::cancel::Cancel;
-use crate::engine::{Digest, Engine, InputReader, Problem, SolveOptions, Solved};
+use crate::engine::{Digest, Engine, InputReader, Problem, SolveOptions, Solved, Work};
 use crate::error::Step;
-use crate::input::{Fingerprint, Input, InputPath, NotInput};
-use crate::outbox::{CacheKey, Outbox};
+use crate::input::{Input, InputPath, NotInput};
+use crate::outbox::{Effect, Outbox, RunKey};
 use crate::outcome::{InputError, InputErrorKind};
 use crate::solvers::LargeFile;
-use crate::sys::{EntryKind, Folder, Stat};
+use crate::sys::{EntryKind, Folder, Stamp, Stat, Version, hash_numbers};
 
 /// An input below more folders than this fails.
 const MAX_DEPTH: usize = 64;
 
-/// An input's outcome, and the very file that it is about.
-#[derive(Clone)]
-pub(crate) struct Verdict {
-    pub solved: Arc<Solved>,
-    pub input: Fingerprint,
-    pub bytes_read: u64,
-    pub took: Duration,
-    /// How often it was solved or its program was run.
-    pub attempts: u32,
-    /// For the verdict of a program from the config.
-    pub cache_key: Option<CacheKey>,
-}
-
-impl Verdict {
-    /// How long a program's verdict is held before it counts. Whoever stops a whole service may
-    /// reach the program before dropsolve, and then its exit says nothing of the input.
-    pub fn hold_time(&self) -> Duration {
-        const LONGEST: Duration = Duration::from_millis(250);
-        if self.solved.outcome.is_ok() { LONGEST.min(self.took / 4) } else { LONGEST }
-    }
-}
-
 /// What a first reading of an input comes to.
 pub(crate) enum Reading {
-    Solved(Verdict),
+    Solved(Arc<Solved>),
     /// Programs are slow and may have effects, so the caller decides whether and when one runs.
-    NeedsProgram(ProgramJob),
+    NeedsProgram(Box<ProgramRun>),
 }
 
-/// A run of a program that is due: which problem, on which bytes.
+/// The run of a program on one input, with all its attempts.
 #[derive(Clone)]
-pub(crate) struct ProgramJob {
+pub(crate) struct ProgramRun {
+    pub path: InputPath,
     pub problem: Arc<Problem>,
-    pub input: Fingerprint,
-    /// The input's ctime. A problem takes its oldest input first.
+    /// The input's ctime when it came. A problem takes its oldest input first.
     pub arrived: SystemTime,
     /// From 1.
     pub attempt: u32,
-    /// The program does not get the input's header line.
-    has_header: bool,
+    /// When that attempt may start, if earlier ones have failed.
+    pub not_before: Option<Instant>,
+    /// Once the last attempt has ended.
+    pub outcome: Option<Arc<Solved>>,
+    /// For a job: the revision of it that the run is about.
+    pub revision: u32,
+    version: Version,
+    /// A hash of what the problem runs and makes, and of whether a header is left out.
+    settings: u64,
+    /// Only where the result gets a label.
+    key: Option<RunKey>,
 }
 
-impl ProgramJob {
-    pub fn new(problem: Arc<Problem>, input: Fingerprint, arrived: SystemTime) -> Self {
-        Self { problem, input, arrived, attempt: 1, has_header: false }
-    }
-
-    /// If this verdict is a failure that is to be tried again: the next run, and how long to wait.
-    pub fn retry_after(&self, verdict: &Verdict) -> Option<(Self, Duration)> {
-        let program =
-            self.problem.program().filter(|_| verdict.solved.fails_as(InputErrorKind::Command))?;
-        Some((
-            Self { attempt: self.attempt + 1, ..self.clone() },
-            program.delay_after(self.attempt)?,
-        ))
-    }
-
-    pub fn log_retry(&self, path: &InputPath, failed: &Verdict, delay: Duration) {
-        if let Err(error) = &failed.solved.outcome {
-            let delay = humantime::format_duration(delay);
-            log::warn!("{path}: attempt {} failed: {error}; the next is in {delay}", self.attempt);
+impl ProgramRun {
+    pub fn new(
+        path: InputPath,
+        problem: Arc<Problem>,
+        version: Version,
+        arrived: SystemTime,
+    ) -> Self {
+        let settings = problem.run_hash();
+        let (not_before, outcome, key) = (None, None, None);
+        Self {
+            path,
+            problem,
+            arrived,
+            attempt: 1,
+            not_before,
+            outcome,
+            revision: 0,
+            version,
+            settings,
+            key,
         }
+    }
+
+    /// Whether a file of this version has not been written to since the run was asked for.
+    pub fn is_for(&self, version: Version) -> bool {
+        self.version.file == version.file
     }
 
     /// Whether running one makes the other needless.
-    pub fn is_same_run(&self, problem: Option<&Arc<Problem>>, input: &Fingerprint) -> bool {
-        self.input.is_same_delivery(input)
-            && problem.is_some_and(|problem| problem.runs_like(&self.problem))
-    }
-
-    /// An earlier run's verdict, as the verdict on the file as it is now.
-    pub fn reuse(&self, earlier: Option<&Verdict>) -> Option<Verdict> {
-        let fits =
-            |earlier: &&Verdict| self.is_same_run(earlier.solved.problem.as_ref(), &earlier.input);
-        earlier.filter(fits).map(|earlier| Verdict { input: self.input, ..earlier.clone() })
-    }
-
-    /// The verdict for an outcome that this job's program gave.
-    pub fn verdict(&self, solved: Solved, took: Duration, cache_key: Option<CacheKey>) -> Verdict {
-        Verdict {
-            solved: Arc::new(solved),
-            input: self.input,
-            bytes_read: self.input.size,
-            took,
-            attempts: self.attempt,
-            cache_key,
-        }
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let has_same_key = self.key.is_some() && self.key == other.key;
+        has_same_key || (self.version, self.settings) == (other.version, other.settings)
     }
 }
 
-/// Whether an input's bytes are hashed while it is solved. A program's input always is.
+/// Where the result of an input that stays is to come from.
+pub(crate) enum ResultSource {
+    /// With the key of the run, if a program gave it.
+    Solved(Arc<Solved>, Option<RunKey>),
+    /// The result that is in place.
+    Cached(Box<Effect>),
+    Run(Box<ProgramRun>),
+}
+
+/// Which of a program's results in the outbox make its run needless.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Hashing {
-    Always,
-    ForPrograms,
+pub(crate) enum Reuse {
+    Nothing,
+    Answers,
+    AnswersAndFailures,
 }
 
 impl<'a> Input<'a> {
@@ -119,143 +103,137 @@ impl<'a> Input<'a> {
     pub fn open(folder: &Arc<Folder>, path: &'a InputPath, pool: Pool) -> Result<Self, Abort> {
         let (file, stat) = folder.open_file(path.name()).map_err(Abort::unreadable)?;
         match stat.kind() {
-            EntryKind::File if Pool::for_size(stat.size()) > pool => {
-                Err(Abort::MoveTo(Pool::Large))
-            }
+            EntryKind::File if Pool::for_size(stat.size()) > pool => Err(Abort::TooLargeForPool),
             EntryKind::File => Ok(Self { path, folder: Arc::clone(folder), file, stat }),
             EntryKind::Folder => Err(Abort::IsFolder),
             EntryKind::Link | EntryKind::Special => Err(Abort::NotInput(NotInput::Special)),
         }
     }
 
-    /// Recognises the input, and solves it unless that takes a program. With a `conflict`, that is
-    /// its verdict.
-    pub fn read(
-        &self,
-        engine: &Engine,
-        conflict: Option<InputError>,
-        hashing: Hashing,
-        cancel: &Cancel,
-    ) -> Result<Reading, Abort> {
-        let started = Instant::now();
-        let large_file = LargeFile::new(&self.file, self.stat.size(), pool_size, cancel);
+    /// Recognises the input, and solves it unless that takes a program.
+    pub fn read(&self, engine: &Engine, cancel: &Cancel) -> Result<Reading, Abort> {
+        let (started, size) = (Instant::now(), self.stat.size());
+
+        let large_file = LargeFile::new(&self.file, size, pool_size, cancel);
         let mut reader =
             InputReader::new(&self.file, engine.max_size, cancel).splitting(large_file.as_ref());
-        if hashing == Hashing::Always {
-            reader.start_hashing();
-        }
-        let recognised = match conflict.or_else(|| self.depth_error()) {
+        let recognised = match self.depth_error() {
             Some(error) => Err(error.into()),
-            None => engine.recognise(&mut reader, self.stat.size(), Some(self.path.as_path())),
+            None => engine.recognise(&mut reader, size, Some(self.path.as_path())),
         };
         if let Ok(recognised) = &recognised
             && recognised.problem.program().is_some()
         {
-            let job = ProgramJob::new(
-                Arc::clone(&recognised.problem),
-                self.hash(cancel)?,
-                self.stat.changed(),
-            );
-            return Ok(Reading::NeedsProgram(ProgramJob {
-                has_header: recognised.has_header(),
-                ..job
-            }));
+            let (path, problem) = (self.path.clone(), Arc::clone(&recognised.problem));
+            let mut run = ProgramRun::new(path, problem, self.stat.version(), self.stat.changed());
+            run.settings = hash_numbers([run.settings, recognised.has_header().into()]);
+            return Ok(Reading::NeedsProgram(Box::new(run)));
         }
         let solved = Solved::from_recognised(recognised, SolveOptions::new(None, cancel));
         let solved = solved.map_err(|error| self.blame(error.into(), cancel))?;
-        // A failed input is moved, never deleted, so one that is past a limit need not be read.
-        let is_past_limit =
-            solved.fails_as(InputErrorKind::Limit) || self.stat.size() > engine.max_size;
-        let digest =
-            (hashing == Hashing::Always && !is_past_limit).then(|| reader.finish_hashing());
-        let digest =
-            digest.transpose().map_err(|error| self.blame(Abort::unreadable(error), cancel))?;
-        Ok(Reading::Solved(Verdict {
-            solved: Arc::new(solved),
-            input: self.fingerprint(digest)?,
-            bytes_read: reader.bytes_read(),
-            took: started.elapsed(),
-            attempts: 1,
-            cache_key: None,
-        }))
+        self.check_unchanged()?;
+        let work = Work { bytes: size, took: started.elapsed(), attempts: 1 };
+        Ok(Reading::Solved(Arc::new(Solved { work, ..solved })))
     }
 
-    /// Runs the job's program. The file may change meanwhile, so read it again before publishing,
-    /// and see [`ProgramJob::reuse`].
+    /// For an input that stays: a program runs only if `earlier` was not this very run, the name of
+    /// its result is free, and the outbox has no result to reuse.
+    pub fn result_source(
+        &self,
+        reading: Reading,
+        earlier: Option<&ProgramRun>,
+        (outbox, reuse): (&Outbox, Reuse),
+        cancel: &Cancel,
+    ) -> Result<ResultSource, Abort> {
+        let mut run = match reading {
+            Reading::Solved(solved) => return Ok(ResultSource::Solved(solved, None)),
+            Reading::NeedsProgram(run) => run,
+        };
+        run.key = match earlier.filter(|earlier| earlier.is_same_as(&run)) {
+            Some(earlier) => earlier.key,
+            None => Some(self.run_key(run.settings, cancel)?),
+        };
+        let earlier = earlier.filter(|earlier| earlier.is_same_as(&run));
+        if let Some(solved) = earlier.and_then(|earlier| earlier.outcome.clone()) {
+            return Ok(ResultSource::Solved(solved, run.key));
+        }
+        let wanted = outbox.style.answer_name(self.path.name(), Some(&run.problem));
+        let conflict = outbox.foreseen_conflict(self, &wanted);
+        if let Some(conflict) = conflict.map_err(|error| Step::Write.failed(error))? {
+            let work = Work { bytes: self.stat.size(), attempts: 1, ..Work::default() };
+            let solved = Solved::new(Some(run.problem), Err(conflict.into()));
+            return Ok(ResultSource::Solved(Arc::new(Solved { work, ..solved }), None));
+        }
+        let key = run.key.filter(|_| reuse != Reuse::Nothing);
+        Ok(match key.and_then(|key| outbox.cached_result(self, &run.problem, key)) {
+            Some(cached) if cached.solved.outcome.is_ok() || reuse == Reuse::AnswersAndFailures => {
+                ResultSource::Cached(Box::new(cached))
+            }
+            _ => ResultSource::Run(run),
+        })
+    }
+
+    /// Makes one attempt. `job` is the ID of the input's job, if it has one.
     pub fn run_program(
         &self,
         engine: &Engine,
-        job: &ProgramJob,
+        run: &ProgramRun,
+        job: Option<&str>,
         cancel: &Cancel,
-    ) -> Result<Verdict, Abort> {
-        if self.stat.version() != job.input.version {
-            return Err(Abort::Changed);
-        }
-        let (started, cache_key) = (Instant::now(), self.cache_key(job));
+    ) -> Result<Arc<Solved>, Abort> {
+        let (started, path) = (Instant::now(), Some(self.path.as_path()));
         let mut reader = InputReader::new(&self.file, engine.max_size, cancel);
-        reader.start_hashing();
-        let recognised = engine.recognise(&mut reader, 0, Some(self.path.as_path()));
-        if recognised.as_ref().is_ok_and(|input| !input.problem.runs_like(&job.problem)) {
+        let recognised = engine.recognise(&mut reader, 0, path);
+        if recognised.as_ref().is_ok_and(|input| input.problem.run_hash() != run.problem.run_hash())
+        {
             return Err(Abort::Changed);
         }
-        let (path, file) = (Some(self.path.as_path()), Some(&self.file));
-        let solved = Solved::from_recognised(
-            recognised,
-            SolveOptions { path, file, job: None, attempt: job.attempt, cancel },
-        );
+        let options =
+            SolveOptions { path, file: Some(&self.file), job, attempt: run.attempt, cancel };
+        let solved = Solved::from_recognised(recognised, options);
         if cancel.is_raised() {
-            log::info!("{}: {}: the program's run was cancelled", self.path, job.problem.name);
+            log::info!("{}: {}: the program's run was cancelled", self.path, run.problem.name);
             return Err(Abort::Cancelled);
         }
-        let (solved, took) = (solved?, started.elapsed());
-        // A change that was undone before the next reading would go unseen there.
-        if self.fingerprint(None).is_err() && reader.finish_hashing().ok() != job.input.digest {
-            return Err(Abort::Changed);
-        }
-        Ok(job.verdict(solved, took, cache_key))
+        let work = Work { bytes: self.stat.size(), took: started.elapsed(), attempts: run.attempt };
+        Ok(Arc::new(Solved { work, ..solved? }))
     }
 
-    /// The job's verdict, if its result's name is another's, so that its program need not run.
-    pub fn foreseen_conflict(
+    /// Like `run_program`, for an input that stays, and so can change before or during the run.
+    pub fn run_program_in_place(
         &self,
-        job: &ProgramJob,
-        outbox: &Outbox,
-    ) -> Result<Option<Verdict>, Abort> {
-        let conflict = outbox
-            .foreseen_conflict(self, &job.problem)
-            .map_err(|error| Step::Write.failed(error))?;
-        let solved = conflict
-            .map(|conflict| Solved::new(Some(Arc::clone(&job.problem)), Err(conflict.into())));
-        Ok(solved.map(|solved| job.verdict(solved, Duration::ZERO, None)))
-    }
-
-    /// What a cached result of this job must be labelled with.
-    pub fn cache_key(&self, job: &ProgramJob) -> Option<CacheKey> {
-        CacheKey::new(&job.problem, self, job.input.digest?, job.has_header)
-    }
-
-    /// The fingerprint of the whole file.
-    pub fn hash(&self, cancel: &Cancel) -> Result<Fingerprint, Abort> {
-        let digest = (&self.file).rewind().and_then(|()| Digest::of(&self.file, cancel));
-        self.fingerprint(Some(
-            digest.map_err(|error| self.blame(Abort::unreadable(error), cancel))?,
-        ))
-    }
-
-    /// Fails if the file has changed since it was opened.
-    fn fingerprint(&self, digest: Option<Digest>) -> Result<Fingerprint, Abort> {
-        if Stat::of(&self.file).map_err(Abort::unreadable)?.version() != self.stat.version() {
+        engine: &Engine,
+        run: &ProgramRun,
+        cancel: &Cancel,
+    ) -> Result<Arc<Solved>, Abort> {
+        if !run.is_for(self.stat.version()) {
             return Err(Abort::Changed);
         }
-        Ok(Fingerprint::new(&self.stat, digest))
+        let solved = self.run_program(engine, run, None, cancel)?;
+        self.check_unchanged().map(|()| solved)
+    }
+
+    /// Fails if the file has been written to since it was opened.
+    pub fn check_unchanged(&self) -> Result<(), Abort> {
+        let now = Stat::of(&self.file).map_err(Abort::unreadable)?;
+        if now.version().file == self.stat.version().file { Ok(()) } else { Err(Abort::Changed) }
+    }
+
+    fn run_key(&self, settings: u64, cancel: &Cancel) -> Result<RunKey, Abort> {
+        let key = || {
+            let digest = (&self.file).rewind().and_then(|()| Digest::of(&self.file, cancel))?;
+            Ok(RunKey::new(settings, self.path, Stamp::of(&self.file)?, digest))
+        };
+        let key = key().map_err(|error| self.blame(Abort::unreadable(error), cancel))?;
+        self.check_unchanged().map(|()| key)
     }
 
     /// A read also fails when the task is cancelled, or the file grows past its limit.
-    fn blame(&self, error: Abort, cancel: &Cancel) -> Abort {
+    pub fn blame(&self, error: Abort, cancel: &Cancel) -> Abort {
         if cancel.is_raised() {
             Abort::Cancelled
         } else {
-            self.fingerprint(None).err().unwrap_or(error)
+            self.check_unchanged().err().unwrap_or(error)
         }
     }
 

@@ -7,7 +7,7 @@
 mod checker;
 mod exchange;
 mod files;
-mod identity;
+
 mod output;
 mod ruling;
 mod run;
@@ -17,8 +17,8 @@ mod stdin;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::time::{Duration, SystemTime};
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -82,10 +82,6 @@ pub(crate) struct Program {
     pub retry_delay: Duration,
     /// Otherwise it is from the command line, where its limits are set in other ways.
     pub is_from_config: bool,
-    /// When the config file that names this program last changed.
-    pub configured: Option<SystemTime>,
-    /// The hash of its files when the daemon loaded it, so that a reload can tell of a new script.
-    pub files_at_load: OnceLock<u64>,
 }
 
 impl Program {
@@ -102,8 +98,6 @@ impl Program {
             retries: 0,
             retry_delay: Duration::from_secs(10),
             is_from_config: true,
-            configured: None,
-            files_at_load: OnceLock::new(),
         }
     }
 

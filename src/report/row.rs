@@ -2,11 +2,10 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Comparison;
 use crate::engine::Solved;
-use crate::history::{Record, Work};
+use crate::history::Record;
 use crate::input::InputPath;
 use crate::outbox::{Change, Effect, preview};
 use crate::outcome::InputError;
@@ -54,7 +53,6 @@ pub(crate) struct Row {
     pub status: RowStatus,
     /// `None` if it was not run.
     pub effect: Option<Effect>,
-    pub work: Work,
     /// The absolute path of the folder of results.
     pub outbox: Option<Arc<Path>>,
     /// How it differs, or why it was blocked or skipped.
@@ -63,34 +61,25 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    pub fn new(path: InputPath, status: RowStatus, effect: Effect, work: Work) -> Self {
+    pub fn new(path: InputPath, status: RowStatus, effect: Effect) -> Self {
         let (effect, note) = (Some(effect), String::new());
-        Self { path, status, effect, work, outbox: None, note, comparison: None }
+        Self { path, status, effect, outbox: None, note, comparison: None }
     }
 
     /// For an outcome that is written nowhere. A long answer in `solved` has been cut short.
-    pub fn checked(path: InputPath, status: RowStatus, solved: Solved, work: Work) -> Self {
-        Self::new(path, status, Effect { solved, change: Change::Unchanged, result: None }, work)
+    pub fn checked(path: InputPath, status: RowStatus, solved: Solved) -> Self {
+        Self::new(path, status, Effect { solved, change: Change::Unchanged, result: None })
     }
 
     pub fn unsolved(path: InputPath, status: RowStatus, why: impl ToString) -> Self {
-        let work = Work { bytes: 0, took: Duration::ZERO, attempts: 0 };
-        Self {
-            path,
-            status,
-            effect: None,
-            work,
-            outbox: None,
-            note: why.to_string(),
-            comparison: None,
-        }
+        Self { path, status, effect: None, outbox: None, note: why.to_string(), comparison: None }
     }
 
     pub fn record(&self) -> Option<Record> {
         let effect = self.effect.as_ref()?;
         Some(match &self.outbox {
-            Some(outbox) => Record::in_outbox(outbox, &self.path, effect, self.work),
-            None => Record::new(&self.path, &effect.solved, self.work),
+            Some(outbox) => Record::in_outbox(outbox, &self.path, effect),
+            None => Record::new(&self.path, &effect.solved),
         })
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -138,6 +138,25 @@ impl Flusher {
             return mounts.iter().try_for_each(|mount| mount.sync());
         }
         paths.into_iter().try_for_each(|path| open(path)?.map_or(Ok(()), |folder| folder.flush()))
+    }
+
+    /// Flushes the folders that entries have been moved between or removed from. One that has gone is passed over.
+    pub fn flush_moves(tree: &Tree, paths: &BTreeSet<PathBuf>) -> io::Result<()> {
+        let mut synced = Vec::new();
+        for path in paths {
+            let Some(folder) = if_found(tree.folder(path))? else { continue };
+            let is_quicker =
+                paths.len() > FEW && folder.file_system() == FileSystemKind::LocalChecked;
+            if !is_quicker && !folder.may_keep_both_names() {
+                folder.flush()?;
+            } else if !synced.contains(&folder.mount_id()?) {
+                // On btrfs nothing less makes sure that a power cut leaves no file under both its names.
+                syncfs(folder.reopen()?)?;
+                folder.flush()?;
+                synced.push(folder.mount_id()?);
+            }
+        }
+        Ok(())
     }
 }
 

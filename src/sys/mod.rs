@@ -21,6 +21,7 @@ pub(crate) mod process;
 mod raw;
 mod run_mark;
 mod sparse;
+mod stamp;
 mod stat;
 mod tree;
 
@@ -38,11 +39,12 @@ pub(crate) use flush::{Flusher, Unflushed, drop_cached_pages};
 pub(crate) use folder::{EntryKind, Folder, Links};
 pub(crate) use members::{group_name, user_name};
 pub(crate) use mounts::{MountGuard, MountTable};
-pub(crate) use names::{NAME_MAX, name_hash, unique_id, utf8_prefix};
+pub(crate) use names::{NAME_MAX, is_visible_name, name_hash, unique_id, utf8_prefix};
 pub(crate) use numbering::{first_free_name, is_numbered, numbered};
 pub(crate) use owner_lock::{Owner, create_locked};
 pub(crate) use raw::{is_signal_ignored, lock_range};
-pub(crate) use sparse::{check_space_for, for_each_data_chunk};
+pub(crate) use sparse::{begins_with, check_space_for, copy_with_holes};
+pub(crate) use stamp::{Stamp, hash_numbers};
 pub(crate) use stat::{Stat, Version};
 pub(crate) use tree::Tree;
 

@@ -3,7 +3,7 @@
 //! This goes by mount points. Device numbers cannot tell: they change at a remount, and differ
 //! between the subvolumes of one mount. Reading the table touches no mount, so it never hangs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -17,7 +17,15 @@ use super::locked;
 
 /// Each mount point, with the description of every mount that is stacked on it.
 #[derive(Default)]
-pub(crate) struct MountTable(BTreeMap<PathBuf, Vec<Vec<u8>>>);
+pub(crate) struct MountTable(BTreeMap<PathBuf, Vec<MountedFolder>>);
+
+#[derive(PartialEq)]
+struct MountedFolder {
+    id: Vec<u8>,
+    device: Vec<u8>,
+    /// The folder of that device that is mounted.
+    source: PathBuf,
+}
 
 impl MountTable {
     /// The same `Arc` for as long as nothing is mounted or unmounted. Empty without `/proc`.
@@ -41,7 +49,12 @@ impl MountTable {
         for line in text.split(|&byte| byte == b'\n') {
             let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
             if let [id, _parent, device, source, point, _] = fields[..] {
-                table.0.entry(unescape(point)).or_default().push([id, device, source].join(&b' '));
+                let mounted = MountedFolder {
+                    id: id.into(),
+                    device: device.into(),
+                    source: unescape(source),
+                };
+                table.0.entry(unescape(point)).or_default().push(mounted);
             }
         }
         table
@@ -53,12 +66,28 @@ impl MountTable {
         below.filter(|point| !point.as_os_str().is_empty())
     }
 
+    /// The mount points above, at or below a real path. A folder that is mounted on itself, as a
+    /// sandbox does, is the same without its mount, and is left out.
+    pub fn points_around<'a>(&'a self, root: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let is_on_itself = |point: &Path, stack: &[MountedFolder]| {
+            let parent =
+                point.ancestors().skip(1).find_map(|it| Some((it, self.0.get(it)?.last()?)));
+            parent.zip(stack.last()).is_some_and(|((above, parent), top)| {
+                let below = point.strip_prefix(above).unwrap_or(point);
+                top.device == parent.device && top.source == parent.source.join(below)
+            })
+        };
+        self.around(root)
+            .filter(move |(point, stack)| !is_on_itself(point, stack))
+            .map(|it| it.0.as_path())
+    }
+
     /// Whether any mount above, at or below a real path differs between the two tables.
     pub fn differs_at(&self, other: &Self, root: &Path) -> bool {
         !self.around(root).eq(other.around(root))
     }
 
-    fn around(&self, root: &Path) -> impl Iterator<Item = (&PathBuf, &Vec<Vec<u8>>)> {
+    fn around(&self, root: &Path) -> impl Iterator<Item = (&PathBuf, &Vec<MountedFolder>)> {
         self.0.iter().filter(move |(point, _)| root.starts_with(point) || point.starts_with(root))
     }
 }
@@ -120,6 +149,19 @@ impl MountGuard {
         memory.table = table;
     }
 
+    /// Waits for mounts at these points too, where they are above, at or below the root.
+    pub fn expect(&self, points: &BTreeSet<PathBuf>) {
+        let mut memory = locked(&self.memory);
+        for point in
+            points.iter().filter(|it| self.root.starts_with(it) || it.starts_with(&self.root))
+        {
+            memory.most.entry(point.clone()).or_insert(1);
+        }
+        memory.table = Arc::default();
+        drop(memory);
+        self.update();
+    }
+
     pub fn misses_any(&self) -> bool {
         !locked(&self.memory).missing.is_empty()
     }
@@ -135,7 +177,7 @@ impl MountGuard {
     }
 
     /// Fails if this folder below the root lay on a mount that has gone.
-    pub(super) fn check(&self, relative: &Path) -> io::Result<()> {
+    pub fn check(&self, relative: &Path) -> io::Result<()> {
         self.update();
         let memory = locked(&self.memory);
         match memory.missing.iter().find(|point| self.root.join(relative).starts_with(point)) {

@@ -6,19 +6,16 @@ use std::os::unix::ffi::OsStringExt;
 
 use super::{Folder, utf8_prefix};
 
-/// The name itself, or the name with the first number that is neither in the folder nor `reserved`.
+/// The name itself, or the name with the first number that is not taken in the folder.
 ///
 /// Doubles, then halves, so a name that comes every minute does not cost a look at each old copy.
 pub(crate) fn first_free_name(
     folder: &Folder,
     name: &OsStr,
-    reserved: impl Fn(&OsStr) -> bool,
+    is_taken: impl Fn(&OsStr) -> io::Result<bool>,
 ) -> io::Result<OsString> {
     let limit = folder.name_limit_for(name);
-    let is_taken = |number| {
-        let name = numbered(name, number, limit);
-        folder.stat(&name).map(|stat| stat.is_some() || reserved(&name))
-    };
+    let is_taken = |number| is_taken(&numbered(name, number, limit));
     let (mut low, mut free) = (0, 0);
     while free < u64::MAX / 2 && is_taken(free)? {
         (low, free) = (free + 1, free * 2 + 1);
@@ -79,7 +76,9 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let folder = Folder::open(scratch.path(), Links::Refuse).unwrap();
         for taken in 0..40 {
-            let free = first_free_name(&folder, "a.in".as_ref(), |_| false).unwrap();
+            let free =
+                first_free_name(&folder, "a.in".as_ref(), |name| Ok(folder.stat(name)?.is_some()))
+                    .unwrap();
             assert_eq!(free, numbered("a.in".as_ref(), taken, 255));
             folder.create(&free).unwrap();
         }

@@ -1,18 +1,19 @@
 //! Files with holes: reading only their data, and the space that a copy needs.
 
-use std::fs::File;
+use std::ffi::OsStr;
+use std::fs::{File, Permissions};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 
-use rustix::fs::{SeekFrom, seek};
+use rustix::fs::{SeekFrom, ioctl_ficlone, seek};
 use rustix::io::Errno;
 
-use super::{Folder, Stat, unique_id};
+use super::{Folder, Stat, capabilities, unique_id};
 
 const CHUNK: usize = 128 << 10;
 
 /// Calls `each` with the offset and bytes of every stretch of the file that is not all zeros.
-pub(crate) fn for_each_data_chunk(
+fn for_each_data_chunk(
     file: &File,
     mut each: impl FnMut(u64, &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
@@ -35,6 +36,69 @@ pub(crate) fn for_each_data_chunk(
         let data = chunk.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         each(offset, &chunk[..data])?;
         offset += length as u64;
+    }
+}
+
+/// Copies a file to a new name, with its holes, its mode and its mtime. `go_on` is called as it gets
+/// on, and can end it. A copy that fails is removed.
+pub(crate) fn copy_with_holes(
+    source: &File,
+    folder: &Folder,
+    name: &OsStr,
+    go_on: &dyn Fn() -> io::Result<()>,
+) -> io::Result<File> {
+    let original = source.metadata()?;
+    let write = |copy: File| {
+        // The copy is ours, so a private mode would shut out the member who dropped the file.
+        let readers = if capabilities::can_override() { 0o440 } else { 0o400 };
+        // Not every file system keeps modes and times; the bytes are what must not be lost.
+        _ = copy.set_permissions(Permissions::from_mode(original.mode() & 0o777 | readers));
+        let mut end = 0;
+        if original.len() <= CHUNK as u64 || ioctl_ficlone(&copy, source).is_err() {
+            for_each_data_chunk(source, |offset, data| {
+                end = if data.is_empty() { end } else { offset + data.len() as u64 };
+                go_on().and_then(|()| copy.write_all_at(data, offset))
+            })?;
+        }
+        if end < original.len() {
+            copy.set_len(original.len())?;
+        }
+        _ = copy.set_modified(original.modified()?);
+        Ok(copy)
+    };
+    let created =
+        folder.create(name).or_else(|_| folder.remove(name).and_then(|()| folder.create(name)));
+    created.and_then(write).inspect_err(|_| _ = folder.remove(name))
+}
+
+/// Whether the first `length` bytes of two files that long are equal. It does not read their holes,
+/// and so moves their offsets.
+pub(crate) fn begins_with(
+    one: &File,
+    other: &File,
+    length: u64,
+    go_on: &dyn Fn() -> io::Result<()>,
+) -> io::Result<bool> {
+    let (mut offset, mut buffers) =
+        (0, [(); 2].map(|()| vec![0; length.min(CHUNK as u64) as usize]));
+    loop {
+        let next_data = |file| match seek(file, SeekFrom::Data(offset)) {
+            Err(Errno::NXIO) => length,
+            found => found.unwrap_or(offset),
+        };
+        offset = next_data(one).min(next_data(other));
+        let wanted = length.saturating_sub(offset).min(CHUNK as u64) as usize;
+        if wanted == 0 {
+            return Ok(true);
+        }
+        for (file, buffer) in [one, other].into_iter().zip(&mut buffers) {
+            file.read_exact_at(&mut buffer[..wanted], offset)?;
+        }
+        if buffers[0][..wanted] != buffers[1][..wanted] {
+            return Ok(false);
+        }
+        offset += wanted as u64;
+        go_on()?;
     }
 }
 

@@ -48,6 +48,20 @@ impl Stat {
         self.kind() == EntryKind::Folder
     }
 
+    pub fn owner(&self) -> u32 {
+        self.0.st_uid
+    }
+
+    /// Whether its mode lets anyone but its owner use it.
+    pub fn is_open_to_others(&self) -> bool {
+        self.0.st_mode & 0o077 != 0
+    }
+
+    /// Whether it has more names than one.
+    pub fn is_hard_linked(&self) -> bool {
+        self.0.st_nlink > 1
+    }
+
     pub fn is_executable(&self) -> bool {
         self.0.st_mode & 0o111 != 0
     }
@@ -91,11 +105,6 @@ impl Stat {
         time(self.0.st_ctime.into(), self.0.st_ctime_nsec.into())
     }
 
-    /// An old mtime can be restored, and a new one set ahead, so both times count.
-    pub fn last_touched(&self) -> SystemTime {
-        self.modified().max(self.changed())
-    }
-
     pub fn version(&self) -> Version {
         let stat = &self.0;
         let file = [
@@ -109,17 +118,6 @@ impl Stat {
             file: hash(&file),
             ctime: hash(&[stat.st_ctime.into(), stat.st_ctime_nsec.into()]),
         }
-    }
-
-    /// Like the version, but the same on every machine that mounts the file.
-    pub fn portable_version(&self) -> u64 {
-        let stat = &self.0;
-        hash(&[
-            stat.st_ino.into(),
-            stat.st_size.into(),
-            stat.st_ctime.into(),
-            stat.st_ctime_nsec.into(),
-        ])
     }
 }
 

@@ -26,9 +26,12 @@ pub(in crate::cli) struct Batch {
     /// Show what would change, and write no results
     #[arg(long)]
     pub dry_run: bool,
-    /// Replace answer files that may be your own, and run programs again
+    /// Replace answer files that may be your own
     #[arg(long)]
     pub force: bool,
+    /// Run no program whose answer is in place from an earlier run on the same input
+    #[arg(long)]
+    pub resume: bool,
     #[command(flatten)]
     pub settings: FolderSettings,
     #[command(flatten)]

@@ -12,7 +12,7 @@ mod writer;
 
 use std::collections::BTreeSet;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) use model::{Status, unix_seconds};
 pub(super) use writer::{MetricsWriter, StatusWriter};
@@ -23,13 +23,14 @@ use self::reasons::{explain_polling, explain_wait};
 use self::stats::Stats;
 use super::hot_folder::HotFolder;
 use super::log_queue;
-use super::state::{FolderState, Notice, Publication};
+use super::messages::{Notice, Waiter};
+use super::state::DaemonState;
 use super::systemd::Heartbeat;
 use crate::activity::{self, Activity};
 use crate::error::{EnvError, Step};
 use crate::hook::Hook;
 use crate::input::InputPath;
-use crate::outbox::Change;
+
 use crate::text::{escape_path, spell_path, unicode};
 
 const LISTED_WAITING: usize = 1000;
@@ -70,16 +71,23 @@ impl Reporter {
 
     pub fn report(&mut self, path: &InputPath, notice: Notice) {
         match notice {
-            Notice::Published { publication, waited } => {
-                log_result(&publication);
-                self.stats.record(&publication, waited);
+            Notice::Published { record, is_unchanged, waited } => {
+                let level =
+                    if record.error.is_some() { log::Level::Warn } else { log::Level::Info };
+                log::log!(
+                    level,
+                    "{}{}",
+                    record.log_line(),
+                    if is_unchanged { " (unchanged)" } else { "" }
+                );
+                self.stats.record(&record, waited);
             }
             Notice::Ignored(reason) => {
                 let level =
                     if reason.may_surprise() { log::Level::Info } else { log::Level::Debug };
                 log::log!(level, "{path}: ignored: {reason}");
             }
-            Notice::WillRetry(job, failed, delay) => job.log_retry(path, &failed, delay),
+
             Notice::Polling(None) => log::info!("watching for events again"),
             Notice::Polling(Some(reason)) if path.is_root() => {
                 log::warn!("{}; scanning instead", explain_polling(&reason));
@@ -93,14 +101,14 @@ impl Reporter {
         }
     }
 
-    pub fn name_what_is_left(&self, folder: &HotFolder, state: &FolderState) {
-        for (_, path) in &state.oldest_waiting(usize::MAX) {
-            if let Some((wait, _)) = state.wait_of(path) {
-                log::warn!(
-                    "{path}: left in the inbox: {}",
-                    explain_wait(path, &wait, false, &folder.policy)
-                );
-            }
+    pub fn name_what_is_left(&self, folder: &HotFolder, state: &DaemonState) {
+        for waiter in state.oldest_waiting(usize::MAX, Instant::now()) {
+            let place = if waiter.job.is_some() { "spool" } else { "inbox" };
+            log::warn!(
+                "{}: left in the {place}: {}",
+                waiter.path,
+                explain_wait(&waiter, false, &folder.policy)
+            );
         }
     }
 
@@ -108,12 +116,12 @@ impl Reporter {
     pub fn publish(
         &mut self,
         folder: &HotFolder,
-        state: &FolderState,
+        state: &DaemonState,
         activities: &[Activity],
     ) -> Status {
         self.note_own_errors(folder, activities);
-        let polling = state.polling_reason();
-        let ignored = state.ignored().take(LISTED_IGNORED);
+        let polling = state.uploads.scans.polling_reason(&folder.policy);
+        let ignored = state.uploads.ignored().take(LISTED_IGNORED);
         let status = Status {
             inbox: spell_path(&folder.config.inbox),
             mode: if polling.is_some() { "scanning" } else { "events" }.into(),
@@ -123,9 +131,9 @@ impl Reporter {
             hook: folder
                 .active_hook()
                 .map(|hook| HookStatus { behind: hook.behind(), missed: hook.missed() }),
-            waiting_count: state.waiting_count(),
+            waiting_count: state.waiting_count(Instant::now()),
             waiting: self.oldest_waiting(folder, state, activities),
-            ignored_count: state.ignored().len(),
+            ignored_count: state.uploads.ignored().len(),
             ignored: ignored
                 .map(|(path, reason)| Ignored {
                     path: unicode(path.as_bytes()),
@@ -167,32 +175,23 @@ impl Reporter {
     fn oldest_waiting(
         &self,
         folder: &HotFolder,
-        state: &FolderState,
+        state: &DaemonState,
         activities: &[Activity],
     ) -> Vec<Waiting> {
         let running: BTreeSet<_> =
             activities.iter().map(|activity| activity.path.as_os_str()).collect();
-        let describe = |(arrived, path): &(_, InputPath)| {
-            let (wait, until) = state.wait_of(path)?;
-            Some(Waiting {
-                path: unicode(path.as_bytes()),
-                reason: explain_wait(
-                    path,
-                    &wait,
-                    running.contains(path.as_path().as_os_str()),
-                    &folder.policy,
-                ),
-                attempt: state.failed_attempts(path),
-                since: self.stats.on_wall_clock(*arrived),
-                until: until.map(|until| self.stats.on_wall_clock(until)),
-            })
+        let describe = |waiter: Waiter| Waiting {
+            path: unicode(waiter.path.as_bytes()),
+            job: waiter.job.map(|id| id.to_string()),
+            reason: explain_wait(
+                &waiter,
+                running.contains(waiter.path.as_path().as_os_str()),
+                &folder.policy,
+            ),
+            attempt: Some(waiter.failed_attempts).filter(|&failed| failed > 0),
+            since: self.stats.on_wall_clock(waiter.since),
+            until: waiter.until.map(|until| self.stats.on_wall_clock(until)),
         };
-        state.oldest_waiting(LISTED_WAITING).iter().filter_map(describe).collect()
+        state.oldest_waiting(LISTED_WAITING, Instant::now()).into_iter().map(describe).collect()
     }
-}
-
-fn log_result(Publication { effect, record, .. }: &Publication) {
-    let note = if effect.change == Change::Unchanged { " (unchanged)" } else { "" };
-    let level = if record.error.is_some() { log::Level::Warn } else { log::Level::Info };
-    log::log!(level, "{}{note}", record.log_line());
 }

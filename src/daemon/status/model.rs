@@ -75,6 +75,9 @@ pub(crate) struct LatestFailure {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Waiting {
     pub path: String,
+    /// The ID of its job, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     pub reason: String,
     pub since: u64,
     /// When the wait ends if the file stays as it is.

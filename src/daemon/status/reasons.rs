@@ -2,39 +2,46 @@
 
 use humantime::format_duration;
 
-use crate::daemon::state::{Disposal, Policy, PollingReason, SettleReason, Wait, WaitReason};
+use crate::daemon::messages::{Wait, Waiter};
+use crate::daemon::policy::Policy;
+use crate::daemon::uploads::{PollingReason, SettleReason, WaitReason};
 use crate::input::InputPath;
+use crate::spool::Disposal;
 use crate::text::escape_path;
 
 /// `is_running` says that a thread is at work on the file.
 pub(super) fn explain_wait(
-    path: &InputPath,
-    wait: &Wait,
+    Waiter { path, wait, failed_attempts, .. }: &Waiter,
     is_running: bool,
     policy: &Policy,
 ) -> String {
     let describe = |disposal| match disposal {
         Disposal::FailedFolder => ("failed", "moved to the failed folder"),
-        Disposal::Deleted => ("answered", "deleted"),
+        Disposal::Delete => ("answered", "deleted"),
         Disposal::Archive => ("answered", "archived"),
     };
     match *wait {
-        Wait::Solving if is_running => "running: it is being solved".into(),
-        Wait::Solving => "queued: it waits for a free thread or slot, or for the next flush".into(),
-        Wait::Upload(reason) => explain_upload(path, reason, policy),
-        Wait::Attempt(next) => {
-            format!("attempt {} of its program failed, and it waits for attempt {next}", next - 1)
+        Wait::Task if is_running => "running: it is being solved".into(),
+        Wait::Claim => {
+            "queued: there is no room for a snapshot, so its job starts when it has lingered".into()
         }
+        Wait::Order => "queued: its result waits for that of an earlier job".into(),
+        Wait::Task => "queued: it waits for a free thread or slot, or for the next flush".into(),
+        Wait::Upload(reason) => explain_upload(path, reason, policy),
+        Wait::NextAttempt => format!(
+            "attempt {failed_attempts} of its program failed, and it waits for attempt {}",
+            failed_attempts + 1
+        ),
         Wait::Error(error) => error.to_string(),
         Wait::Lingering(disposal) => {
-            let ((verdict, fate), linger) = (describe(disposal), format_duration(policy.linger));
+            let ((outcome, fate), linger) = (describe(disposal), format_duration(policy.linger));
             format!(
-                "{verdict}, and lingering: it is {fate} when unchanged for {linger} (watch.linger)"
+                "{outcome}, and lingering: it is {fate} when unchanged for {linger} (watch.linger)"
             )
         }
-        Wait::Retiring(disposal) => {
-            let (verdict, fate) = describe(disposal);
-            format!("{verdict}, and leaving: it is being {fate}")
+        Wait::Leaving(disposal) => {
+            let (outcome, fate) = describe(disposal);
+            format!("{outcome}, and leaving: it is being {fate}")
         }
     }
 }
@@ -47,6 +54,12 @@ fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> Stri
                 "it waits for its marker, {} (input.marker)",
                 escape_path(marker.unwrap_or_default().as_ref())
             );
+        }
+        WaitReason::MarkerOpenForWriting => {
+            return "it waits for its marker, which is open for writing".into();
+        }
+        WaitReason::Download => {
+            return "it waits for its download, whose control file lies beside it".into();
         }
         WaitReason::Empty => return "empty: taken for a placeholder until it has content".into(),
         WaitReason::OpenForWriting => {
@@ -67,7 +80,7 @@ fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> Stri
         }
     };
     let settle = format_duration(policy.settle);
-    format!("settling: {why}; it gets its verdict when unchanged for {settle} (watch.settle)")
+    format!("settling: {why}; it gets its result when unchanged for {settle} (watch.settle)")
 }
 
 pub(super) fn explain_polling(reason: &PollingReason) -> String {

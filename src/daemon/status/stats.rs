@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::metrics::Metrics;
 use super::model::{LatestFailure, ProblemCounts, Status, unix_seconds};
-use crate::daemon::state::Publication;
+use crate::history::Record;
 use crate::text::unicode;
 
 const LATEST_FAILURES: usize = 10;
@@ -26,13 +26,12 @@ impl Stats {
         Self { started, problems, latest_failures, metrics: Metrics::new() }
     }
 
-    /// `waited` is `None` for a delivery that has been counted before.
-    pub fn record(&mut self, publication: &Publication, waited: Option<Duration>) {
-        let record = &publication.record;
+    /// `waited` is `None` for a file that has been counted before.
+    pub fn record(&mut self, record: &Record, waited: Option<Duration>) {
         if let Some(waited) = waited {
             let (problem, failed) =
                 (record.problem.as_deref().unwrap_or(NO_PROBLEM), record.error.is_some());
-            self.metrics.record(problem, failed, publication.bytes_read, waited);
+            self.metrics.record(problem, failed, record.bytes, waited);
             let counts = self.problems.entry(problem.to_owned()).or_default();
             *(if failed { &mut counts.failed } else { &mut counts.solved }) += 1;
         }

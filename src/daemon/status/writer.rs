@@ -4,7 +4,7 @@
 use std::io;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -94,7 +94,6 @@ pub(crate) struct StatusWriter {
     writer: LatestWriter<Status>,
     /// Says who has taken the outbox while its lock file was away.
     lost_lock: Receiver<Fatal>,
-    has_relocked: Arc<AtomicBool>,
 }
 
 impl StatusWriter {
@@ -106,13 +105,12 @@ impl StatusWriter {
     ) -> Result<Self, Fatal> {
         let (loss, lost_lock) = crossbeam_channel::bounded(1);
         let (place, mut written) = (outbox.root().to_owned(), None);
-        let has_relocked = Arc::new(AtomicBool::new(false));
-        let relocked = Arc::clone(&has_relocked);
+
         let mut refresh = move |status: Status| {
             let started = Instant::now();
             if lock.renew(&outbox)? {
                 written = None;
-                relocked.store(true, Ordering::SeqCst);
+
                 run.renew()?;
             }
             history.catch_up();
@@ -133,12 +131,7 @@ impl StatusWriter {
                 Err(LockError::Io(error)) => Err(error),
                 Err(LockError::Taken(refusal)) => Ok(_ = loss.try_send(refusal)),
             })?;
-        Ok(Self { writer, lost_lock, has_relocked })
-    }
-
-    /// Whether the outbox has been made or mounted anew since the last call.
-    pub fn take_replacement(&self) -> bool {
-        self.has_relocked.swap(false, Ordering::SeqCst)
+        Ok(Self { writer, lost_lock })
     }
 
     /// Fails if another daemon has taken the outbox.

@@ -93,10 +93,19 @@ impl Folder {
 
     /// Opens a child folder, making it if it is missing.
     pub fn make_child(&self, name: &OsStr) -> io::Result<Self> {
+        self.make_child_with_mode(name, 0o777)
+    }
+
+    /// Like `make_child`. If it is made, only this user can enter it.
+    pub fn make_private_child(&self, name: &OsStr) -> io::Result<Self> {
+        self.make_child_with_mode(name, 0o700)
+    }
+
+    fn make_child_with_mode(&self, name: &OsStr, mode: u32) -> io::Result<Self> {
         if let Some(child) = if_found(self.child(name))? {
             return Ok(child);
         }
-        match self.on_entry(|| fs::mkdirat(&self.descriptor, name, Mode::from_raw_mode(0o777)))? {
+        match self.on_entry(|| fs::mkdirat(&self.descriptor, name, Mode::from_raw_mode(mode)))? {
             Ok(()) => Ok(self.child(name)?.known_empty()),
             Err(Errno::EXIST) => self.child(name),
             Err(error) => Err(self.naming_error(error, ".".as_ref())),
@@ -141,6 +150,12 @@ impl Folder {
             _ => Stat::of(&self.descriptor)?.device() as u64,
         };
         Ok(*self.mount_id.get_or_init(|| id))
+    }
+
+    /// Whether an entry can be renamed from one to the other. Subvolumes share a mount, but cannot.
+    pub fn can_move_to(&self, other: &Self) -> io::Result<bool> {
+        let device = |folder: &Self| Stat::of(&folder.descriptor).map(|stat| stat.device());
+        Ok(self.mount_id()? == other.mount_id()? && device(self)? == device(other)?)
     }
 
     /// A new descriptor, which has its own record of the errors that it has reported.
@@ -220,18 +235,14 @@ impl Folder {
         self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK)
     }
 
+    /// Like `open_or_create`, but each write goes to the end.
+    pub fn open_for_appending(&self, name: &OsStr) -> io::Result<File> {
+        self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::APPEND)
+    }
+
     fn open_writable(&self, name: &OsStr, flags: OFlags) -> io::Result<File> {
         let flags = flags | OFlags::RDWR | OFlags::CREATE | OFlags::CLOEXEC;
         Ok(fs::openat(&self.descriptor, name, flags, Mode::from_raw_mode(0o666))?.into())
-    }
-
-    /// Call it between moving files out of this folder and flushing the one that they went to, so that
-    /// a power cut cannot leave them in both.
-    pub fn flush_moves(&self) -> io::Result<()> {
-        if self.may_keep_both_names() {
-            fs::syncfs(&self.descriptor)?;
-        }
-        Ok(())
     }
 
     /// Makes the folder's entries durable.

@@ -82,6 +82,11 @@ pub fn tool(command: &mut Command) -> String {
     run.stdout
 }
 
+/// The folder of the lock and the status, or a spool.
+fn is_state_folder(name: &str) -> bool {
+    [".dropsolve", ".dropsolve-spool"].contains(&name)
+}
+
 /// A scratch folder, which is the program's current one.
 pub struct Site {
     folder: tempfile::TempDir,
@@ -167,7 +172,7 @@ impl Site {
         let files = entries.filter(|entry| !entry.file_type().is_dir());
         let mut names: Vec<_> =
             files.map(|entry| entry.relative_path().to_string_lossy().into_owned()).collect();
-        names.retain(|name| !name.split('/').any(|part| part == ".dropsolve"));
+        names.retain(|name| !name.split('/').any(|part| is_state_folder(part)));
         names.sort();
         names
     }
@@ -185,7 +190,7 @@ impl Site {
         let entries = fs::read_dir(self.path(relative)).into_iter().flatten().flatten();
         let mut names: Vec<_> =
             entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        names.retain(|name| name != ".dropsolve");
+        names.retain(|name| !is_state_folder(name));
         names.sort();
         names
     }

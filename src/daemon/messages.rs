@@ -1,0 +1,190 @@
+//! What goes into the state machine, and what comes out.
+
+use std::time::{Duration, Instant};
+
+use super::uploads::{ListReason, PollingReason, Readiness, WaitReason};
+use crate::cancel::Cancel;
+use crate::error::EnvError;
+use crate::history::{Record, Subject};
+use crate::input::{InputPath, NotInput};
+use crate::pipeline::{Abort, Pool, ProgramRun};
+use crate::spool::{Disposal, JobId, JobStep, Progress};
+use crate::sys::Version;
+
+/// What an event says of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FileEvent {
+    FolderCreated,
+    Created,
+    Written,
+    Closed,
+    /// With the number that the two halves of a rename share.
+    RenamedHere(Option<usize>),
+    /// Its times, owner or mode changed.
+    Touched,
+    /// Deleted, or renamed away under this number.
+    Removed(Option<usize>),
+}
+
+/// What a listing found under a name. It is recent if it has changed since the settings were loaded,
+/// or just before.
+pub(super) enum ScanEntry {
+    Input { version: Version, is_recent: bool },
+    Folder { is_recent: bool },
+    NotInput(NotInput),
+}
+
+/// What the daemon is to do about a path. Each task is answered by one [`TaskResult`].
+pub(super) enum Action {
+    /// Watch the folder and list it. The number comes back with the results.
+    List {
+        listing: u64,
+        reason: ListReason,
+        is_urgent: bool,
+    },
+    Look(LookTask),
+    /// Run a program on a kept file.
+    Run(Box<ProgramRun>, Cancel),
+    Claim {
+        id: JobId,
+        pool: Pool,
+        is_being_uploaded: bool,
+    },
+    Step {
+        id: JobId,
+        step: JobStep,
+        pool: Pool,
+        cancel: Cancel,
+    },
+    /// These three are no tasks, and have no result.
+    Unwatch,
+    /// End the runs that have been cancelled before they started.
+    EndCancelledRuns,
+    Report(Notice),
+}
+
+/// See whether a file's upload is finished. If so, take it as a job, or for a file that is kept,
+/// publish its result unless that needs a run.
+pub(super) struct LookTask {
+    pub pool: Pool,
+    pub readiness: Readiness,
+    /// The version that was dealt with before.
+    pub handled: Option<Version>,
+    /// It was in the inbox when the settings came into force, and has not changed.
+    pub is_from_start: bool,
+    /// The last flush failed, so nothing in the outbox can be trusted.
+    pub rewrite: bool,
+    /// The run that is under way on a kept file, or has ended.
+    pub run: Option<Box<ProgramRun>>,
+    pub cancel: Cancel,
+}
+
+pub(super) enum TaskResult {
+    List(u64, Result<Listed, Abort>),
+    /// With the version that was looked at.
+    Look(Result<(Version, Looked), Abort>),
+    Run(Result<ProgramRun, Abort>),
+    Claim(JobId, Result<Progress, Abort>),
+    Step(JobId, Result<Progress, Abort>),
+}
+
+impl TaskResult {
+    pub fn error_mut(&mut self) -> Option<&mut EnvError> {
+        match self {
+            Self::List(_, Err(Abort::Env(error)) | Ok(Listed { error: Some(error), .. }))
+            | Self::Look(Err(Abort::Env(error)))
+            | Self::Run(Err(Abort::Env(error)))
+            | Self::Claim(_, Err(Abort::Env(error)))
+            | Self::Step(_, Err(Abort::Env(error))) => Some(error),
+            _ => None,
+        }
+    }
+}
+
+/// The end of a listing that gave all of its folder.
+pub(super) struct Listed {
+    /// Why the folder has no watch.
+    pub watch_error: Option<String>,
+    /// When to list it again, to see whether it is still empty.
+    pub again_after: Option<Duration>,
+    /// From what was to be done beside listing.
+    pub error: Option<EnvError>,
+}
+
+pub(super) enum Looked {
+    Waits(WaitReason),
+    /// It is the file of a job.
+    Taken,
+    NeedsRun(Box<ProgramRun>),
+    Published(Box<KeptResult>),
+}
+
+/// A kept file's result that is in place, and on disk if that is required.
+pub(super) struct KeptResult {
+    pub record: Record,
+    /// `None` if the record does not go into the history.
+    pub subject: Option<Subject>,
+    pub is_unchanged: bool,
+    /// The file has not been counted before as it is now.
+    pub is_new: bool,
+    /// Another input that may have had the result's name so far.
+    pub displaced: Option<InputPath>,
+}
+
+/// Something for the log and the counters.
+pub(super) enum Notice {
+    /// `waited` is `None` if its file has been counted before.
+    Published {
+        record: Box<Record>,
+        is_unchanged: bool,
+        waited: Option<Duration>,
+    },
+    Ignored(NotInput),
+    /// Why the daemon now scans in place of waiting for events. `None` if it no longer does.
+    Polling(Option<PollingReason>),
+}
+
+/// A file or a job that is not done with. The status is made of these.
+pub(super) struct Waiter<'a> {
+    pub since: Instant,
+    pub path: InputPath,
+    pub job: Option<JobId>,
+    pub wait: Wait<'a>,
+    /// When the wait ends if nothing changes.
+    pub until: Option<Instant>,
+    /// How many attempts of its program have failed.
+    pub failed_attempts: u32,
+}
+
+pub(super) enum Wait<'a> {
+    Upload(WaitReason),
+    /// A thread, a slot, or the end of its task.
+    Task,
+    NextAttempt,
+    /// Its job has no snapshot, and starts when its name has lingered.
+    Claim,
+    /// The results of earlier jobs, which have to appear first.
+    Order,
+    Error(&'a EnvError),
+    Lingering(Disposal),
+    Leaving(Disposal),
+}
+
+impl<'a> Waiter<'a> {
+    /// For a program's run, unless something else is what it `waits` for.
+    pub fn for_run(
+        since: Instant,
+        path: &InputPath,
+        run: &ProgramRun,
+        waits: Option<Wait<'a>>,
+        now: Instant,
+    ) -> Self {
+        let until = run.not_before.filter(|&due| due > now && run.outcome.is_none());
+        let wait = waits.unwrap_or(if until.is_some() { Wait::NextAttempt } else { Wait::Task });
+        Self { until, failed_attempts: run.attempt - 1, ..Self::new(since, path, wait) }
+    }
+
+    pub fn new(since: Instant, path: &InputPath, wait: Wait<'a>) -> Self {
+        Self { since, path: path.clone(), job: None, wait, until: None, failed_attempts: 0 }
+    }
+}

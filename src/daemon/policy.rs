@@ -1,0 +1,57 @@
+//! The settings that the state machine goes by.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::cancel::Cancel;
+use crate::engine::{NameTemplate, Problem};
+
+#[derive(Clone)]
+pub(super) struct Policy {
+    pub eager: bool,
+    pub settle: Duration,
+    pub linger: Duration,
+    pub rescan: Duration,
+    pub events: bool,
+    /// Finished files become jobs. Otherwise they are kept, and the outbox mirrors them.
+    pub is_queue: bool,
+    pub marker: Option<NameTemplate>,
+    pub prune: bool,
+    /// A job's result replaces that of an earlier job with the same name.
+    pub replaces: bool,
+    /// Those in force.
+    pub problems: Vec<Arc<Problem>>,
+    pub limits: Limits,
+    /// Scan once, and leave open writers and environment errors.
+    pub once: bool,
+    /// Cancels every task.
+    pub stop: Cancel,
+}
+
+/// How much is started at a time. Tests make these small.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    /// Tasks on one mount that go ahead of the backlog.
+    pub fresh_tasks: usize,
+    /// More changes than this in one part of a listing are a burst.
+    pub fresh_finds: usize,
+    /// Tasks on one mount from the backlog: enough for full commit groups.
+    pub backlog_tasks: usize,
+    /// Files that leave the backlog together.
+    pub portion: usize,
+    /// Files that are tried in a second while one environment error lasts.
+    pub retries: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { fresh_tasks: 128, fresh_finds: 32, backlog_tasks: 4096, portion: 1024, retries: 64 }
+    }
+}
+
+impl Policy {
+    /// Whether some problem has `jobs = 1`.
+    pub fn keeps_order(&self) -> bool {
+        self.problems.iter().any(|problem| problem.keeps_order())
+    }
+}

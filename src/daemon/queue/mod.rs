@@ -1,0 +1,423 @@
+//! The policy for jobs (`archive` and `delete`): when each of their steps is due. It has no I/O.
+//!
+//! A job has two things going on, each with one task at a time:
+//!
+//! - Its name lingers, and is then claimed.
+//! - Its steps follow one another: read, run, publish, retire. They start once it has its bytes, and
+//!   the last waits for the claim.
+//!
+//! Each task says which step is next. In doubt that is `Read`, which finds out from the job's note, so
+//! nothing here has to outlast a restart. `spool/` does the steps, and `order` says whose result may appear.
+
+mod order;
+mod waiters;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::{Instant, SystemTime};
+
+use self::order::{Line, Order};
+use super::agenda::{Agenda, POLLS, POLLS_BEFORE_LEAVING};
+use super::lanes::{Counted, Lane, Lanes};
+use super::messages::{Action, Notice};
+use super::mirror::Mirror;
+use super::mount_points::MountPoint;
+use super::policy::Policy;
+use super::uploads::Uploads;
+use crate::cancel::Cancel;
+use crate::error::Step;
+use crate::input::InputPath;
+use crate::pipeline::{Abort, Pool, ProgramRun};
+use crate::spool::{JobId, JobStep, NewJob, Progress};
+
+#[derive(Default)]
+pub(super) struct Queue {
+    jobs: BTreeMap<JobId, QueuedJob>,
+    claims: Agenda<JobId>,
+    steps: Agenda<JobId>,
+    /// Jobs of the backlog whose step is due, and waits for room among the tasks on its mount.
+    awaiting_room: BTreeMap<MountPoint, VecDeque<JobId>>,
+    order: Order,
+    /// Those that may yet ask for a run, with the time that each came.
+    unread: BTreeSet<(Instant, JobId)>,
+    has_cancelled: bool,
+}
+
+struct QueuedJob {
+    path: InputPath,
+    arrived: SystemTime,
+    since: Instant,
+    problem: Option<String>,
+    lane: Lane,
+    is_large: bool,
+    has_bytes: bool,
+    /// `None` once its name has been claimed.
+    lingers_until: Option<Instant>,
+    /// While its claim is under way.
+    claim: Option<Option<Counted>>,
+    step: JobStep,
+    task: Task,
+    /// How often a task in a row has said that it is too early.
+    polls: u8,
+}
+
+/// The task for a job's step.
+enum Task {
+    None,
+    AwaitingRoom,
+    /// With `is_void`, the job has started again since the task did.
+    UnderWay {
+        cancel: Cancel,
+        counted: Option<Counted>,
+        is_void: bool,
+    },
+}
+
+type Context<'a> = (&'a Policy, &'a mut Lanes);
+
+impl Queue {
+    /// `since` and `lane` are those of its upload.
+    pub fn add(
+        &mut self,
+        new: NewJob,
+        (since, lane): (Instant, Lane),
+        (policy, lanes): (&Policy, &Lanes),
+        now: Instant,
+    ) {
+        let NewJob { id, path, arrived, size, problem, linger, has_bytes, next: step } = new;
+        if policy.replaces {
+            self.order.join(Line::Path(path.clone()), arrived, id);
+        }
+        let (lingers_until, is_large) =
+            (linger.map(|linger| now + linger), Pool::for_size(size) == Pool::Large);
+        lingers_until.inspect(|&due| self.claims.set(id, due));
+        let (claim, task, polls) = (None, Task::None, 0);
+        let job = QueuedJob {
+            path,
+            arrived,
+            since,
+            problem,
+            lane,
+            is_large,
+            has_bytes,
+            lingers_until,
+            claim,
+            step,
+            task,
+            polls,
+        };
+        self.jobs.insert(id, job);
+        self.join_order(id, policy, lanes);
+        self.schedule(id, policy, now);
+    }
+
+    pub fn handle_change(
+        &mut self,
+        id: JobId,
+        path: InputPath,
+        starts_again: bool,
+        policy: &Policy,
+        now: Instant,
+    ) {
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        job.path = path;
+        if let Some(until) = &mut job.lingers_until {
+            *until = now + policy.linger;
+            if job.claim.is_none() {
+                self.claims.set(id, *until);
+            }
+        }
+        if !starts_again {
+            return;
+        }
+        match &mut job.task {
+            Task::UnderWay { cancel, is_void, .. } => {
+                cancel.raise();
+                (*is_void, self.has_cancelled) = (true, true);
+            }
+            task => (*task, job.step) = (Task::None, JobStep::Read),
+        }
+        self.schedule(id, policy, now);
+    }
+
+    /// A run goes on unless what its problem runs or makes has changed. Errors are tried again at once.
+    pub fn handle_reload(&mut self, policy: &Policy, now: Instant) {
+        let in_force = Vec::from_iter(policy.problems.iter().map(|problem| problem.run_hash()));
+        for (&id, job) in &mut self.jobs {
+            match (&job.step, &job.task) {
+                (JobStep::Run(run), Task::UnderWay { cancel, .. })
+                    if !in_force.contains(&run.problem.run_hash()) =>
+                {
+                    cancel.raise();
+                }
+                (JobStep::Run(_), Task::None) => job.step = JobStep::Read,
+                _ => {}
+            }
+            for agenda in
+                [&mut self.claims, &mut self.steps].into_iter().filter(|it| it.awaits_retry(&id))
+            {
+                agenda.set(id, now);
+            }
+        }
+    }
+
+    pub fn handle_failed_attempt(&mut self, id: JobId, next: &ProgramRun) {
+        if let Some(QueuedJob { step: JobStep::Run(run), .. }) = self.jobs.get_mut(&id) {
+            (run.attempt, run.not_before) = (next.attempt, next.not_before);
+        }
+    }
+
+    pub fn handle_claim(
+        &mut self,
+        id: JobId,
+        result: Result<Progress, Abort>,
+        (policy, lanes): Context,
+        now: Instant,
+    ) {
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        lanes.end(job.claim.take().flatten());
+        let delay = match result {
+            Ok(Progress::Claimed) => {
+                (job.lingers_until, job.has_bytes, job.polls) = (None, true, 0);
+                self.claims.succeed(&id);
+                return self.schedule(id, policy, now);
+            }
+            Ok(Progress::Forgotten) | Err(Abort::Gone) => {
+                return self.remove(id, (policy, lanes), now);
+            }
+            Err(Abort::Env(error)) => return self.claims.fail(id, &job.path, error, policy, now),
+            Ok(Progress::NotYet(at_least)) => at_least,
+            Ok(_) | Err(_) => Default::default(),
+        };
+        self.claims.succeed(&id);
+        if let Some(due) = job.next_poll(policy, now) {
+            self.claims.set(id, due.max(now + delay).max(job.lingers_until.unwrap_or(now)));
+        }
+    }
+
+    pub fn handle_step(
+        &mut self,
+        id: JobId,
+        result: Result<Progress, Abort>,
+        (policy, lanes): Context,
+        now: Instant,
+    ) -> Option<Notice> {
+        let job = self.jobs.get_mut(&id)?;
+        let Task::UnderWay { counted, is_void, .. } = std::mem::replace(&mut job.task, Task::None)
+        else {
+            return None;
+        };
+        lanes.end(counted);
+        let (mut due, mut notice, mut has_published) = (Some(now), None, false);
+        match result {
+            Ok(Progress::Forgotten) | Err(Abort::Gone) => {
+                self.remove(id, (policy, lanes), now);
+                return None;
+            }
+            _ if is_void => job.step = JobStep::Read,
+            Err(Abort::Env(error)) => {
+                job.lane = Lane::Backlog;
+                self.unread.remove(&(job.since, id));
+                self.steps.fail(id, &job.path, error, policy, now);
+                return None;
+            }
+            Ok(Progress::Next(step)) => {
+                if let JobStep::Run(run) = &step {
+                    job.problem = Some(run.problem.name.clone());
+                }
+                job.step = step;
+            }
+            Ok(Progress::Published(record, disposal)) => {
+                (job.step, job.polls) = (JobStep::Retire(disposal), 0);
+                let waited = Some(now - job.since);
+                notice =
+                    record.map(|record| Notice::Published { record, is_unchanged: false, waited });
+                has_published = true;
+            }
+            Ok(Progress::NotYet(_) | Progress::Claimed) => due = job.next_poll(policy, now),
+            Err(Abort::NameTaken) => {}
+            Err(Abort::TooLargeForPool) => job.is_large = true,
+            Err(Abort::Changed | Abort::Cancelled | Abort::IsFolder | Abort::NotInput(_)) => {
+                (job.step, due) = (JobStep::Read, Some(now + POLLS.next(&mut job.polls)));
+            }
+        }
+        if self.steps.error(&id).is_some() && job.claim.is_none() {
+            job.lingers_until.inspect(|&due| self.claims.set(id, due));
+        }
+        self.steps.succeed(&id);
+        if has_published {
+            self.leave_order(id, policy, now);
+        }
+        self.join_order(id, policy, lanes);
+        due.inspect(|&due| self.schedule(id, policy, due));
+        notice
+    }
+
+    /// Has the job's step start at `due`, unless it waits for something else, which will call this again.
+    fn schedule(&mut self, id: JobId, policy: &Policy, due: Instant) {
+        let Some(job) = self.jobs.get(&id).filter(|job| matches!(job.task, Task::None)) else {
+            return;
+        };
+        match matches!(job.step, JobStep::Read | JobStep::Run(_)) && policy.keeps_order() {
+            true => self.unread.insert((job.since, id)),
+            false => self.unread.remove(&(job.since, id)),
+        };
+        let due = match job.step {
+            _ if !job.has_bytes => None,
+            JobStep::Publish { .. } if !self.order.is_first(id) => None,
+            JobStep::Retire(_) if job.lingers_until.is_some() => None,
+            // Retiring prunes, and an uploader may still be using a folder that it has just moved in.
+            JobStep::Retire(_) if policy.prune && job.path.depth() > 0 => {
+                Some(due.max(job.since + policy.linger))
+            }
+            _ => Some(due),
+        };
+        match due {
+            Some(due) => self.steps.set(id, due),
+            None => self.steps.cancel(&id),
+        }
+    }
+
+    pub fn poll_action(
+        &mut self,
+        (uploads, mirror): (&Uploads, &Mirror),
+        (policy, lanes): Context,
+        now: Instant,
+    ) -> Option<(InputPath, Action)> {
+        if std::mem::take(&mut self.has_cancelled) {
+            return Some((InputPath::root(), Action::EndCancelledRuns));
+        }
+        while let Some(id) = self.claims.pop_due(policy, now) {
+            let job = self.jobs.get_mut(&id)?;
+            // While its result cannot be written, an input stays where people can see it.
+            if self
+                .steps
+                .error(&id)
+                .is_some_and(|error| matches!(error.step, Step::Write | Step::Flush))
+            {
+                continue;
+            }
+            let pool = job.lane.pool(job.is_large);
+            job.claim =
+                Some((pool == Pool::Backlog).then(|| lanes.start(&job.path, Lane::Backlog)));
+            let is_being_uploaded = uploads.is_being_uploaded(&job.path);
+            return Some((job.path.clone(), Action::Claim { id, pool, is_being_uploaded }));
+        }
+        while let Some(id) = self.steps.pop_due(policy, now) {
+            let job = self.jobs.get_mut(&id)?;
+            match job.step {
+                // The file was kept until a reload, and its program is being ended.
+                JobStep::Run(_) if mirror.is_running(&job.path) => {
+                    self.steps.set(id, now + POLLS.next(&mut job.polls))
+                }
+                JobStep::Read | JobStep::Publish { .. } if job.pool() == Pool::Backlog => {
+                    job.task = Task::AwaitingRoom;
+                    self.awaiting_room
+                        .entry(lanes.mount_points.of(&job.path))
+                        .or_default()
+                        .push_back(id);
+                }
+                _ => return self.start_step(id, None, policy),
+            }
+        }
+        loop {
+            let has_room = |(mount, _): &(&MountPoint, _)| {
+                lanes.has_room(mount, Lane::Backlog, &policy.limits)
+            };
+            let id = self
+                .awaiting_room
+                .iter_mut()
+                .filter(has_room)
+                .find_map(|(_, ids)| ids.pop_front())?;
+            if let Some(job) =
+                self.jobs.get(&id).filter(|job| matches!(job.task, Task::AwaitingRoom))
+            {
+                let counted = lanes.start(&job.path, Lane::Backlog);
+                return self.start_step(id, Some(counted), policy);
+            }
+        }
+    }
+
+    fn start_step(
+        &mut self,
+        id: JobId,
+        counted: Option<Counted>,
+        policy: &Policy,
+    ) -> Option<(InputPath, Action)> {
+        let (job, cancel) = (self.jobs.get_mut(&id)?, policy.stop.for_task());
+        if matches!(job.step, JobStep::Run(_)) {
+            self.unread.remove(&(job.since, id));
+        }
+        job.task = Task::UnderWay { cancel: cancel.clone(), counted, is_void: false };
+        Some((
+            job.path.clone(),
+            Action::Step { id, step: job.step.clone(), pool: job.pool(), cancel },
+        ))
+    }
+
+    /// Under `jobs = 1`, results appear in the order of arrival, also after an error.
+    fn join_order(&mut self, id: JobId, policy: &Policy, lanes: &Lanes) {
+        let Some(job @ QueuedJob { step: JobStep::Publish { .. }, problem: Some(name), .. }) =
+            self.jobs.get(&id)
+        else {
+            return;
+        };
+        if job.has_bytes
+            && policy.problems.iter().any(|problem| problem.name == *name && problem.keeps_order())
+        {
+            self.order.join(
+                Line::Problem(lanes.mount_points.of(&job.path), name.clone()),
+                job.arrived,
+                id,
+            );
+        }
+    }
+
+    fn leave_order(&mut self, id: JobId, policy: &Policy, now: Instant) {
+        for next in self.order.leave(id) {
+            if self.jobs.get(&next).is_some_and(|job| matches!(job.step, JobStep::Publish { .. })) {
+                self.schedule(next, policy, now);
+            }
+        }
+    }
+
+    fn remove(&mut self, id: JobId, (policy, lanes): Context, now: Instant) {
+        let Some(job) = self.jobs.remove(&id) else { return };
+        lanes.end(job.claim.flatten());
+        if let Task::UnderWay { cancel, counted, .. } = job.task {
+            cancel.raise();
+            lanes.end(counted);
+            self.has_cancelled = true;
+        }
+        [&mut self.claims, &mut self.steps].into_iter().for_each(|agenda| agenda.succeed(&id));
+        self.unread.remove(&(job.since, id));
+        self.leave_order(id, policy, now);
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.claims.first_due().into_iter().chain(self.steps.first_due()).min()
+    }
+
+    pub fn first_unread(&self) -> Option<Instant> {
+        self.unread.first().map(|&(since, _)| since)
+    }
+
+    pub fn len(&self) -> usize {
+        self.jobs.len()
+    }
+}
+
+impl QueuedJob {
+    fn pool(&self) -> Pool {
+        self.lane.pool(if let JobStep::Publish { is_large } = self.step {
+            is_large
+        } else {
+            self.is_large
+        })
+    }
+
+    /// `--once` leaves a job whose file stays open.
+    fn next_poll(&mut self, policy: &Policy, now: Instant) -> Option<Instant> {
+        (!policy.once || self.polls < POLLS_BEFORE_LEAVING)
+            .then(|| now + POLLS.next(&mut self.polls))
+    }
+}

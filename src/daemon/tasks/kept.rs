@@ -1,0 +1,101 @@
+//! Answering a file that is kept, and giving its result a record.
+
+use std::sync::Arc;
+
+use super::look::{OpenFolders, open};
+use crate::activity;
+use crate::cancel::Cancel;
+use crate::daemon::hot_folder::HotFolder;
+use crate::daemon::messages::{KeptResult, LookTask, Looked};
+use crate::engine::{InputReader, Solved};
+use crate::error::Step;
+use crate::history::{History, Record, Subject};
+use crate::input::Input;
+use crate::outbox::{Change, StageOptions, Staged};
+use crate::pipeline::{Abort, Moment, Pool, ProgramRun, Reading, ResultSource, Reuse};
+use crate::sys::Version;
+
+/// Stages the result, unless a program has to run first.
+pub(super) fn answer(
+    HotFolder { config, writer, history, .. }: &HotFolder,
+    open_folders: &OpenFolders,
+    input: &Input,
+    reading: Reading,
+    task: &LookTask,
+) -> Result<(Looked, Option<Staged>), Abort> {
+    let reuse = if task.rewrite { Reuse::Nothing } else { Reuse::AnswersAndFailures };
+    let source =
+        input.result_source(reading, task.run.as_deref(), (&writer.outbox, reuse), &task.cancel)?;
+    let (staged, effect, has_run) = match source {
+        ResultSource::Run(run) => return Ok((Looked::NeedsRun(run), None)),
+        ResultSource::Cached(effect) => (writer.nothing_staged(input.path), *effect, false),
+        ResultSource::Solved(solved, run_key) => {
+            let options =
+                StageOptions { run_key, rewrite: task.rewrite, tree: Some(&open_folders.outbox) };
+            let (staged, effect) = writer.stage(input, &solved, options)?;
+            (staged, effect, run_key.is_some())
+        }
+    };
+    let (version, subject) = (input.stat.version(), Subject::of_kept_file(input));
+    let is_unchanged = effect.change == Change::Unchanged;
+    // With the same size and mtime, only the result can show that a file has other bytes.
+    let has_changed = task.handled.is_none_or(|handled| {
+        handled.file != version.file
+            || (handled != version && matches!(effect.change, Change::Replaced { .. }))
+    });
+    let is_recorded = has_run
+        || !is_unchanged
+        || (has_changed && !task.is_from_start)
+        || history.lacks_record(subject);
+    let result = KeptResult {
+        record: Record::in_outbox(&config.outbox, input.path, &effect),
+        subject: (is_recorded && history.is_on()).then_some(subject),
+        is_unchanged,
+        is_new: has_run || has_changed,
+        displaced: config.output.naming.input_displaced_by(input.path),
+    };
+    Ok((Looked::Published(Box::new(result)), Some(staged)))
+}
+
+/// For a file that has been emptied: its old result is no longer about it.
+pub(super) fn remove_results(folder: &HotFolder, input: &Input) -> Result<(), Abort> {
+    let (engine, cancel) = (&folder.engine, Cancel::default());
+    let mut reader = InputReader::new(&input.file, engine.max_size, &cancel);
+    let problem =
+        engine.recognise(&mut reader, 0, Some(input.path.as_path())).ok().map(|it| it.problem);
+    Ok(folder
+        .writer
+        .remove_results(input, problem.as_deref())
+        .map_err(|error| Step::Write.failed(error))?)
+}
+
+pub(in crate::daemon) fn run_on_kept_file(
+    folder: &HotFolder,
+    run: &ProgramRun,
+    cancel: &Cancel,
+) -> Result<Arc<Solved>, Abort> {
+    let _activity = activity::begin(Step::RunProgram, run.path.as_path());
+    open(folder, &folder.inbox, &run.path, Pool::Large, cancel)?.run_program_in_place(
+        &folder.engine,
+        run,
+        cancel,
+    )
+}
+
+/// For the committer. The history is told before a result appears, so that a crash loses no record.
+pub(in crate::daemon) fn record_kept_results(
+    history: &History,
+    moment: Moment,
+    looks: &mut dyn Iterator<Item = &mut (Version, Looked)>,
+) {
+    let records = looks.filter_map(|(_, looked)| match looked {
+        Looked::Published(result) => Some((result.subject?, None, &mut result.record)),
+        _ => None,
+    });
+    let mut records = records.peekable();
+    match moment {
+        _ if records.peek().is_none() => {}
+        Moment::BeforePublishing => history.announce(records.map(|(subject, ..)| subject)),
+        Moment::BeforeReplying => _ = history.add(records),
+    }
+}

@@ -1,0 +1,8 @@
+//! What the daemon's threads do with the inbox, apart from the steps of jobs, which `spool/` has.
+
+mod kept;
+mod look;
+pub(super) mod scanner;
+
+pub(super) use kept::{record_kept_results, run_on_kept_file};
+pub(super) use look::{OpenFolders, look};

@@ -1,0 +1,126 @@
+//! Whether an upload is finished, so that its file may have its result. The task supplies the
+//! facts that only the file can tell.
+
+use std::time::Duration;
+
+use crate::engine::Solved;
+use crate::sys::{Stat, Version, Writer};
+
+/// What events last told of a file's writer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LastWriterEvent {
+    None,
+    Written,
+    Closed,
+    Renamed,
+}
+
+/// Why a file cannot have its result yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WaitReason {
+    Marker,
+    MarkerOpenForWriting,
+    /// The control file of a download lies beside it.
+    Download,
+    Empty,
+    OpenForWriting,
+    /// No lease can tell, but it was written to and no close followed.
+    NeverClosed,
+    Settling(SettleReason),
+}
+
+/// Why a file has to stay unchanged for `settle`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SettleReason {
+    NotEager,
+    MayBeOpen,
+    MayBeUnfinished,
+    Fails,
+}
+
+/// What was known of an upload when its task started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Readiness {
+    pub eager: bool,
+    pub settle: Duration,
+    pub last_writer: LastWriterEvent,
+    pub marker_writer: LastWriterEvent,
+    /// A version that has been unchanged for `settle`.
+    pub settled: Option<Version>,
+    /// Its marker is there, so it may be empty.
+    pub is_marked: bool,
+}
+
+impl Readiness {
+    /// A marker says that the file is complete, unless the file has changed since. The error is why
+    /// the marker itself is not finished.
+    pub fn with_marker(
+        self,
+        file: &Stat,
+        marker: &Stat,
+        its_writer: Writer,
+    ) -> Result<Self, WaitReason> {
+        match (its_writer, self.marker_writer) {
+            (Writer::Present, _) | (Writer::Unknown, LastWriterEvent::Written) => {
+                Err(WaitReason::MarkerOpenForWriting)
+            }
+            (Writer::Unknown, LastWriterEvent::None) if self.settled != Some(file.version()) => {
+                Err(WaitReason::Settling(SettleReason::MayBeOpen))
+            }
+            _ if marker.changed() < file.changed() => Ok(Self { is_marked: true, ..self }),
+            _ => Ok(Self {
+                is_marked: true,
+                settled: Some(file.version()),
+                last_writer: LastWriterEvent::Closed,
+                ..self
+            }),
+        }
+    }
+
+    /// Whether something shows that the writer has finished, other than that the file is quiet.
+    pub fn was_closed(self, writer: Writer) -> bool {
+        writer == Writer::Absent
+            || matches!(self.last_writer, LastWriterEvent::Closed | LastWriterEvent::Renamed)
+    }
+
+    /// `writer` is asked only if its answer matters, because asking can disturb an uploader.
+    pub fn before_reading(
+        self,
+        version: Version,
+        size: u64,
+        writer: impl FnOnce() -> Writer,
+    ) -> Option<WaitReason> {
+        let is_settled = self.settled == Some(version);
+        if size == 0 && !self.is_marked {
+            return Some(WaitReason::Empty);
+        } else if !self.eager && !is_settled {
+            return Some(WaitReason::Settling(SettleReason::NotEager));
+        }
+        match (writer(), self.last_writer) {
+            (Writer::Present, _) => Some(WaitReason::OpenForWriting),
+            (Writer::Unknown, LastWriterEvent::Written) => Some(WaitReason::NeverClosed),
+            (Writer::Unknown, LastWriterEvent::None) if !is_settled => {
+                Some(WaitReason::Settling(SettleReason::MayBeOpen))
+            }
+            _ => None,
+        }
+    }
+
+    /// Nothing in a program's input shows that it is complete.
+    pub fn before_running(self, version: Version) -> Option<WaitReason> {
+        let is_finished =
+            self.settled == Some(version) || self.last_writer == LastWriterEvent::Renamed;
+        (!is_finished).then_some(WaitReason::Settling(SettleReason::MayBeUnfinished))
+    }
+
+    pub fn before_publishing(self, version: Version, solved: &Solved) -> Option<WaitReason> {
+        // A file that stayed the same through a long solve has settled meanwhile.
+        if self.settled == Some(version) || solved.work.took >= self.settle {
+            None
+        } else if solved.outcome.is_err() {
+            Some(WaitReason::Settling(SettleReason::Fails))
+        } else {
+            self.before_running(version).filter(|_| !solved.is_whole)
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Answering a job from its bytes in the spool, and saving what its program gave.
+//!
+//! A built-in solver's outcome stays in memory, since solving again does no harm. A program has
+//! finished once its outcome is saved, and is then never run again for that job. So a crash repeats
+//! only a run that it cut short, and the count of failed attempts lasts too.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use super::job::{Draft, Job, Part, Stage};
+use super::{JobId, JobStep, JobSteps, JobTask, Progress, spool_error};
+use crate::activity;
+use crate::cancel::Cancel;
+use crate::engine::Solved;
+use crate::error::Step;
+use crate::history::Record;
+use crate::input::{Input, InputPath};
+use crate::outbox::Body;
+use crate::pipeline::{Abort, Pool, ProgramRun, Reading};
+use crate::sys::{Flusher, Folder, Tree};
+
+/// A result up to this size is saved in the job's note, and needs no file and no flush of its own.
+const LONGEST_IN_NOTE: u64 = 2048;
+
+impl JobSteps {
+    /// Solves the job under the settings in force, or asks for the run of its program.
+    pub fn read(&self, id: JobId, pool: Pool, cancel: &Cancel) -> Result<Progress, Abort> {
+        let (job, folder) = self.open_job(&self.inbox, id)?;
+        if let Some(publish) = job.publishing_step() {
+            return Ok(Progress::Next(publish));
+        }
+        let (note, path) = (job.note(), job.path());
+        let _activity = activity::begin(Step::Read, path.as_path());
+        let Some(input) = self.open_bytes(&job, folder, &path)? else {
+            return Ok(Progress::NOT_YET);
+        };
+        if Pool::for_size(input.stat.size()) > pool {
+            return Err(Abort::TooLargeForPool);
+        }
+        match input.read(&self.engine, cancel)? {
+            Reading::Solved(solved) => job.keep_in_memory(note.revision, solved),
+            Reading::NeedsProgram(mut run) => {
+                if let Stage::Taken { failed_attempts, not_before } = note.stage {
+                    let wait =
+                        not_before.and_then(|time| time.duration_since(SystemTime::now()).ok());
+                    run.not_before = wait.and_then(|wait| Instant::now().checked_add(wait));
+                    (run.attempt, run.arrived) = (failed_attempts.saturating_add(1), note.arrived);
+                }
+                run.revision = note.revision;
+                Ok(Progress::Next(JobStep::Run(run)))
+            }
+        }
+    }
+
+    /// Makes one attempt.
+    pub fn run(&self, id: JobId, run: &ProgramRun, cancel: &Cancel) -> Result<Arc<Solved>, Abort> {
+        let _activity = activity::begin(Step::RunProgram, run.path.as_path());
+        let inbox = self.inbox.clone().cached();
+        let (job, folder) = self.open_job(&inbox, id)?;
+        // The program may rely on the ID, so a power cut must not give the input another.
+        job.flush(&inbox)?;
+        drop(inbox);
+        let input = self.open_bytes(&job, folder, &run.path)?;
+        let input =
+            input.filter(|_| job.state().note.revision == run.revision).ok_or(Abort::Changed)?;
+        input.run_program(&self.engine, run, Some(&id.to_string()), cancel)
+    }
+
+    /// Each task has a run that has ended, or that waits for its next attempt.
+    pub fn save(&self, tasks: Vec<JobTask<ProgramRun>>) {
+        let inbox = self.inbox.clone().cached();
+        let save = |task: &JobTask<ProgramRun>| {
+            let _activity = activity::begin(Step::UseSpool, task.input.path.as_path());
+            let (job, folder) = self.open_job(&inbox, task.id)?;
+            let progress = self.save_one(&inbox, (&job, &folder), &task.input)?;
+            Ok((job, progress))
+        };
+        let saved: Vec<Result<_, Abort>> = tasks.iter().map(save).collect();
+        for (task, saved) in tasks.into_iter().zip(saved) {
+            // Publishing flushes the note too, and reports any error.
+            task.reply.send(
+                saved.inspect(|(job, _)| _ = job.flush(&inbox)).map(|(_, progress)| progress),
+            );
+        }
+    }
+
+    fn save_one(
+        &self,
+        inbox: &Tree,
+        (job, folder): (&Job, &Folder),
+        run: &ProgramRun,
+    ) -> Result<Progress, Abort> {
+        let Some(solved) = &run.outcome else {
+            let wait = run.not_before.map(|due| due.saturating_duration_since(Instant::now()));
+            let not_before = wait.and_then(|wait| SystemTime::now().checked_add(wait));
+            let stage = Stage::Taken { failed_attempts: run.attempt - 1, not_before };
+            let is_unanswered = |stage: &Stage| matches!(stage, Stage::Taken { .. });
+            job.update(inbox, run.revision, |note| {
+                if is_unanswered(&note.stage) {
+                    note.stage = stage;
+                }
+            })?;
+            return Ok(Progress::NOT_YET);
+        };
+        let save = || {
+            let (draft, body) = self.draft(job, &run.path, solved).map_err(spool_error)?;
+            let bytes = save_body(&body, folder, &job.name(Part::Result)).map_err(spool_error)?;
+            let stage = Stage::Answered { draft: Box::new(draft), bytes: bytes.map(Into::into) };
+            job.update(inbox, run.revision, |note| {
+                (note.stage, note.problem) = (stage, Some(run.problem.name.clone()))
+            })
+        };
+        match save() {
+            // The outbox may have room, or the spool may recover. Only a restart would lose the outcome.
+            Err(Abort::Env(error)) => {
+                log::debug!("{}: its outcome is kept in memory: {error}", run.path);
+                _ = folder.remove_tree(&job.name(Part::Result));
+                job.keep_in_memory(run.revision, Arc::clone(solved))
+            }
+            saved => saved.map(|()| Progress::Next(job.publishing_step().unwrap_or(JobStep::Read))),
+        }
+    }
+
+    /// The result for an outcome, under the settings in force.
+    pub(super) fn draft<'a>(
+        &self,
+        job: &Job,
+        path: &InputPath,
+        solved: &'a Solved,
+    ) -> io::Result<(Draft, Body<'a>)> {
+        let style = &self.writer.outbox.style;
+        let [name, opposite] = style.result_names(path.name(), solved);
+        let body = Body::of(style.format_for(&name), path.as_path(), solved)?;
+        let record = Record { job: Some(job.id.to_string()), ..Record::new(path, solved) };
+        // Any line is a valid typing text, so a guess may have been someone's document.
+        let keeps_input = solved.is_guess || solved.has_empty_answer();
+        Ok((Draft { name, opposite, record, keeps_input }, body))
+    }
+
+    /// The job's snapshot, or else its claimed input. `None` if it has neither, or a writer.
+    fn open_bytes<'a>(
+        &self,
+        job: &Job,
+        folder: Arc<Folder>,
+        path: &'a InputPath,
+    ) -> Result<Option<Input<'a>>, Abort> {
+        let open =
+            |part| job.open(&folder, part).map_err(|error| Abort::from(Step::Read.failed(error)));
+        let opened = match open(Part::Snapshot)? {
+            Some(snapshot) => Some(snapshot),
+            None => match open(Part::Input)? {
+                Some((file, _)) if !job.is_at_rest(&self.inbox, &folder, &file)? => None,
+                claimed => claimed,
+            },
+        };
+        Ok(opened.map(|(file, stat)| Input { path, folder, file, stat }))
+    }
+}
+
+impl Job {
+    fn keep_in_memory(&self, revision: u32, solved: Arc<Solved>) -> Result<Progress, Abort> {
+        let mut state = self.state();
+        if state.note.revision != revision {
+            return Err(Abort::Changed);
+        }
+        state.solved = Some(solved);
+        drop(state);
+        Ok(Progress::Next(self.publishing_step().unwrap_or(JobStep::Read)))
+    }
+}
+
+/// Gives the bytes of a short result. Any other is on disk under `name` when this returns.
+fn save_body(body: &Body, folder: &Folder, name: &std::ffi::OsStr) -> io::Result<Option<Vec<u8>>> {
+    if !body.is_folder() && body.size() <= LONGEST_IN_NOTE {
+        let mut bytes = Vec::new();
+        return body.reader()?.read_to_end(&mut bytes).map(|_| Some(bytes));
+    } else if folder.free_bytes()?.is_some_and(|free| free / 2 < body.size()) {
+        return Err(io::ErrorKind::StorageFull.into());
+    }
+    folder.remove_tree(name)?;
+    let unflushed = Flusher::default().register(folder)?;
+    let file = body.write(folder, name, Some(&unflushed))?;
+    let unflushed = if body.is_folder() {
+        unflushed.finish_including()
+    } else {
+        unflushed.finish_writing(file)?
+    };
+    Flusher::flush_files(&[&unflushed]).into_iter().collect::<io::Result<()>>()?;
+    folder.flush().map(|()| None)
+}

@@ -1,0 +1,354 @@
+//! Claiming: once a job's name has lingered, its file and its marker move into the spool.
+//!
+//! The files of a group are checked, flushed together, renamed, and checked again, since an uploader
+//! may have replaced one in between. Such a file gets its name back. A job whose file has gone, or
+//! has other bytes, keeps its snapshot in place of it. A crash leaves the original under its name or
+//! beside the snapshot, and the claim goes on from either.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::archive::go_on;
+use super::job::{Job, Note, Part};
+use super::take::{Content, Taking};
+use super::{JobSteps, JobTask, Progress, spool_error};
+use crate::activity;
+use crate::error::Step;
+use crate::input::{Input, InputPath};
+use crate::pipeline::{Abort, Pool};
+use crate::sys::{
+    EntryKind, Flusher, Folder, Stamp, Tree, Unflushed, Writer, copy_with_holes, if_found, locked,
+    writer_of,
+};
+
+/// A job that can be claimed once `unflushed` is on disk.
+struct Claim {
+    job: Arc<Job>,
+    /// As it was when the file was checked.
+    note: Note,
+    /// The file under its name is its own.
+    has_original: bool,
+    unflushed: Vec<Unflushed>,
+}
+
+/// By folder and marker, the inputs that have it. A folder is listed once for a group.
+type MarkerUsers = BTreeMap<PathBuf, BTreeMap<OsString, HashSet<OsString>>>;
+
+impl JobSteps {
+    /// Each task says whether an upload under the job's name is still under way.
+    pub fn claim(&self, tasks: Vec<JobTask<bool>>) {
+        let (inbox, flusher, mut ready) =
+            (self.inbox.clone().cached(), Flusher::default(), Vec::new());
+        for JobTask { id, input: is_being_uploaded, reply } in tasks {
+            let checked = self.open_job(&inbox, id).and_then(|(job, folder)| {
+                let _activity = activity::begin(Step::Claim, job.path().as_path());
+                self.check(&inbox, (job, &folder), is_being_uploaded, &flusher)
+            });
+            match checked {
+                Ok(Some(claim)) => ready.push((claim, reply)),
+                Ok(None) => {
+                    let was_missing =
+                        self.spools.job(id).is_some_and(|job| job.state().was_missing);
+                    let wait = if was_missing {
+                        self.config.watch.settle.min(self.config.watch.linger)
+                    } else {
+                        Duration::ZERO
+                    };
+                    reply.send(Ok(Progress::NotYet(wait)));
+                }
+                Err(abort) => reply.send(Err(abort)),
+            }
+        }
+        let _activity = activity::begin(Step::FlushInput, self.inbox.root());
+        let writes = Vec::from_iter(ready.iter().flat_map(|(claim, _)| &claim.unflushed));
+        let mut flushed = Flusher::flush_files(&writes).into_iter();
+        let (mut users, mut changed_folders) = (MarkerUsers::new(), BTreeSet::new());
+        let claim_one = |(claim, _): &(Claim, _)| {
+            let (job, path) = (&claim.job, claim.job.path());
+            let _activity = activity::begin(Step::Claim, path.as_path());
+            let flushed = Vec::from_iter(flushed.by_ref().take(claim.unflushed.len()));
+            flushed
+                .into_iter()
+                .collect::<io::Result<()>>()
+                .map_err(|error| unflushable(job, error))?;
+            job.flush(&inbox)?;
+            changed_folders.extend([job.group.path().to_owned(), path.folder().to_owned()]);
+            self.move_in(&inbox, claim, &mut users)
+        };
+        let results: Vec<_> = ready.iter().map(claim_one).collect();
+        // Otherwise a power cut could bring back the name of a job that has been forgotten by then.
+        let flushed = Flusher::flush_moves(&inbox, &changed_folders).map_err(cannot_claim);
+        for ((_, reply), result) in ready.into_iter().zip(results) {
+            reply.send(flushed.clone().and(result));
+        }
+    }
+
+    /// `None` if the claim has to wait.
+    fn check(
+        &self,
+        inbox: &Tree,
+        (job, folder): (Arc<Job>, &Folder),
+        is_being_uploaded: bool,
+        flusher: &Flusher,
+    ) -> Result<Option<Claim>, Abort> {
+        let identity = job.state().note.stamp.identity;
+        let Some(in_use) = job.group.spool.try_use_file(identity) else { return Ok(None) };
+        let (path, mut originals) = (job.path(), Vec::new());
+        let is_moved = folder.stat(&job.name(Part::Input)).map_err(spool_error)?.is_some();
+        let input =
+            if is_moved { None } else { open_if_file(&self.inbox_folder(inbox, &path)?, &path)? };
+        match input {
+            Some(input) => {
+                let mut taking = Taking::for_claim(self, (inbox, &job), &input, in_use)?;
+                if taking.has_job() {
+                    let writer = writer_of(&input.file);
+                    if is_being_uploaded || writer == Writer::Present {
+                        return Ok(None);
+                    }
+                    let stamp_before = job.state().note.stamp;
+                    match taking.compare(&self.stop)? {
+                        Content::Longer => {
+                            return taking
+                                .finish(None, None, writer == Writer::Absent, &self.stop)
+                                .map(|()| None);
+                        }
+                        Content::Same if job.state().note.stamp != stamp_before => return Ok(None),
+                        Content::Same => {
+                            originals.push(input.file.try_clone().map_err(cannot_claim)?)
+                        }
+                        Content::Other => {}
+                    }
+                }
+            }
+            // It may have been renamed just now, and the daemon has yet to hear of that.
+            None if !is_moved && !std::mem::replace(&mut job.state().was_missing, true) => {
+                return Ok(None);
+            }
+            None => {}
+        }
+        let (note, has_original) = (job.note(), !originals.is_empty());
+        let snapshot = job.name(Part::Snapshot);
+        if let Some(original) = originals.pop_if(|_| job.state().keeps_snapshot) {
+            copy_with_holes(&original, folder, &job.name(Part::Copy), &|| go_on(&self.stop))
+                .and_then(|_| folder.rename(&job.name(Part::Copy), &snapshot))
+                .map_err(spool_error)?;
+        }
+        // What will be the only copy of the input is flushed, since its uploader may not have done so.
+        if originals.is_empty() {
+            originals.extend(job.open(folder, Part::Snapshot).map_err(spool_error)?.map(|it| it.0));
+        }
+        originals
+            .extend(job.open(folder, Part::MarkerSnapshot).map_err(spool_error)?.map(|it| it.0));
+        if let Some(marker) = note.marker.as_ref().filter(|_| has_original)
+            && let Some(marker) =
+                open_if_file(&self.inbox_folder(inbox, &path)?, &path.sibling(&marker.name))?
+        {
+            if writer_of(&marker.file) == Writer::Present {
+                return Ok(None);
+            }
+            originals.extend((marker.stat.size() > 0).then_some(marker.file));
+        }
+        let unflushed = originals.into_iter().map(|file| flusher.adopt(folder, file));
+        let unflushed =
+            unflushed.collect::<io::Result<_>>().map_err(|error| unflushable(&job, error))?;
+        Ok(Some(Claim { job, note, has_original, unflushed }))
+    }
+
+    fn move_in(
+        &self,
+        inbox: &Tree,
+        claim: &Claim,
+        users: &mut MarkerUsers,
+    ) -> Result<Progress, Abort> {
+        let Claim { job, note, has_original, .. } = claim;
+        let (spool, now) = (&job.group.spool, job.note());
+        let _one_at_a_time = locked(&spool.claiming);
+        let in_use = spool.try_use_file(note.stamp.identity);
+        if in_use.is_none()
+            || (&now.path, now.stamp, now.has_lost_file)
+                != (&note.path, note.stamp, note.has_lost_file)
+        {
+            return Ok(Progress::NOT_YET);
+        }
+        let (folder, path) = (job.folder(inbox)?, job.path());
+        let home = self.inbox_folder(inbox, &path)?;
+        let [input, snapshot] = [Part::Input, Part::Snapshot].map(|part| job.name(part));
+        let has_snapshot = folder.stat(&snapshot).map_err(spool_error)?.is_some();
+        let is_ours = |file: &std::fs::File| -> io::Result<bool> {
+            Ok(Stamp::of(file)?.matches(note.stamp, folder.is_local())
+                && writer_of(file) != Writer::Present)
+        };
+        let mut move_both = |home: &Folder| {
+            // The marker goes first: a producer that sees the file vanish may write the next marker.
+            if *has_original || has_snapshot {
+                self.claim_marker(claim, (home, &folder), &path, users)?;
+            }
+            if *has_original {
+                let named = if_found(home.open_file(path.name()))?;
+                let is_moved = named.map_or(Ok(false), |(file, _)| is_ours(&file))?
+                    && if_found(home.move_new(path.name(), &folder, &input))?.is_some();
+                return Ok(is_moved);
+            }
+            // There, a power cut can leave a renamed file under both its names.
+            if let Some(moved) =
+                folder.may_keep_both_names().then(|| folder.stat(&input)).transpose()?.flatten()
+                && home.stat(path.name())?.is_some_and(|named| named.is_same_file(&moved))
+            {
+                home.remove(path.name())?;
+            }
+            Ok(true)
+        };
+        let mut claim_all = || {
+            if !home.as_deref().map_or(Ok(!has_original), &mut move_both).map_err(cannot_claim)? {
+                return Ok(Progress::NOT_YET);
+            }
+            let moved = job.open(&folder, Part::Input).map_err(spool_error)?;
+            if moved.as_ref().is_some_and(|(file, _)| !is_ours(file).unwrap_or(false)) {
+                return self.give_back(&folder, &input, &path).map(|()| Progress::NOT_YET);
+            }
+            match (moved.is_some(), has_snapshot) {
+                (false, false) => return Ok(Progress::Forgotten),
+                (true, true) if !job.state().keeps_snapshot => folder.remove(&snapshot),
+                (_, true) => return keep_snapshot(inbox, job, &folder).map(|()| Progress::Claimed),
+                (true, false) => Ok(()),
+            }
+            .map(|()| Progress::Claimed)
+            .map_err(spool_error)
+        };
+        let progress = claim_all();
+        if matches!(progress, Ok(Progress::Claimed)) {
+            job.set_lingering(false);
+            users.get_mut(path.folder()).zip(note.marker.as_ref()).map(|(users, marker)| {
+                users.get_mut(&marker.name.0).map(|names| names.remove(path.name()))
+            });
+        } else if let Some((home, marker)) = home.zip(note.marker.as_ref()) {
+            // It fails if the marker was not moved, or the producer has written another.
+            _ = folder.move_new(&job.name(Part::Marker), &home, &marker.name);
+        }
+        if matches!(progress, Ok(Progress::Forgotten)) {
+            self.forget(inbox, job);
+        }
+        progress
+    }
+
+    /// A marker that several inputs share stays for the last of them. The others have their snapshots.
+    fn claim_marker(
+        &self,
+        Claim { job, note, has_original, .. }: &Claim,
+        (home, folder): (&Folder, &Folder),
+        path: &InputPath,
+        users: &mut MarkerUsers,
+    ) -> io::Result<()> {
+        let Some(marker) = &note.marker else { return Ok(()) };
+        let (name, claimed) = (&*marker.name, job.name(Part::Marker));
+        if folder.stat(&claimed)?.is_some() || !home.stat(name)?.is_some_and(|stat| stat.is_file())
+        {
+            return Ok(());
+        }
+        let stamp = Stamp::of(&home.open_file(name)?.0)?;
+        // Beside another file, a marker that has changed is that file's.
+        if !has_original && !stamp.matches(marker.stamp, home.is_local()) {
+            return Ok(());
+        }
+        if self.config.has_shared_markers() {
+            if !users.contains_key(path.folder()) {
+                users.insert(path.folder().to_owned(), self.list_marker_users(home, path)?);
+            }
+            let mut others = users[path.folder()].get(name).into_iter().flatten();
+            let is_there = |other: &OsString| home.stat(other).is_ok_and(|stat| stat.is_some());
+            if others.any(|other| other != path.name() && is_there(other)) {
+                return Ok(());
+            }
+        }
+        if if_found(home.move_new(name, folder, &claimed))?.is_some()
+            && !Stamp::of(&folder.open_file(&claimed)?.0)?.matches(stamp, home.is_local())
+        {
+            _ = folder.move_new(&claimed, home, name);
+        }
+        Ok(())
+    }
+
+    fn list_marker_users(
+        &self,
+        home: &Folder,
+        beside: &InputPath,
+    ) -> io::Result<BTreeMap<OsString, HashSet<OsString>>> {
+        let mut users = BTreeMap::<_, HashSet<_>>::new();
+        for entry in home.entries()? {
+            let (name, kind) = entry?;
+            let path = beside.sibling(&name);
+            if kind == EntryKind::File
+                && path.is_visible()
+                && self.rules.excludes_file(path.as_path()).is_none()
+            {
+                users
+                    .entry(self.config.marker_name(&name).unwrap_or_default())
+                    .or_default()
+                    .insert(name);
+            }
+        }
+        Ok(users)
+    }
+
+    /// For a file that was moved by mistake. If yet another has its name by now, it becomes a job.
+    pub fn give_back(&self, from: &Folder, hidden: &OsStr, path: &InputPath) -> Result<(), Abort> {
+        let home = self.inbox.make_folder(path.folder());
+        match home.and_then(|home| from.move_new(hidden, &home, path.name())) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                self.adopt(from, hidden, path)
+            }
+            moved => moved.map_err(cannot_claim),
+        }
+    }
+
+    /// The folder that a job's name lies in, unless that has gone.
+    fn inbox_folder(&self, inbox: &Tree, path: &InputPath) -> Result<Option<Arc<Folder>>, Abort> {
+        match inbox.folder(path.folder()).map_err(Abort::unreadable) {
+            Err(Abort::Gone) => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+}
+
+/// Makes the snapshot the job's input.
+fn keep_snapshot(inbox: &Tree, job: &Job, folder: &Folder) -> Result<(), Abort> {
+    let [input, snapshot] = [Part::Input, Part::Snapshot].map(|part| job.name(part));
+    folder.remove(&input).map_err(spool_error)?;
+    let stamp =
+        folder.open_file(&snapshot).and_then(|(file, _)| Stamp::of(&file)).map_err(spool_error)?;
+    job.update_file(inbox, |note| {
+        // The size stays that of the bytes which were answered.
+        (note.stamp, note.has_lost_file) = (Stamp { size: note.stamp.size, ..stamp }, true);
+    })?;
+    folder.rename(&snapshot, &input).map_err(spool_error)
+}
+
+/// Whatever else has the name is not opened.
+fn open_if_file<'a>(
+    home: &Option<Arc<Folder>>,
+    path: &'a InputPath,
+) -> Result<Option<Input<'a>>, Abort> {
+    let Some(home) = home else { return Ok(None) };
+    if !home.stat(path.name()).map_err(cannot_claim)?.is_some_and(|stat| stat.is_file()) {
+        return Ok(None);
+    }
+    match Input::open(home, path, Pool::Large) {
+        Err(Abort::Env(error)) => Err(error.into()),
+        opened => Ok(opened.ok()),
+    }
+}
+
+/// The kernel reports a failed write-back once, and the file then looks sound. So the next try keeps a
+/// fresh copy in place of it.
+fn unflushable(job: &Job, error: io::Error) -> Abort {
+    job.state().keeps_snapshot = true;
+    Step::FlushInput.failed(error).into()
+}
+
+fn cannot_claim(error: io::Error) -> Abort {
+    Step::Claim.failed(error).into()
+}

@@ -1,0 +1,155 @@
+//! A group: the folder and the file of notes that jobs share, so that a small job stays cheap.
+//!
+//! New jobs join the latest group until it is full. A group is removed with its last job, so its
+//! notes never need to be rewritten.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use super::job::{Note, Stage};
+use super::{Spool, spool_error};
+use crate::pipeline::Abort;
+use crate::raw_text::RawText;
+use crate::sys::{Folder, Tree, if_found, locked};
+
+const NOTES: &str = "notes.jsonl";
+/// No note comes near it.
+const LONGEST_LINE: u64 = 1 << 20;
+
+pub(super) struct Group {
+    /// The time at which it was made, in nanoseconds.
+    pub id: u64,
+    pub spool: Arc<Spool>,
+    /// Below the inbox.
+    path: PathBuf,
+    /// How many lines have been written, and how many of them are on disk. Those that an earlier run
+    /// wrote count as one.
+    written: AtomicU64,
+    flushed: Mutex<u64>,
+}
+
+/// The first line of the notes.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    outbox: RawText,
+}
+
+/// What a group's notes hold.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// The one that the daemon had when it made the group.
+    pub outbox: Option<PathBuf>,
+    /// The last of each job.
+    pub by_number: BTreeMap<u32, Note>,
+}
+
+impl Group {
+    pub fn new(spool: &Arc<Spool>, id: u64) -> Arc<Self> {
+        let (path, spool) = (spool.path().join(format!("{id:016x}")), Arc::clone(spool));
+        Arc::new(Self { id, spool, path, written: AtomicU64::new(1), flushed: Mutex::new(0) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn id_in(name: &OsStr) -> Option<u64> {
+        name.to_str()
+            .filter(|name| name.len() == 16)
+            .and_then(|it| u64::from_str_radix(it, 16).ok())
+    }
+
+    pub fn make(&self, inbox: &Tree, outbox: &Path) -> Result<(), Abort> {
+        let spool = inbox.folder(&self.spool.path()).map_err(spool_error)?;
+        let make = || spool.make_private_child(self.path.file_name().unwrap_or_default());
+        self.spool.with_reserve(inbox, false, make).map_err(spool_error)?;
+        self.append_line(inbox, &Header { outbox: RawText(outbox.into()) }, false).map(drop)
+    }
+
+    /// It fails as `Gone` if someone has removed it. A missing inbox may still come back.
+    pub fn folder(&self, inbox: &Tree) -> Result<Arc<Folder>, Abort> {
+        let found = if_found(inbox.folder(&self.path)).map_err(spool_error)?;
+        found.ok_or_else(|| inbox.folder(Path::new("")).map_or_else(spool_error, |_| Abort::Gone))
+    }
+
+    /// Returns the number to give to `flush`.
+    pub fn append(&self, inbox: &Tree, note: &Note) -> Result<u64, Abort> {
+        let frees_space = matches!(note.stage, Stage::Published { .. } | Stage::Forgotten);
+        self.append_line(inbox, note, frees_space)
+    }
+
+    fn append_line(
+        &self,
+        inbox: &Tree,
+        line: &impl Serialize,
+        frees_space: bool,
+    ) -> Result<u64, Abort> {
+        // The first line end closes a line that a full disk or a power cut has torn.
+        let mut bytes = b"\n".to_vec();
+        serde_json::to_writer(&mut bytes, line).map_err(|error| spool_error(error.into()))?;
+        let folder = self.folder(inbox)?;
+        let append = || folder.open_for_appending(NOTES.as_ref())?.write_all(&bytes);
+        self.spool.with_reserve(inbox, frees_space, append).map_err(spool_error)?;
+        Ok(self.written.fetch_add(1, Ordering::SeqCst) + 1)
+    }
+
+    /// Succeeds if so many lines are on disk.
+    pub fn flush(&self, inbox: &Tree, lines: u64) -> Result<(), Abort> {
+        let mut flushed = locked(&self.flushed);
+        if *flushed >= lines {
+            return Ok(());
+        }
+        let (written, folder) = (self.written.load(Ordering::SeqCst), self.folder(inbox)?);
+        let flush = || {
+            folder.open_for_appending(NOTES.as_ref())?.sync_data()?;
+            if *flushed == 0 {
+                folder.flush()?;
+                inbox.folder(&self.spool.path())?.flush()?;
+            }
+            Ok(())
+        };
+        flush().map_err(spool_error)?;
+        *flushed = written;
+        Ok(())
+    }
+
+    /// Passes over lines that are damaged. `owner` is the spool's, and nobody else's notes count.
+    pub fn read(folder: &Folder, owner: u32) -> io::Result<Notes> {
+        let (mut notes, mut line) = (Notes::default(), Vec::new());
+        let found = if_found(folder.open_file(NOTES.as_ref()))?;
+        let Some((file, _)) = found.filter(|(_, stat)| stat.is_file() && stat.owner() == owner)
+        else {
+            return Ok(notes);
+        };
+        let mut reader = BufReader::new(file);
+        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+            if let Some(note) = serde_json::from_slice(&line).ok().filter(Note::is_valid) {
+                notes.by_number.insert(note.number, note);
+            } else if let Ok(Header { outbox }) = serde_json::from_slice(&line) {
+                notes.outbox = Some(outbox.0.into());
+            }
+            line.clear();
+        }
+        Ok(notes)
+    }
+
+    /// For a group that has no job left. Only the notes and copies go, so an input never can.
+    pub fn remove(&self, inbox: &Tree) -> io::Result<()> {
+        let (folder, spool) = (inbox.folder(&self.path)?, inbox.folder(&self.spool.path())?);
+        // The notes must outlast the inputs: one that a power cut brought back would be answered again.
+        folder.flush()?;
+        for entry in folder.entries()? {
+            let (name, _) = entry?;
+            if name.as_encoded_bytes().contains(&b'.') {
+                folder.remove_tree(&name)?;
+            }
+        }
+        spool.remove_empty_child(self.path.file_name().unwrap_or_default())
+    }
+}

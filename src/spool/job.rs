@@ -1,0 +1,350 @@
+//! One job: the note that says how far it has got, and its files.
+//!
+//! A job has a number in its [`Group`], and its files there are named for that:
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `N.snapshot` | A copy of the input, until the claim |
+//! | `N` | The input, from the claim on |
+//! | `N.marker-snapshot`, `N.marker` | The same for its marker |
+//! | `N.result` | A program's result, unless it is short enough for the note |
+
+use std::ffi::OsString;
+use std::fmt;
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::group::Group;
+use super::{Disposal, JobStep, spool_error};
+use crate::engine::Solved;
+use crate::history::{Record, Subject};
+use crate::input::InputPath;
+use crate::outbox::ResultName;
+use crate::pipeline::Abort;
+use crate::raw_text::RawText;
+use crate::sys::{
+    Folder, Stamp, Stat, Tree, Version, Writer, hash_numbers, if_found, is_visible_name, locked,
+    writer_of,
+};
+
+/// Later jobs have greater ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct JobId {
+    pub group: u64,
+    pub number: u32,
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}-{:04}", self.group, self.number)
+    }
+}
+
+/// All that is known of a job after a restart. Each change is a new line in its group's notes, and
+/// the last line counts.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Note {
+    pub number: u32,
+    /// Its file's latest name, below the folder that holds the spool.
+    pub path: InputPath,
+    pub arrived: SystemTime,
+    /// Of the file whose bytes the job has.
+    pub stamp: Stamp,
+    /// Something showed that the file's writer had finished.
+    pub was_closed: bool,
+    /// Its file has gone or has been overwritten, so whatever has its name now is another job's.
+    pub has_lost_file: bool,
+    pub marker: Option<Marker>,
+    pub problem: Option<String>,
+    /// How often the job has started again because its upload went on.
+    pub revision: u32,
+    pub stage: Stage,
+    /// Results that it has published, or was about to. One is its own for as long as the stamp fits.
+    pub results: Vec<OwnResult>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Marker {
+    pub name: RawText,
+    pub stamp: Stamp,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage {
+    /// With the attempts of its program that have failed, and the time of the next.
+    Taken {
+        failed_attempts: u32,
+        not_before: Option<SystemTime>,
+    },
+    /// Its program has finished. With no bytes, the result is in `N.result`.
+    Answered {
+        draft: Box<Draft>,
+        bytes: Option<RawText>,
+    },
+    /// Its result is on disk. With a target, the input is about to move there.
+    Published {
+        record: Box<Record>,
+        keeps_input: bool,
+        target: Option<InputPath>,
+    },
+    Forgotten,
+}
+
+/// A result that is not published yet, apart from its bytes. No later config changes it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Draft {
+    pub name: ResultName,
+    /// The name that the opposite outcome would have had.
+    pub opposite: ResultName,
+    pub record: Record,
+    /// The result is no reason to delete the input.
+    pub keeps_input: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct OwnResult {
+    /// Below the outbox.
+    pub path: InputPath,
+    /// The name that it asked for.
+    pub wanted: ResultName,
+    pub stamp: Stamp,
+}
+
+impl Stage {
+    pub const START: Self = Self::Taken { failed_attempts: 0, not_before: None };
+}
+
+impl Note {
+    pub fn new(number: u32, path: InputPath, stat: &Stat, stamp: Stamp) -> Self {
+        Self {
+            number,
+            path,
+            arrived: stat.changed(),
+            stamp,
+            was_closed: false,
+            has_lost_file: false,
+            marker: None,
+            problem: None,
+            revision: 0,
+            stage: Stage::START,
+            results: Vec::new(),
+        }
+    }
+
+    /// Voids what has been done for the job, except that its result stays until the next replaces it.
+    pub fn start_again(&mut self) {
+        (self.revision, self.stage) = (self.revision.saturating_add(1), Stage::START);
+    }
+
+    /// Whether no path in it leads out of its folder. For a note that has been read from a file.
+    pub fn is_valid(&self) -> bool {
+        let stage_is_valid = match &self.stage {
+            Stage::Answered { draft, .. } => draft.name.is_valid() && draft.opposite.is_valid(),
+            Stage::Published { target, .. } => target.as_ref().is_none_or(InputPath::is_visible),
+            Stage::Taken { .. } | Stage::Forgotten => true,
+        };
+        stage_is_valid
+            && self.path.is_visible()
+            && self.marker.as_ref().is_none_or(|marker| is_visible_name(&marker.name))
+            && self.results.iter().all(|result| result.path.is_visible())
+    }
+
+    /// An input is deleted only on evidence.
+    pub fn disposal(&self, deletes: bool) -> Option<Disposal> {
+        let Stage::Published { record, keeps_input, .. } = &self.stage else { return None };
+        Some(match record.error {
+            Some(_) => Disposal::FailedFolder,
+            None if deletes && self.was_closed && !keeps_input => Disposal::Delete,
+            None => Disposal::Archive,
+        })
+    }
+}
+
+/// One of a job's files.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Input,
+    Snapshot,
+    Marker,
+    MarkerSnapshot,
+    Result,
+    /// A snapshot that is being made.
+    Copy,
+}
+
+impl Part {
+    pub fn name(self, number: u32) -> OsString {
+        let ending = match self {
+            Self::Input => "",
+            Self::Snapshot => ".snapshot",
+            Self::Marker => ".marker",
+            Self::MarkerSnapshot => ".marker-snapshot",
+            Self::Result => ".result",
+            Self::Copy => ".copy",
+        };
+        format!("{number}{ending}").into()
+    }
+}
+
+pub(super) struct Job {
+    pub id: JobId,
+    pub group: Arc<Group>,
+    state: Mutex<JobState>,
+}
+
+/// A job's note, and what a restart may forget.
+pub(super) struct JobState {
+    pub note: Note,
+    /// How many lines the group's notes had once this note was written.
+    line: u64,
+    /// The version of the lingering file that has been compared with the snapshot.
+    pub compared: Option<Version>,
+    /// An outcome that is not saved: a built-in solver's, or a program's for which there is no room.
+    pub solved: Option<Arc<Solved>>,
+    pub record: RecordState,
+    /// A claim has found nothing under its name.
+    pub was_missing: bool,
+    /// The original could not be flushed, so the snapshot stays in its place.
+    pub keeps_snapshot: bool,
+}
+
+/// What the history has of a job.
+#[derive(Clone, Copy)]
+pub(super) enum RecordState {
+    /// After a restart or an error, only the history can tell.
+    Unknown,
+    None,
+    Added {
+        revision: u32,
+        number: u64,
+    },
+}
+
+impl Job {
+    pub fn new(group: Arc<Group>, note: Note, record: RecordState) -> Arc<Self> {
+        let id = JobId { group: group.id, number: note.number };
+        let (compared, solved, was_missing, keeps_snapshot) = Default::default();
+        let state =
+            JobState { note, line: 1, compared, solved, record, was_missing, keeps_snapshot };
+        Arc::new(Self { id, group, state: Mutex::new(state) })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, JobState> {
+        locked(&self.state)
+    }
+
+    pub fn note(&self) -> Note {
+        self.state().note.clone()
+    }
+
+    /// Below the inbox.
+    pub fn path(&self) -> InputPath {
+        self.group.spool.below_inbox(&self.state().note.path)
+    }
+
+    pub fn name(&self, part: Part) -> OsString {
+        part.name(self.id.number)
+    }
+
+    /// What the history knows one revision of it by.
+    pub fn subject(&self, revision: u32) -> Subject {
+        Subject(hash_numbers([self.id.group, self.id.number.into(), revision.into()]))
+    }
+
+    /// Lists it among the jobs whose names are in the inbox, as its note is now, or takes it off.
+    pub fn set_lingering(&self, is_lingering: bool) {
+        let (identity, path) = {
+            let note = &self.state().note;
+            (note.stamp.identity, note.path.clone())
+        };
+        let lingering = &mut *self.group.spool.lingering();
+        if is_lingering {
+            lingering.by_identity.insert((identity, self.id));
+            lingering.by_path.insert((path, self.id));
+        } else {
+            lingering.by_identity.remove(&(identity, self.id));
+            lingering.by_path.remove(&(path, self.id));
+        }
+    }
+
+    /// `None` if it has no outcome yet.
+    pub fn publishing_step(&self) -> Option<JobStep> {
+        let state = self.state();
+        let is_large = match (&state.note.stage, &state.solved) {
+            (_, Some(solved)) => solved.output.is_some(),
+            (Stage::Answered { bytes, .. }, _) => bytes.is_none(),
+            (Stage::Published { .. }, _) => false,
+            (Stage::Taken { .. } | Stage::Forgotten, _) => return None,
+        };
+        Some(JobStep::Publish { is_large })
+    }
+
+    /// The folder that its files are in. It fails as `Gone` if someone has removed that.
+    pub fn folder(&self, inbox: &Tree) -> Result<Arc<Folder>, Abort> {
+        self.group.folder(inbox)
+    }
+
+    /// Changes its note, on disk first. It fails as `Changed` if the job has started again since
+    /// `revision`, so that a step which was under way then leaves no trace.
+    pub fn update(
+        &self,
+        inbox: &Tree,
+        revision: u32,
+        change: impl FnOnce(&mut Note),
+    ) -> Result<(), Abort> {
+        let mut state = self.state();
+        if state.note.revision != revision {
+            return Err(Abort::Changed);
+        }
+        let mut note = state.note.clone();
+        change(&mut note);
+        state.line = self.group.append(inbox, &note)?;
+        state
+            .solved
+            .take_if(|_| note.revision != revision || !matches!(note.stage, Stage::Taken { .. }));
+        state.note = note;
+        Ok(())
+    }
+
+    /// Like `update`, for the path or the stamp of a job that lingers. The caller has its file in use.
+    pub fn update_file(&self, inbox: &Tree, change: impl FnOnce(&mut Note)) -> Result<(), Abort> {
+        let revision = self.state().note.revision;
+        self.set_lingering(false);
+        let updated = self.update(inbox, revision, change);
+        self.set_lingering(true);
+        updated
+    }
+
+    /// Succeeds if its note is on disk. Jobs of one group share the flush.
+    pub fn flush(&self, inbox: &Tree) -> Result<(), Abort> {
+        let line = self.state().line;
+        self.group.flush(inbox, line)
+    }
+
+    /// Opens one of its files, if that is there.
+    pub fn open(&self, folder: &Folder, part: Part) -> io::Result<Option<(File, Stat)>> {
+        if_found(folder.open_file(&self.name(part)))
+    }
+
+    /// Whether its claimed input may be used: no writer has it open. Bytes in the spool change only
+    /// through a writer that could not be seen before the claim. If they have, the job starts again,
+    /// and this fails as `Changed`.
+    pub fn is_at_rest(&self, inbox: &Tree, folder: &Folder, file: &File) -> Result<bool, Abort> {
+        let Note { stamp: noted, revision, .. } = self.note();
+        let writer = writer_of(file);
+        let stamp = Stamp::of(file).map_err(spool_error)?;
+        if writer == Writer::Present || stamp.matches(noted, folder.is_local()) {
+            return Ok(writer != Writer::Present);
+        }
+        self.update(inbox, revision, |note| {
+            note.start_again();
+            (note.stamp, note.was_closed) = (stamp, writer == Writer::Absent);
+        })?;
+        Err(Abort::Changed)
+    }
+}

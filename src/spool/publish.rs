@@ -1,0 +1,296 @@
+//! Giving jobs their results and their records, a group at a time.
+//!
+//! 1. Each result gets a name, and is written under a hidden one.
+//! 2. The job notes that name with the result's stamp, and the notes are flushed.
+//! 3. The results are committed: flushed, renamed, and their folders flushed.
+//! 4. The job notes that it is published, and its record goes into the history.
+//!
+//! After a crash before step 4, a result with the noted stamp is the job's own, and is replaced. So a
+//! crash gives no second number, and no job touches another's result.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::job::{Draft, Job, Note, OwnResult, Part, RecordState, Stage};
+use super::{JobStep, JobSteps, JobTask, Progress, spool_error};
+use crate::activity;
+use crate::error::Step;
+use crate::history::Record;
+use crate::input::{After, InputPath};
+use crate::outbox::{Body, Claimant, Existing, Staged, Target};
+use crate::pipeline::{Abort, Pool, commit};
+use crate::sys::{Flusher, Folder, Stamp, Stat, Tree, Unflushed, if_found};
+use crate::text::spell_path;
+
+/// A job that starts again and again is looked for in the history under this many revisions.
+const REVISIONS_LOOKED_FOR: u32 = 1000;
+
+/// What the jobs of one group share while their results are staged.
+struct Staging {
+    inbox: Tree,
+    outbox: Tree,
+    flusher: Flusher,
+    /// The folders of the outbox that are known to be no results.
+    folders: HashSet<PathBuf>,
+    /// The paths that the results so far are about to get.
+    reserved: HashSet<PathBuf>,
+}
+
+/// A job whose result is about to be committed.
+struct Pending {
+    revision: u32,
+    draft: Draft,
+    result: OwnResult,
+    snapshot: Option<Unflushed>,
+}
+
+impl JobSteps {
+    pub fn publish(&self, tasks: Vec<JobTask>) {
+        let [inbox, outbox] =
+            [&self.inbox, &self.writer.outbox.tree].map(|tree| tree.clone().cached());
+        let (flusher, folders, reserved) = Default::default();
+        let mut staging = Staging { inbox, outbox, flusher, folders, reserved };
+        let (mut published, mut staged) = (Vec::new(), Vec::new());
+        for JobTask { id, reply, .. } in tasks {
+            match self.open_job(&staging.inbox, id) {
+                Ok((job, _)) if matches!(job.state().note.stage, Stage::Published { .. }) => {
+                    published.push((job, reply, false));
+                }
+                Ok((job, folder)) => match self.stage(&mut staging, &job, &folder) {
+                    Ok(Some((result, pending))) => staged.push((result, (job, reply, pending))),
+                    other => reply.send(other.map(|_| Progress::Next(JobStep::Read))),
+                },
+                Err(abort) => reply.send(Err(abort)),
+            }
+        }
+
+        let (inbox, _activity) =
+            (&staging.inbox, activity::begin(Step::FlushInput, self.inbox.root()));
+        // The claim flushes each input for good, and deals with any error.
+        Flusher::flush_files(&Vec::from_iter(
+            staged.iter().filter_map(|(_, it)| it.2.snapshot.as_ref()),
+        ));
+        let (mut results, mut waiting) = (Vec::new(), Vec::new());
+        for (result, (job, reply, pending)) in staged {
+            match job.flush(inbox) {
+                Ok(()) => {
+                    results.push(result);
+                    waiting.push((job, reply, pending));
+                }
+                Err(abort) => reply.send(Err(abort)),
+            }
+        }
+        for ((job, reply, pending), committed) in waiting.into_iter().zip(commit(results)) {
+            match committed.and_then(|()| self.note_published(&staging, &job, pending)) {
+                Ok(()) => published.push((job, reply, true)),
+                Err(abort) => reply.send(Err(abort)),
+            }
+        }
+
+        // Retiring tries again, and reports any error.
+        _ = self.record(&Vec::from_iter(published.iter().map(|(job, ..)| job)));
+        for (job, reply, is_new) in published {
+            let note = job.note();
+            reply.send(Ok(match (note.disposal(self.config.after == After::Delete), note.stage) {
+                (Some(disposal), Stage::Published { record, .. }) => {
+                    Progress::Published(is_new.then_some(record), disposal)
+                }
+                _ => Progress::Next(JobStep::Read),
+            }));
+        }
+    }
+
+    /// `None` if the job has no outcome, because it has started again.
+    fn stage(
+        &self,
+        staging: &mut Staging,
+        job: &Job,
+        folder: &Folder,
+    ) -> Result<Option<(Staged, Pending)>, Abort> {
+        let (path, state) = (job.path(), job.state());
+        let (note, solved) = (state.note.clone(), state.solved.clone());
+        drop(state);
+        let _activity = activity::begin(Step::Write, path.as_path());
+        let (mut draft, body) = match (&solved, &note.stage) {
+            (Some(solved), _) => self.draft(job, &path, solved).map_err(cannot_write)?,
+            (_, Stage::Answered { draft, bytes: Some(bytes) }) => {
+                ((**draft).clone(), Body::Bytes(bytes.as_encoded_bytes().into()))
+            }
+            (_, Stage::Answered { draft, bytes: None }) => {
+                let saved = Body::open(folder, &job.name(Part::Result)).map_err(spool_error)?;
+                ((**draft).clone(), saved)
+            }
+            _ => return Ok(None),
+        };
+        let (staged, results) =
+            self.write(staging, (&path, &note), &draft, &body).map_err(cannot_write)?;
+        let result = results[0].clone();
+        job.update(&staging.inbox, note.revision, |note| note.results = results)?;
+        let full_path = self.config.outbox.join(result.path.as_path());
+        (draft.record.result, draft.record.result_bytes) =
+            (Some(spell_path(&full_path)), Some(body.size()));
+        draft.record.input = path.clone();
+        // So that a power cut cannot leave a result without its input. A large one would delay the answer.
+        let is_small = Pool::for_size(note.stamp.size) == Pool::Small;
+        let snapshot = job.open(folder, Part::Snapshot).ok().flatten().filter(|_| is_small);
+        let snapshot = snapshot.and_then(|(file, _)| staging.flusher.adopt(folder, file).ok());
+        Ok(Some((staged, Pending { revision: note.revision, draft, result, snapshot })))
+    }
+
+    /// Writes a result under a hidden name. Gives the job's results: this one, then any that it replaces.
+    fn write(
+        &self,
+        staging: &mut Staging,
+        (path, note): (&InputPath, &Note),
+        draft: &Draft,
+        body: &Body,
+    ) -> io::Result<(Staged, Vec<OwnResult>)> {
+        let outbox = &self.writer.outbox;
+        let (folder, folder_path) = (self.results_folder(staging, path.folder())?, path.folder());
+        let place = (&*folder, folder_path);
+        let mut own = None;
+        for earlier in &note.results {
+            match find_own(&staging.outbox, earlier)? {
+                Some((_, stat))
+                    if (earlier.path.folder(), &earlier.wanted) == (folder_path, &draft.name) =>
+                {
+                    own = Some((earlier, stat));
+                }
+                Some((its_folder, _)) => {
+                    self.writer.remove_result(&its_folder, earlier.path.name())?
+                }
+                None => {}
+            }
+        }
+        let target = match own {
+            Some((earlier, stat)) => {
+                Target { name: earlier.path.name().into(), occupant: Some(stat) }
+            }
+            None => {
+                let is_reserved =
+                    &|name: &OsStr| staging.reserved.contains(&folder_path.join(name));
+                let claimant = Claimant::Job { input: path.name(), is_reserved };
+                outbox.resolve_name(place, &draft.name, claimant)?.map_err(io::Error::other)?
+            }
+        };
+        let opposite = match outbox.style.existing {
+            Some(Existing::Replace) => outbox.own_result(place, &draft.opposite, path.name())?,
+            _ => None,
+        };
+        let result_path = folder_path.join(&target.name);
+        let (staged, stamp) = self.writer.stage_for_job(place, path, (target, opposite), body)?;
+        let result =
+            OwnResult { path: InputPath::new(&result_path), wanted: draft.name.clone(), stamp };
+        staging.reserved.insert(result_path);
+        Ok((staged, [result].into_iter().chain(own.map(|(earlier, _)| earlier.clone())).collect()))
+    }
+
+    fn results_folder(&self, staging: &mut Staging, path: &Path) -> io::Result<Arc<Folder>> {
+        let outbox = &self.writer.outbox;
+        if staging.folders.contains(path) {
+            match if_found(staging.outbox.folder(path))? {
+                Some(folder) if outbox.tree.leads_to(path, &folder) => return Ok(folder),
+                // A consumer has taken the whole folder since it was opened.
+                _ => {
+                    (staging.outbox, staging.folders) =
+                        (outbox.tree.clone().cached(), HashSet::new())
+                }
+            }
+        }
+        outbox
+            .make_folder_for_jobs(&staging.outbox, path)
+            .inspect(|_| _ = staging.folders.insert(path.into()))
+    }
+
+    fn note_published(&self, staging: &Staging, job: &Job, pending: Pending) -> Result<(), Abort> {
+        let Pending { revision, draft: Draft { record, keeps_input, .. }, mut result, .. } =
+            pending;
+        // A share may set the mtime only when the file is closed.
+        if let Ok(folder) = staging.outbox.folder(result.path.folder())
+            && !folder.is_local()
+            && let Ok(stamp) = folder.open_file(result.path.name()).and_then(|it| Stamp::of(&it.0))
+            && (stamp.identity, stamp.size) == (result.stamp.identity, result.stamp.size)
+        {
+            result.stamp = stamp;
+        }
+        let stage = Stage::Published { record: Box::new(record), keeps_input, target: None };
+        job.update(&staging.inbox, revision, |note| {
+            (note.stage, note.results) = (stage, vec![result])
+        })
+    }
+
+    /// Adds the records that the history lacks of these published jobs, in this order.
+    pub(super) fn record(&self, jobs: &[&Arc<Job>]) -> Result<(), Abort> {
+        if !self.history.is_on() {
+            return Ok(());
+        }
+        self.look_up_records(jobs).map_err(|error| Step::WriteHistory.failed(error))?;
+        let lacks = |job: &&Arc<Job>| {
+            let state = job.state();
+            let Stage::Published { record, .. } = &state.note.stage else { return None };
+            let replaces = match state.record {
+                RecordState::Added { revision, .. } if revision == state.note.revision => {
+                    return None;
+                }
+                RecordState::Added { number, .. } => Some(number),
+                RecordState::None | RecordState::Unknown => None,
+            };
+            Some((Arc::clone(job), state.note.revision, replaces, Record::clone(record)))
+        };
+        let mut lacking: Vec<_> = jobs.iter().filter_map(lacks).collect();
+        if lacking.is_empty() {
+            return Ok(());
+        } else if let Some(error) = self.history.last_error().filter(|_| self.history.is_full()) {
+            return Err(error.into());
+        }
+        let records = lacking
+            .iter_mut()
+            .map(|(job, revision, replaces, record)| (job.subject(*revision), *replaces, record));
+        for (number, (job, revision, ..)) in (self.history.add(records)..).zip(&lacking) {
+            job.state().record = RecordState::Added { revision: *revision, number };
+        }
+        Ok(())
+    }
+
+    /// A crash may have come before or after a job's record was written.
+    fn look_up_records(&self, jobs: &[&Arc<Job>]) -> io::Result<()> {
+        let revisions = |job: &Job| {
+            let latest = job.state().note.revision;
+            latest.saturating_sub(REVISIONS_LOOKED_FOR)..=latest
+        };
+        let unknown: Vec<_> =
+            jobs.iter().filter(|job| matches!(job.state().record, RecordState::Unknown)).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        let _activity = activity::begin(Step::WriteHistory, &self.config.outbox);
+        let subjects =
+            unknown.iter().flat_map(|job| revisions(job).map(|revision| job.subject(revision)));
+        let found = self.history.find(&subjects.collect())?;
+        for job in unknown {
+            let added = |revision| {
+                Some(RecordState::Added { revision, number: *found.get(&job.subject(revision))? })
+            };
+            let record = revisions(job).rev().find_map(added).unwrap_or(RecordState::None);
+            job.state().record = record;
+        }
+        Ok(())
+    }
+}
+
+/// A result that a job has noted, if it is still there and no other has taken its name.
+fn find_own(outbox: &Tree, result: &OwnResult) -> io::Result<Option<(Arc<Folder>, Stat)>> {
+    let Some(folder) = if_found(outbox.folder(Path::new(result.path.folder())))? else {
+        return Ok(None);
+    };
+    let Ok((file, stat)) = folder.open_file(result.path.name()) else { return Ok(None) };
+    let is_own = Stamp::of(&file)?.matches(result.stamp, folder.is_local());
+    Ok(is_own.then_some((folder, stat)))
+}
+
+fn cannot_write(error: io::Error) -> Abort {
+    Step::Write.failed(error).into()
+}

@@ -1,0 +1,381 @@
+//! Retiring published jobs, a group at a time: each input is archived or deleted exactly once, and
+//! the job is forgotten.
+//!
+//! 1. The job has its record, and its input is still as it was answered.
+//! 2. Its folder in the inbox is pruned, if that is asked for.
+//! 3. It gets a free name in the archive. To another mount, it is copied there under a hidden name.
+//! 4. The copies are flushed, the job notes the name, and the history is told of it and flushed.
+//! 5. The marker and the input, or their copies, are renamed, and the archive is flushed.
+//! 6. What is left in the spool is removed, and the job is forgotten.
+//!
+//! After a crash, an input has arrived if it is no longer in the spool, or if the noted name holds
+//! its bytes and its hidden copy has gone. Any other starts at step 1 again.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::job::{Job, Part, RecordState, Stage};
+use super::{ArchiveDir, Disposal, JobStep, JobSteps, JobTask, Progress, spool_error};
+use crate::activity;
+use crate::error::Step;
+use crate::input::{After, InputPath};
+use crate::pipeline::{Abort, Reply};
+use crate::sys::{Flusher, Folder, Stat, Tree, Unflushed, first_free_name, if_found, numbered};
+
+/// What the jobs of one group share.
+struct Retiring<'a> {
+    inbox: Tree,
+    /// `None` if the inputs are deleted.
+    archive: Option<ArchiveDir>,
+    steps: &'a JobSteps,
+    flusher: Flusher,
+    /// For each folder of the inbox, the path of the one that mirrors it.
+    folders: HashMap<PathBuf, PathBuf>,
+    /// The paths that the inputs so far are about to get.
+    reserved: HashSet<PathBuf>,
+    pruned: HashSet<PathBuf>,
+}
+
+/// A job on its way out.
+struct Leaving {
+    job: Arc<Job>,
+    revision: u32,
+    /// Below the archive. `None` if the input is deleted, or has arrived already.
+    target: Option<InputPath>,
+    /// The marker comes first, so that `retry` never finds the input without it.
+    moves: Vec<Move>,
+}
+
+struct Move {
+    part: Part,
+    name: OsString,
+    /// The hidden name of its copy, if the archive is on another mount.
+    copy: Option<(OsString, Unflushed)>,
+}
+
+impl JobSteps {
+    /// All tasks have the same disposal.
+    pub fn retire(&self, tasks: Vec<JobTask<Disposal>>) {
+        let Some(disposal) = tasks.first().map(|task| task.input) else { return };
+        let archive = match disposal {
+            Disposal::Archive => Some(self.archive.cached()),
+            Disposal::FailedFolder => Some(self.failed.cached()),
+            Disposal::Delete => None,
+        };
+        let (inbox, (flusher, folders, reserved, pruned)) =
+            (self.inbox.clone().cached(), Default::default());
+        let mut retiring =
+            Retiring { inbox, archive, steps: self, flusher, folders, reserved, pruned };
+        let mut group = Vec::new();
+        for JobTask { id, reply, .. } in tasks {
+            match self.open_job(&retiring.inbox, id) {
+                Ok((job, _)) => group.push((job, reply)),
+                Err(abort) => reply.send(Err(abort)),
+            }
+        }
+        let recorded = self.record(&Vec::from_iter(group.iter().map(|(job, _)| job)));
+        let mut leaving = Vec::new();
+        for (job, reply) in group {
+            match recorded.clone().and_then(|()| retiring.prepare(job, disposal)) {
+                Ok(Ok(prepared)) => leaving.push((prepared, reply)),
+                Ok(Err(progress)) => reply.send(Ok(progress)),
+                Err(abort) => reply.send(Err(abort)),
+            }
+        }
+        retiring.finish(leaving);
+    }
+}
+
+impl Retiring<'_> {
+    /// Steps 1 to 3. The inner error is what the job has to do first.
+    fn prepare(
+        &mut self,
+        job: Arc<Job>,
+        disposal: Disposal,
+    ) -> Result<Result<Leaving, Progress>, Abort> {
+        let (note, path, folder) = (job.note(), job.path(), job.folder(&self.inbox)?);
+        let _activity = activity::begin(Step::Retire, path.as_path());
+        let (Stage::Published { target, .. }, Some(due)) =
+            (&note.stage, note.disposal(self.steps.config.after == After::Delete))
+        else {
+            return Ok(Err(Progress::Next(JobStep::Read)));
+        };
+        if due != disposal {
+            return Ok(Err(Progress::Next(JobStep::Retire(due))));
+        }
+        let input = job.open(&folder, Part::Input).map_err(spool_error)?.map(|(file, _)| file);
+        if input.as_ref().map(|file| job.is_at_rest(&self.inbox, &folder, file)).transpose()?
+            == Some(false)
+        {
+            return Ok(Err(Progress::NOT_YET));
+        }
+        if self.pruned.insert(path.folder().to_owned()) {
+            self.steps.prune(&path);
+        }
+        let mut leaving = Leaving { job, revision: note.revision, target: None, moves: Vec::new() };
+        let Some((archive, input)) = self.archive.clone().zip(input) else {
+            return Ok(Ok(leaving));
+        };
+        if let Some(target) = target {
+            if has_arrived(
+                &archive,
+                target,
+                (&folder, &input),
+                &copy_name(&leaving.job, Part::Input),
+            )
+            .map_err(cannot_retire)?
+            {
+                return Ok(Ok(leaving));
+            }
+            // Before its hidden copy is made anew, which would look as if it had been renamed.
+            self.note_target(&leaving)?;
+            leaving.job.flush(&self.inbox)?;
+        }
+        let planned = self.plan(&archive, &mut leaving, (&folder, &input), &path);
+        planned.map_err(|error| {
+            if self.steps.stop.is_raised() { Abort::Cancelled } else { cannot_retire(error) }
+        })?;
+        Ok(Ok(leaving))
+    }
+
+    fn plan(
+        &mut self,
+        archive: &ArchiveDir,
+        leaving: &mut Leaving,
+        (folder, input): (&Folder, &File),
+        path: &InputPath,
+    ) -> io::Result<()> {
+        let (job, config) = (&leaving.job, &self.steps.config);
+        let to = match self.folders.get(path.folder()) {
+            Some(known) => archive.open(known)?,
+            None => archive.make_mirror(path.folder())?,
+        };
+        self.folders.insert(path.folder().to_owned(), to.path.clone());
+        // An empty marker says nothing that its file does not.
+        let mut marker = None;
+        for part in [Part::Marker, Part::MarkerSnapshot]
+            .into_iter()
+            .filter(|_| job.state().note.marker.is_some())
+        {
+            if let Some((file, stat)) = job.open(folder, part)? {
+                marker = (stat.size() > 0).then_some((part, file));
+                break;
+            }
+        }
+        let marker_name = |name: &OsStr| {
+            // The config may no longer have markers.
+            let marker = config
+                .marker_name(name)
+                .unwrap_or_else(|| OsString::from_iter([name, ".marker".as_ref()]));
+            numbered(&marker, 0, to.folder.name_limit_for(&marker))
+        };
+        let is_in_use = |name: &OsStr| {
+            io::Result::Ok(
+                self.reserved.contains(&to.path.join(name)) || to.folder.stat(name)?.is_some(),
+            )
+        };
+        // A marker is named for its file, so both names must be free. Equal markers can share one.
+        let is_taken = |name: &OsStr| match &marker {
+            _ if is_in_use(name)? => Ok(true),
+            Some((_, file)) if to.folder.stat(&marker_name(name))?.is_some() => {
+                Ok(!to.holds_copy(&marker_name(name), file)?)
+            }
+            _ => Ok(false),
+        };
+        let name = first_free_name(&to.folder, path.name(), is_taken)?;
+        let parts = marker.as_ref().map(|(part, file)| (*part, file, marker_name(&name)));
+        for (part, file, name) in parts.into_iter().chain([(Part::Input, input, name.clone())]) {
+            let mut copy = None;
+            if !folder.can_move_to(&to.folder)? {
+                let hidden = copy_name(job, part);
+                to.check_name(&name)?;
+                copy = Some((
+                    hidden.clone(),
+                    to.copy_in(file, &hidden, &self.flusher, &self.steps.stop)?,
+                ));
+            }
+            leaving.moves.push(Move { part, name, copy });
+        }
+        self.reserved.insert(to.path.join(&name));
+        leaving.target = Some(InputPath::new(to.path.join(name)));
+        Ok(())
+    }
+
+    /// Steps 4 to 6. A job that fails one is left out of the rest.
+    fn finish(&self, mut group: Vec<(Leaving, Reply<Progress>)>) {
+        let (history, inbox) = (&self.steps.history, &self.inbox);
+        let root =
+            self.archive.as_ref().map_or_else(|| inbox.root().to_owned(), ArchiveDir::full_path);
+        let _activity = activity::begin(Step::Retire, &root);
+        let copies =
+            |leaving: &Leaving| leaving.moves.iter().filter(|it| it.copy.is_some()).count();
+        let writes = group
+            .iter()
+            .flat_map(|(leaving, _)| &leaving.moves)
+            .filter_map(|it| Some(&it.copy.as_ref()?.1));
+        let mut flushed = Flusher::flush_files(&Vec::from_iter(writes)).into_iter();
+        let copies_are_named =
+            self.flush_archive(group.iter().map(|it| &it.0).filter(|it| copies(it) > 0));
+        retain(&mut group, |leaving| {
+            let flushed = Vec::from_iter(flushed.by_ref().take(copies(leaving)));
+            flushed.into_iter().collect::<io::Result<()>>().map_err(cannot_retire)?;
+            copies_are_named.clone()?;
+            leaving.target.as_ref().map_or(Ok(()), |_| self.note_target(leaving))
+        });
+        retain(
+            &mut group,
+            |leaving| if copies(leaving) > 0 { leaving.job.flush(inbox) } else { Ok(()) },
+        );
+
+        self.tell_history(group.iter().map(|it| &it.0), true);
+        let recorded = if history.is_on() { history.flush() } else { Ok(()) };
+        retain(&mut group, |leaving| {
+            let moved = recorded.clone().map_err(Abort::from).and_then(|()| self.rename(leaving));
+            if moved.is_err() {
+                self.tell_history([leaving].into_iter(), false);
+            }
+            if recorded.is_err() && history.last_error().is_none() {
+                leaving.job.state().record = RecordState::Unknown;
+            }
+            moved
+        });
+
+        let groups = BTreeSet::from_iter(
+            group.iter().map(|(leaving, _)| leaving.job.group.path().to_owned()),
+        );
+        let has_renamed = group.iter().any(|(leaving, _)| leaving.moves.len() > copies(leaving));
+        let renames_are_flushed =
+            if has_renamed { Flusher::flush_moves(inbox, &groups) } else { Ok(()) };
+        let arrived = renames_are_flushed
+            .map_err(cannot_retire)
+            .and_then(|()| self.flush_archive(group.iter().map(|it| &it.0)));
+        retain(&mut group, |Leaving { job, moves, .. }| {
+            arrived.clone()?;
+            let (folder, has_marker) = (job.folder(inbox)?, job.state().note.marker.is_some());
+            let markers = [Part::Marker, Part::MarkerSnapshot].into_iter().filter(|_| has_marker);
+            let is_left = moves.last().is_none_or(|input| input.copy.is_some());
+            let mut parts = markers.chain([Part::Result]).chain(is_left.then_some(Part::Input));
+            parts.try_for_each(|part| folder.remove_tree(&job.name(part))).map_err(spool_error)
+        });
+        // An input that a power cut brought back must still have its note.
+        let has_removed = group.iter().any(|(leaving, _)| leaving.moves.len() == copies(leaving));
+        let removed = if has_removed {
+            Flusher::flush_moves(inbox, &groups).map_err(spool_error)
+        } else {
+            Ok(())
+        };
+        for (leaving, reply) in group {
+            let forget = |()| self.steps.forget(inbox, &leaving.job);
+            reply.send(removed.clone().map(forget).map(|()| Progress::Forgotten));
+        }
+    }
+
+    fn note_target(&self, Leaving { job, revision, target, .. }: &Leaving) -> Result<(), Abort> {
+        job.update(&self.inbox, *revision, |note| {
+            if let Stage::Published { target: noted, .. } = &mut note.stage {
+                noted.clone_from(target);
+            }
+        })
+    }
+
+    /// Tells where these inputs are about to go, or that they have not.
+    fn tell_history<'a>(&self, group: impl Iterator<Item = &'a Leaving>, are_going: bool) {
+        let Some(root) = self.archive.as_ref().map(ArchiveDir::full_path) else { return };
+        let moves = group.filter_map(|Leaving { job, revision, target, .. }| {
+            let RecordState::Added { number, .. } = job.state().record else { return None };
+            let target = root.join(target.as_ref()?.as_path());
+            Some((number, job.subject(*revision), are_going.then_some(target)))
+        });
+        let moves = Vec::from_iter(moves);
+        if self.steps.history.is_on() && !moves.is_empty() {
+            self.steps.history.note_moves(moves.into_iter());
+        }
+    }
+
+    fn rename(&self, Leaving { job, target, moves, .. }: &Leaving) -> Result<(), Abort> {
+        let Some((archive, target)) = self.archive.as_ref().zip(target.as_ref()) else {
+            return Ok(());
+        };
+        activity::note_progress();
+        let (folder, to) =
+            (job.folder(&self.inbox)?, archive.open(target.folder()).map_err(cannot_retire)?);
+        for (index, Move { part, name, copy }) in moves.iter().enumerate() {
+            let (from, from_name) = match copy {
+                Some((hidden, _)) => (&to.folder, hidden.clone()),
+                None => (&folder, job.name(*part)),
+            };
+            match from.move_new(&from_name, &to.folder, name) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                    let is_marker = index + 1 < moves.len();
+                    let is_equal = || to.holds_copy(name, &from.open_file(&from_name)?.0);
+                    if !is_marker || !is_equal().map_err(cannot_retire)? {
+                        return Err(Abort::NameTaken);
+                    }
+                    from.remove(&from_name)
+                }
+                moved => moved,
+            }
+            .map_err(cannot_retire)?;
+        }
+        Ok(())
+    }
+
+    fn flush_archive<'a>(&self, group: impl Iterator<Item = &'a Leaving>) -> Result<(), Abort> {
+        let folders = BTreeSet::from_iter(
+            group.filter_map(|leaving| Some(leaving.target.as_ref()?.folder())),
+        );
+        self.archive
+            .as_ref()
+            .map_or(Ok(()), |archive| archive.flush(folders))
+            .map_err(cannot_retire)
+    }
+}
+
+/// Ends the jobs for which `step` fails.
+fn retain(
+    group: &mut Vec<(Leaving, Reply<Progress>)>,
+    mut step: impl FnMut(&Leaving) -> Result<(), Abort>,
+) {
+    for (leaving, reply) in std::mem::take(group) {
+        match step(&leaving) {
+            Ok(()) => group.push((leaving, reply)),
+            Err(abort) => reply.send(Err(abort)),
+        }
+    }
+}
+
+/// Whether an input reached its target just before a crash. If so, that is on disk when this returns.
+fn has_arrived(
+    archive: &ArchiveDir,
+    target: &InputPath,
+    (from, input): (&Folder, &File),
+    hidden: &OsStr,
+) -> io::Result<bool> {
+    let Some(to) = if_found(archive.open(target.folder()))? else { return Ok(false) };
+    let Some(found) = to.folder.stat(target.name())? else { return Ok(false) };
+
+    // A crash can leave both names of a rename, or come between a link and its unlink.
+    let has_arrived = found.is_same_file(&Stat::of(input)?)
+        || (!from.can_move_to(&to.folder)?
+            && to.folder.stat(hidden)?.is_none_or(|copy| copy.is_same_file(&found))
+            && to.holds_copy(target.name(), input)?);
+    if has_arrived {
+        to.folder.remove(hidden)?;
+        archive.flush([target.folder()])?;
+    }
+    Ok(has_arrived)
+}
+
+/// The same after a crash, and no other writer's.
+fn copy_name(job: &Job, part: Part) -> OsString {
+    let ending = if matches!(part, Part::Input) { "" } else { "-marker" };
+    format!(".dropsolve-copy-{}{ending}", job.id).into()
+}
+
+fn cannot_retire(error: io::Error) -> Abort {
+    Step::Retire.failed(error).into()
+}

@@ -1,0 +1,312 @@
+//! Taking a finished file: it becomes a job, unless it is the file of one whose name still lingers.
+//!
+//! | The lingering file | Is |
+//! |---|---|
+//! | gets other times, another mode or another name, or the same bytes again | the same job |
+//! | begins with the bytes that were taken, and has more | the same job, which starts again |
+//! | has any other bytes, or is another file | a new job. The old one goes on from its snapshot |
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::archive::go_on;
+use super::folders::{FileInUse, is_full};
+use super::job::{Job, Marker, Note, Part};
+use super::{JobId, JobNews, JobStep, JobSteps, Spool, spool_error};
+use crate::cancel::Cancel;
+use crate::engine::InputReader;
+use crate::input::{Input, MarkerFile};
+use crate::pipeline::{Abort, Reading};
+use crate::raw_text::RawText;
+use crate::sys::{Folder, Stamp, Stat, Tree, begins_with, copy_with_holes};
+
+/// A snapshot must leave this much free, and its own size again, for uploads and for notes.
+const SPARE_BYTES: u64 = 1 << 20;
+/// Of the jobs that are hard links to one file, so many are asked whether they were renamed.
+const MOST_LINKS: usize = 64;
+const FIRST_ID: JobId = JobId { group: 0, number: 0 };
+
+/// A file in the inbox that no other thread can take or claim meanwhile.
+pub(crate) struct Taking<'a> {
+    steps: &'a JobSteps,
+    inbox: &'a Tree,
+    spool: Arc<Spool>,
+    input: &'a Input<'a>,
+    stamp: Stamp,
+    /// The job whose name lingers in this file.
+    job: Option<Arc<Job>>,
+    _in_use: FileInUse,
+}
+
+/// What a lingering file holds, compared with its job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Content {
+    Same,
+    Longer,
+    /// It has no job, or none any more.
+    Other,
+}
+
+impl<'a> Taking<'a> {
+    /// Finds the file's job, if it has one, and follows a rename.
+    pub fn begin(
+        steps: &'a JobSteps,
+        (inbox, spool): (&'a Tree, Arc<Spool>),
+        input: &'a Input<'a>,
+    ) -> Result<Self, Abort> {
+        let stamp = Stamp::of(&input.file).map_err(Abort::unreadable)?;
+        let _in_use = spool.use_file(stamp.identity);
+        // A claim may have moved the file since it was opened.
+        let named = input.folder.stat(input.path.name()).map_err(Abort::unreadable)?;
+        if !named.ok_or(Abort::Gone)?.is_same_file(&input.stat) {
+            return Err(Abort::Changed);
+        }
+        let mut taking = Self { steps, inbox, spool, input, stamp, job: None, _in_use };
+        taking.job = taking.jobs_with_its_name().into_iter().rfind(|job| taking.is_file_of(job));
+        if taking.job.is_none() {
+            taking.follow_rename()?;
+        }
+        Ok(taking)
+    }
+
+    /// For the claim of `job`, which has found this file under its name.
+    pub(super) fn for_claim(
+        steps: &'a JobSteps,
+        (inbox, job): (&'a Tree, &Arc<Job>),
+        input: &'a Input<'a>,
+        _in_use: FileInUse,
+    ) -> Result<Self, Abort> {
+        let (stamp, spool) =
+            (Stamp::of(&input.file).map_err(Abort::unreadable)?, Arc::clone(&job.group.spool));
+        let taking = Self { steps, inbox, spool, input, stamp, job: None, _in_use };
+        Ok(Self { job: taking.is_file_of(job).then(|| Arc::clone(job)), ..taking })
+    }
+
+    pub fn has_job(&self) -> bool {
+        self.job.is_some()
+    }
+
+    /// Whether this marker belongs to an earlier job of the same name, and so says nothing of this file.
+    pub fn is_spent(&self, marker: &MarkerFile) -> io::Result<bool> {
+        let (jobs, is_local) = (self.jobs_with_its_name(), self.input.folder.is_local());
+        let stamp = if jobs.is_empty() { return Ok(false) } else { Stamp::of(&marker.file)? };
+        let has_it = |job: &Arc<Job>| {
+            job.state().note.marker.as_ref().is_some_and(|it| it.stamp.matches(stamp, is_local))
+        };
+        Ok(jobs.iter().any(has_it))
+    }
+
+    /// Call it only when the file has no writer. A job whose file is the same, but has been touched,
+    /// lingers anew. One whose file has other bytes loses it.
+    pub fn compare(&mut self, cancel: &Cancel) -> Result<Content, Abort> {
+        let Some(job) = self.job.clone() else { return Ok(Content::Other) };
+        let version = self.input.stat.version();
+        if job.state().compared == Some(version) {
+            return Ok(Content::Same);
+        }
+        let (Note { stamp: taken, revision, .. }, size) = (job.note(), self.stamp.size);
+        let snapshot = job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
+        let has_its_bytes = match &snapshot {
+            Some((snapshot, _)) => {
+                size >= taken.size
+                    && begins_with(&self.input.file, snapshot, taken.size, &|| go_on(cancel))
+                        .map_err(|error| self.input.blame(Abort::unreadable(error), cancel))?
+            }
+            None => taken.matches(self.stamp, self.input.folder.is_local()),
+        };
+        (&self.input.file).rewind().map_err(Abort::unreadable)?;
+        self.input.check_unchanged()?;
+        if !has_its_bytes {
+            job.update(self.inbox, revision, |note| note.has_lost_file = true)?;
+            self.job = None;
+            return Ok(Content::Other);
+        } else if size > taken.size {
+            return Ok(Content::Longer);
+        }
+        if self.stamp != taken {
+            job.update_file(self.inbox, |note| note.stamp = self.stamp)?;
+        }
+        let mut state = job.state();
+        // With no snapshot, nothing shows that the bytes are those that were solved.
+        state.solved.take_if(|_| snapshot.is_none());
+        // A hard link's ctime also moves when another of its names is claimed.
+        let is_touched =
+            state.compared.replace(version).is_some() && !self.input.stat.is_hard_linked();
+        drop(state);
+        if snapshot.is_some() && (is_touched || self.stamp != taken) {
+            self.tell_of_change(&job, false);
+        }
+        Ok(Content::Same)
+    }
+
+    /// Makes a job of the file, or starts its job again if `compare` has found it longer.
+    /// `was_closed` says that something showed that its writer had finished.
+    pub fn finish(
+        self,
+        reading: Option<Reading>,
+        marker: Option<MarkerFile>,
+        was_closed: bool,
+        cancel: &Cancel,
+    ) -> Result<(), Abort> {
+        let Self { steps, inbox, input, stamp, .. } = self;
+        let (solved, run) = match reading {
+            Some(Reading::Solved(solved)) => (Some(solved), None),
+            Some(Reading::NeedsProgram(run)) => (None, Some(run)),
+            None => (None, None),
+        };
+        let problem = run
+            .as_ref()
+            .map(|run| &run.problem)
+            .or(solved.as_ref().and_then(|it| it.problem.as_ref()));
+        let problem = problem.map(|problem| problem.name.clone());
+        if let Some(job) = &self.job {
+            let folder = job.folder(inbox)?;
+            let has_snapshot = self.make_snapshot(&folder, job.id.number, Part::Copy, cancel)?;
+            let [copy, snapshot] = [Part::Copy, Part::Snapshot].map(|part| job.name(part));
+            let replaced = if has_snapshot {
+                folder.rename(&copy, &snapshot)
+            } else {
+                folder.remove(&snapshot)
+            };
+            replaced.map_err(spool_error)?;
+            job.update_file(self.inbox, |note| {
+                note.start_again();
+                (note.stamp, note.was_closed, note.problem) = (stamp, was_closed, problem);
+            })?;
+            let mut state = job.state();
+            (state.compared, state.solved) =
+                (Some(input.stat.version()), solved.filter(|_| has_snapshot));
+            drop(state);
+            self.tell_of_change(job, true);
+            return Ok(());
+        }
+
+        let free = steps.free_number(inbox, &self.spool)?;
+        let (folder, linger) = (free.group.folder(inbox)?, self.time_to_linger());
+        let has_snapshot = !linger.is_zero()
+            && self.make_snapshot(&folder, free.number, Part::Snapshot, cancel)?;
+        let marker = marker.map(|MarkerFile { name, file, stat }| {
+            if stat.size() > 0 {
+                copy_if_room(
+                    &file,
+                    &stat,
+                    &folder,
+                    &Part::MarkerSnapshot.name(free.number),
+                    cancel,
+                )?;
+            }
+            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)? })
+        });
+        let marker = marker.transpose().map_err(|error| input.blame(spool_error(error), cancel))?;
+        let note = Note::new(free.number, self.spool.below_home(input.path), &input.stat, stamp);
+        let job = steps.add_job(inbox, free, Note { was_closed, marker, problem, ..note })?;
+        let mut state = job.state();
+        (state.compared, state.solved) = (Some(input.stat.version()), solved);
+        drop(state);
+        let next = run.map(JobStep::Run).or_else(|| job.publishing_step()).unwrap_or(JobStep::Read);
+        steps.admit(&job, Some(linger), has_snapshot, next);
+        Ok(())
+    }
+
+    /// A share's clock may differ from ours, so there a file's age is not known.
+    fn time_to_linger(&self) -> Duration {
+        let age = self.input.stat.changed().elapsed().ok().filter(|_| self.input.folder.is_local());
+        self.steps.config.watch.linger.saturating_sub(age.unwrap_or_default())
+    }
+
+    /// Returns false if there is no room for one.
+    fn make_snapshot(
+        &self,
+        folder: &Folder,
+        number: u32,
+        part: Part,
+        cancel: &Cancel,
+    ) -> Result<bool, Abort> {
+        let (input, name) = (self.input, part.name(number));
+        let copied = copy_if_room(&input.file, &input.stat, folder, &name, cancel);
+        let is_copied = copied.map_err(|error| input.blame(spool_error(error), cancel))?;
+        input.check_unchanged().inspect_err(|_| _ = folder.remove(&name))?;
+        Ok(is_copied)
+    }
+
+    fn jobs_with_its_name(&self) -> Vec<Arc<Job>> {
+        let path = self.spool.below_home(self.input.path);
+        let lingering = self.spool.lingering();
+        let found =
+            lingering.by_path.range((path.clone(), FIRST_ID)..).take_while(|it| it.0 == path);
+        found.filter_map(|&(_, id)| self.steps.spools.job(id)).collect()
+    }
+
+    fn is_file_of(&self, job: &Job) -> bool {
+        let Note { stamp, has_lost_file, .. } = job.state().note;
+        !has_lost_file
+            && (stamp.identity == self.stamp.identity
+                || stamp.matches(self.stamp, self.input.folder.is_local()))
+    }
+
+    /// A job that has this file under another name has been renamed, unless both names lead to it.
+    fn follow_rename(&mut self) -> Result<(), Abort> {
+        let (identity, Self { steps, input, .. }) = (self.stamp.identity, &*self);
+        let lingering = self.spool.lingering();
+        let found =
+            lingering.by_identity.range((identity, FIRST_ID)..).take_while(|it| it.0 == identity);
+        let jobs: Vec<_> =
+            found.take(MOST_LINKS).filter_map(|&(_, id)| steps.spools.job(id)).collect();
+        drop(lingering);
+        let has_lost_its_name = |job: &Arc<Job>| {
+            let named = steps.inbox.stat(job.path().as_path()).ok().flatten();
+            self.is_file_of(job) && named.is_none_or(|named| !named.is_same_file(&input.stat))
+        };
+        let Some(job) = jobs.into_iter().rfind(has_lost_its_name) else { return Ok(()) };
+        // A name is often changed to mend it, and then the earlier outcome says nothing.
+        let cancel = Cancel::default();
+        let mut reader = InputReader::new(&input.file, steps.engine.max_size, &cancel);
+        let recognised = steps.engine.recognise(&mut reader, 0, Some(input.path.as_path()));
+        let problem = recognised.ok().map(|recognised| recognised.problem.name.clone());
+        (&input.file).rewind().map_err(Abort::unreadable)?;
+        let starts_again = problem.is_some() && problem != job.state().note.problem;
+        steps.spools.count_job(&job.path(), false);
+        let changed = job.update_file(self.inbox, |note| {
+            note.path = self.spool.below_home(input.path);
+            if let Some((marker, name)) =
+                note.marker.as_mut().zip(steps.config.marker_name(input.path.name()))
+            {
+                marker.name = RawText(name);
+            }
+            if starts_again {
+                note.start_again();
+                note.problem = problem;
+            }
+        });
+        steps.spools.count_job(&job.path(), true);
+        job.state().was_missing = false;
+        changed?;
+        self.tell_of_change(&job, starts_again);
+        self.job = Some(job);
+        Ok(())
+    }
+
+    fn tell_of_change(&self, job: &Job, starts_again: bool) {
+        self.steps.spools.tell(JobNews::Changed { id: job.id, path: job.path(), starts_again });
+    }
+}
+
+/// Returns false if there is no room.
+fn copy_if_room(
+    file: &File,
+    stat: &Stat,
+    folder: &Folder,
+    name: &std::ffi::OsStr,
+    cancel: &Cancel,
+) -> io::Result<bool> {
+    let needed = stat.allocated_bytes().saturating_mul(2).saturating_add(SPARE_BYTES);
+    if folder.free_bytes()?.is_some_and(|free| free < needed) {
+        return Ok(false);
+    }
+    match copy_with_holes(file, folder, name, &|| go_on(cancel)) {
+        Err(error) if is_full(&error) => Ok(false),
+        copied => copied.map(|_| true),
+    }
+}
