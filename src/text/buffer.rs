@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::fence::{Fence, TAIL_BYTES};
-use super::source::{FIRST_READ_SIZE, Source};
+use super::recorder::{FIRST_READ_SIZE, Recorder};
 
 pub(crate) const CTRL_Z: u8 = 0x1a;
 /// Large enough to hide the cost of a call, small enough to stay in the second-level cache.
@@ -14,7 +14,7 @@ const ALIGNMENT: usize = 64;
 /// `storage[start..end]` is available. `storage[end..filled]` is held back until more is read,
 /// so that a CRLF or a character is never split and a final Ctrl-Z or fence is never seen.
 pub(super) struct Buffer<'a> {
-    pub source: Source<'a>,
+    pub recorder: Recorder<'a>,
     decoded: Box<dyn Read + 'a>,
     pub storage: Vec<u8>,
     /// Doubles with each full read, so that a small file needs only a small buffer.
@@ -33,10 +33,10 @@ pub(super) struct Buffer<'a> {
 }
 
 impl<'a> Buffer<'a> {
-    pub fn new(source: Source<'a>) -> Self {
+    pub fn new(recorder: Recorder<'a>) -> Self {
         Self {
-            decoded: Box::new(source.decoded()),
-            source,
+            decoded: Box::new(recorder.decoded()),
+            recorder,
             storage: Vec::new(),
             read_size: FIRST_READ_SIZE,
             start: 0,
@@ -73,14 +73,14 @@ impl<'a> Buffer<'a> {
 
     /// Where the next byte is in the file as saved, or `None` if the file has to be decoded.
     pub fn offset(&self) -> Option<u64> {
-        Some(self.source.text_start()? + self.total - (self.filled - self.start) as u64)
+        Some(self.recorder.text_start()? + self.total - (self.filled - self.start) as u64)
     }
 
     /// Forgets all that has been read ahead. The reader has been moved to this [`Buffer::offset`].
     pub fn resume_at(&mut self, offset: u64) {
-        self.total = offset - self.source.text_start().unwrap_or(0);
+        self.total = offset - self.recorder.text_start().unwrap_or(0);
         (self.start, self.end, self.filled, self.exhausted) = (0, 0, 0, false);
-        self.decoded = Box::new(self.source.resume());
+        self.decoded = Box::new(self.recorder.resume());
     }
 
     pub fn is_fenced(&self) -> bool {
@@ -111,7 +111,7 @@ impl<'a> Buffer<'a> {
         let room = &mut self.storage[self.filled..self.filled + self.read_size];
         let mut length = self.decoded.read(room)?;
         // After the end of the file, the decoder emits U+FFFD for an unfinished character.
-        if self.source.is_at_end() && room[..length] == *"\u{fffd}".as_bytes() {
+        if self.recorder.is_at_end() && room[..length] == *"\u{fffd}".as_bytes() {
             (self.ends_inside_character, length) = (true, 0);
         }
         if length == self.read_size {

@@ -104,8 +104,15 @@ impl Text<'_> {
     fn skip_blanks(&mut self, reach: Reach) -> Result<(), SolveError> {
         loop {
             let run = Run::of(self.buffer.bytes(), reach);
-            self.buffer.take(run.length);
             self.place = self.place.then(run.end);
+            match self.buffer.take(run.length) {
+                [] => {}
+                [.., 0xc2, 0xa0] | [.., ..0xa0] => self.one_byte_blank = None,
+                _ => {
+                    self.one_byte_blank =
+                        Some(Place { column: self.place.column - 1, ..self.place });
+                }
+            }
             // Blanks inside a line are no indent, and belong to a line that is not typed text.
             if reach == Reach::ManyLines {
                 let has_line_end = run.end.line > Place::START.line;

@@ -8,15 +8,16 @@
 
 mod blanks;
 mod buffer;
+mod chunk;
 mod errors;
 mod escape;
 mod fence;
 mod header;
 mod lines;
 mod place;
+mod recorder;
 mod size;
 mod skip;
-mod source;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
@@ -28,15 +29,16 @@ use encoding_rs::Encoding;
 use memchr::{memchr, memchr3};
 
 pub(crate) use self::buffer::{CTRL_Z, complete_prefix};
+pub(crate) use self::chunk::Chunk;
 pub(crate) use self::errors::quote;
 pub(crate) use self::escape::{escape, escape_path, spell_path, unicode, unspell_path};
 pub(crate) use self::header::{Header, HeaderForm};
 pub(crate) use self::lines::{LONGEST_ROW, Line, LineEnding, lines};
 pub(crate) use self::place::sum_lanes;
+pub(crate) use self::recorder::{Decoding, decoded};
 pub(crate) use self::size::{SizeLine, is_size_line, leading_size};
 pub(crate) use self::skip::end_of;
-pub(crate) use self::source::decoded;
-use self::{buffer::Buffer, source::Source};
+use self::{buffer::Buffer, recorder::Recorder};
 use crate::outcome::{InputError, InputErrorKind, Place, SolveError};
 
 /// One input, positioned after [`Text::open`] at the first character that is not blank.
@@ -52,6 +54,8 @@ pub(crate) struct Text<'a> {
     skipped_spaces: u64,
     /// How many of the skipped spaces are in the current line.
     indent: u64,
+    /// Where the blanks that were skipped last end in a no-break space of one byte.
+    one_byte_blank: Option<Place>,
     /// The line that opened a fence. It is input after all if the fence is never closed.
     fence_line: Option<Vec<u8>>,
 }
@@ -63,13 +67,14 @@ impl<'a> Text<'a> {
         encoding: Option<&'static Encoding>,
     ) -> Result<Self, SolveError> {
         let mut text = Self {
-            buffer: Buffer::new(Source::new(reader, encoding)),
+            buffer: Buffer::new(Recorder::new(reader, encoding)),
             place: Place::START,
             long_line: Vec::new(),
             size_line: None,
             second_line_error: None,
             skipped_spaces: 0,
             indent: 0,
+            one_byte_blank: None,
             fence_line: None,
         };
         text.skip_blank_lines()?;
@@ -78,17 +83,17 @@ impl<'a> Text<'a> {
 
     /// The file's bytes as saved, without the line of this number.
     pub fn into_raw(self, without_line: Option<u64>) -> Result<impl Read + 'a, SolveError> {
-        self.buffer.source.replay(without_line)
+        self.buffer.recorder.replay(without_line)
     }
 
     /// The first few KiB of the file as saved, to tell its format by.
     pub fn first_bytes(&self) -> Vec<u8> {
-        self.buffer.source.first_bytes()
+        self.buffer.recorder.first_bytes()
     }
 
     /// Saves copying what is read, where [`Text::into_raw`] will not be called.
     pub fn stop_recording(&self) {
-        self.buffer.source.stop_recording();
+        self.buffer.recorder.stop_recording();
     }
 
     /// Makes [`Text::next_chunk`] fail with `error` at a second line that is not blank.
@@ -111,7 +116,7 @@ impl<'a> Text<'a> {
     }
 
     /// The next piece of the text, of any length, or `None` at its end.
-    pub fn next_chunk(&mut self) -> Result<Option<&[u8]>, SolveError> {
+    pub fn next_chunk(&mut self) -> Result<Option<Chunk<'_>>, SolveError> {
         if self.second_line_error.is_some() && matches!(self.peek_byte()?, Some(b'\n' | b'\r')) {
             self.skip_blank_lines()?;
             if self.peek_byte()?.is_some_and(|byte| byte != 0)
@@ -122,17 +127,27 @@ impl<'a> Text<'a> {
         }
         if let Some(line) = self.take_unclosed_fence_line()? {
             self.long_line = line;
-            return Ok(Some(&self.long_line));
+            return Ok(Some(Chunk::new(&self.long_line, self.place)));
         }
         match self.second_line_error {
             Some(_) => self.next_chunk_of_line(),
-            None => self.take_until(|bytes| memchr(0, bytes)),
+            None => self.take_chunk(|bytes, start| Chunk::before_nul(bytes, start)),
         }
     }
 
     /// How many spaces of the input were in no chunk, for a keyboard that counts them.
     pub fn skipped_spaces(&self) -> u64 {
         self.skipped_spaces
+    }
+
+    /// The place of the byte 0xA0, if that was skipped as a no-break space right before the input.
+    /// It is not valid UTF-8, and in other encodings it starts a character.
+    pub fn one_byte_blank(&self) -> Option<Place> {
+        self.one_byte_blank
+    }
+
+    pub fn decoding(&self) -> Decoding {
+        self.buffer.recorder.decoding()
     }
 
     /// The next `length` bytes or a few less, so as not to split a character; fewer at the end.
@@ -159,28 +174,33 @@ impl<'a> Text<'a> {
         }
     }
 
-    fn next_chunk_of_line(&mut self) -> Result<Option<&[u8]>, SolveError> {
-        self.take_until(|bytes| memchr3(0, b'\n', b'\r', bytes))
+    fn next_chunk_of_line(&mut self) -> Result<Option<Chunk<'_>>, SolveError> {
+        self.take_chunk(|bytes, start| {
+            Chunk::plain(bytes, start).unwrap_or_else(|| {
+                let length = memchr3(0, b'\n', b'\r', bytes).unwrap_or(bytes.len());
+                Chunk::new(&bytes[..length], start)
+            })
+        })
     }
 
-    /// Takes the available bytes up to the first that `find` finds. `find` must find any NUL.
-    fn take_until(
+    /// Takes the chunk that `cut` makes of the start of the available bytes, unless it is empty.
+    fn take_chunk(
         &mut self,
-        find: impl Fn(&[u8]) -> Option<usize>,
-    ) -> Result<Option<&[u8]>, SolveError> {
+        cut: impl Fn(&[u8], Place) -> Chunk,
+    ) -> Result<Option<Chunk<'_>>, SolveError> {
         match self.peek_byte()? {
             None => self.check_end().map(|()| None),
             Some(0) => Err(self.nul_ahead()),
-            // One pass over the bytes instead of three, for the usual long line.
-            Some(_) if place::is_plain(self.buffer.bytes()) => {
-                let length = self.buffer.bytes().len();
-                self.place = self.place.right(length as u64);
-                Ok(Some(self.buffer.take(length)))
-            }
             Some(_) => {
-                let bytes = self.buffer.bytes();
-                let length = find(bytes).unwrap_or(bytes.len());
-                Ok((length > 0).then(|| self.take(length)))
+                let Chunk { bytes, start, end, is_ascii } = cut(self.buffer.bytes(), self.place);
+                let length = bytes.len();
+                self.place = end;
+                Ok((length > 0).then(|| Chunk {
+                    bytes: self.buffer.take(length),
+                    start,
+                    end,
+                    is_ascii,
+                }))
             }
         }
     }

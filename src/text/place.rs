@@ -38,26 +38,25 @@ pub(super) fn after(place: Place, bytes: &[u8]) -> Place {
     Place { line: place.line + ends, column: 1 + characters(tail) }
 }
 
-/// Whether `bytes` are ASCII above CR, and so one column each with no NUL or line end among them.
-pub(super) fn is_plain(bytes: &[u8]) -> bool {
-    dispatch!(Level::new(), simd => all_above_return(simd, bytes))
+/// Whether all `bytes` are ASCII, and above `floor`.
+pub(super) fn all_ascii_above(floor: u8, bytes: &[u8]) -> bool {
+    dispatch!(Level::new(), simd => all_above(simd, floor.cast_signed(), bytes))
 }
 
 #[inline(always)]
-pub(super) fn all_above_return<S: Simd>(simd: S, bytes: &[u8]) -> bool {
+pub(super) fn all_above<S: Simd>(simd: S, floor: i8, bytes: &[u8]) -> bool {
     // Bytes above 127 are negative as signed numbers, so one minimum rules them out as well.
-    const RETURN: i8 = b'\r' as i8;
     let (blocks, rest) = bytes.as_chunks::<64>();
     for run in blocks.chunks(32) {
         let mut least = i8x64::splat(simd, i8::MAX);
         for block in run {
             least = least.min(u8x64::from_slice(simd, block).cast_signed());
         }
-        if least.simd_le(RETURN).any_true() {
+        if least.simd_le(floor).any_true() {
             return false;
         }
     }
-    rest.iter().all(|byte| byte.cast_signed() > RETURN)
+    rest.iter().all(|byte| byte.cast_signed() > floor)
 }
 
 /// A UTF-8 sequence is one character, and so is each other byte, as in a legacy encoding.

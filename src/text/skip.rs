@@ -1,9 +1,7 @@
 //! Moving past a stretch of the file that other threads have read and solved.
 
-use memchr::memchr;
-
 use super::fence::TAIL_BYTES;
-use super::{Text, place};
+use super::{Chunk, Text};
 use crate::outcome::Place;
 
 impl Text<'_> {
@@ -30,8 +28,5 @@ impl Text<'_> {
 
 /// Where `bytes` end if they start at [`Place::START`], or `None` if they hold a NUL.
 pub(crate) fn end_of(bytes: &[u8]) -> Option<Place> {
-    if place::is_plain(bytes) {
-        return Some(Place::START.right(bytes.len() as u64));
-    }
-    memchr(0, bytes).is_none().then(|| place::after(Place::START, bytes))
+    Chunk::whole(bytes).map(|chunk| chunk.end)
 }

@@ -14,7 +14,7 @@ const BLANKS: &[&[u8]] = &[b" ", b"\t", b"\xa0", b"\xc2\xa0", b"\n", b"\r", b"\r
 fn drain(text: &mut Text) -> Result<Vec<u8>, SolveError> {
     let mut all = Vec::new();
     while let Some(chunk) = text.next_chunk()? {
-        all.extend(chunk);
+        all.extend(chunk.bytes);
     }
     Ok(all)
 }
@@ -217,7 +217,7 @@ proptest! {
         let mut bytes = vec![b' '; length];
         bytes[at.index(length)] = byte;
         for level in levels() {
-            let plain = dispatch!(level, simd => place::all_above_return(simd, &bytes));
+            let plain = dispatch!(level, simd => place::all_above(simd, 0x0d, &bytes));
             prop_assert_eq!(plain, matches!(byte, 0x0e | 0x7f));
         }
     }

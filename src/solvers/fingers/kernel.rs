@@ -27,6 +27,10 @@ impl Tables {
         }
         tables
     }
+
+    pub fn finger(&self, byte: u8) -> Option<usize> {
+        Some(self.bits.get(usize::from(byte))?.checked_ilog2()? as usize)
+    }
 }
 
 pub(super) fn count(level: Level, tables: &Tables, bytes: &[u8], presses: &mut [u64; 8]) {

@@ -1,5 +1,8 @@
 //! Counting the presses of each finger that typing a text takes.
 
+mod accents;
+mod counter;
+mod encoding;
 mod kernel;
 mod split;
 
@@ -7,6 +10,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
+use self::counter::Counter;
 use self::kernel::Tables;
 use super::LargeFile;
 use crate::outcome::{Counts, SolveError};
@@ -83,14 +87,14 @@ pub(super) fn solve(
     file: Option<&LargeFile>,
     keys: &Keys,
 ) -> Result<Counts, SolveError> {
-    let count = |bytes: &[u8], presses: &mut _| kernel::count(level, &keys.tables, bytes, presses);
-    let mut presses = match file {
-        Some(file) => split::skip_slices(text, file, count)?,
-        None => [0; 8],
-    };
-    while let Some(chunk) = text.next_chunk()? {
-        count(chunk, &mut presses);
+    let mut counter = Counter::new(level, &keys.tables, text);
+    if let Some(file) = file {
+        split::skip_slices(text, file, &mut counter)?;
     }
+    while let Some(chunk) = text.next_chunk()? {
+        counter.read(&chunk);
+    }
+    let mut presses = counter.finish()?;
     if let Some(finger) = keys.fingers.iter().position(|keys| keys.contains(' ')) {
         presses[finger] += text.skipped_spaces();
     }

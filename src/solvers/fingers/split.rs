@@ -2,10 +2,10 @@
 
 use std::io;
 
+use super::counter::Counter;
 use crate::outcome::Place;
-use crate::solvers::add;
 use crate::solvers::split::{CACHE_LINE, LargeFile};
-use crate::text::{Text, complete_prefix, end_of};
+use crate::text::{Chunk, Text, complete_prefix};
 
 /// How many bytes before an edge tell whether it must move back.
 const OVERLAP: usize = 3;
@@ -14,29 +14,25 @@ const OVERLAP: usize = 3;
 pub(super) fn skip_slices(
     text: &mut Text,
     file: &LargeFile,
-    count: impl Fn(&[u8], &mut [u64; 8]) + Sync,
-) -> io::Result<[u64; 8]> {
-    let mut presses = [0; 8];
-    let Some(start) = text.offset() else { return Ok(presses) };
+    counter: &mut Counter,
+) -> io::Result<()> {
+    let Some(start) = text.offset() else { return Ok(()) };
     let slices = file.length.saturating_sub(start + text.tail_length()) / file.slice_bytes as u64;
-    let requires_one_line = text.requires_one_line();
+    let (requires_one_line, settings) = (text.requires_one_line(), *counter);
     let solve = |buffer: &mut Vec<u8>, index| {
-        let bytes = read_slice(file, start, index, buffer)?;
-        let end =
-            end_of(bytes).filter(|end| end.line == Place::START.line || !requires_one_line)?;
-        let mut presses = [0; 8];
-        count(bytes, &mut presses);
-        Some((presses, bytes.len() as u64, end))
+        let slice = Chunk::whole(read_slice(file, start, index, buffer)?)
+            .filter(|slice| slice.end.line == Place::START.line || !requires_one_line)?;
+        settings.count_slice(&slice)
     };
     let (mut offset, mut place) = (start, text.place());
-    file.solve_slices(slices, solve, |(more, length, end)| {
-        presses = add(presses, more);
-        (offset, place) = (offset + length, place.then(end));
+    file.solve_slices(slices, solve, |slice| {
+        counter.join(&slice, place);
+        (offset, place) = (offset + slice.length as u64, place.then(slice.end));
     });
     if offset > start {
         file.skip_to(text, offset, place)?;
     }
-    Ok(presses)
+    Ok(())
 }
 
 /// Both slices at an edge read the bytes before it, and so move it alike.

@@ -1,5 +1,7 @@
 //! Finger counts, compared with a naive solver.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::*;
 
 fn naive(keys: &Keys, text: &[u8]) -> Vec<u64> {
@@ -28,6 +30,33 @@ fn the_two_tables_differ_in_the_right_hand() {
     assert_eq!(presses(Keys::touch_typing(), "7ujo-!:é"), [0, 0, 0, 0, 3, 0, 1, 1]);
     assert_eq!(presses(Keys::standard(), ""), [0; 8]);
     assert_eq!(presses(Keys::standard(), "# problem: fingers\n"), [0; 8]);
+}
+
+#[test]
+fn only_accents_of_one_block_join_an_ascii_letter() {
+    use unicode_normalization::char::{compose, decompose_canonical};
+    let joins = |accent| (' '..='~').any(|letter| compose(letter, accent).is_some());
+    for character in '\u{80}'..'\u{1ffff}' {
+        let is_accent = unicode_normalization::char::is_combining_mark(character);
+        if is_accent && !('\u{300}'..='\u{37f}').contains(&character) {
+            decompose_canonical(character, |part| assert!(!joins(part), "{character:?}"));
+        }
+    }
+}
+
+#[test]
+fn an_invalid_byte_is_refused_only_if_a_key_may_be_half_a_character() {
+    let solver = Solver::Fingers(Keys::standard());
+    assert_eq!(solve(&solver, b"q\xe9 q\xe9, \xe9\xe9\nq").unwrap(), [3, 0, 0, 0, 0, 0, 1, 0]);
+    for (bytes, first_invalid) in [
+        (&b"q\nna\xefve"[..], (2, 3)),
+        (b" \xa0A", (1, 2)),
+        (b"\x81\x30\x81\x30", (1, 1)),
+        // In Shift-JIS, the `A` is the fourth byte of two characters.
+        (b"\xe3\x81\x82A \x83\x80", (1, 4)),
+    ] {
+        assert_eq!(place(&solve_every_way(&solver, bytes, 2).unwrap_err()), first_invalid);
+    }
 }
 
 #[test]
@@ -61,11 +90,10 @@ proptest! {
     #[test]
     fn every_back_end_agrees_with_the_naive_count(
         keys in any_keys(),
-        mut bytes in prop::collection::vec(1..=255u8, 1..1500),
+        text in "a[\x01-\u{ff}€𝄞]{0,1000}",
         piece in 100..600usize,
     ) {
-        // No byte order mark.
-        bytes[0] = b'a';
+        let bytes = text.into_bytes();
         let expected = naive(&keys, &bytes);
         prop_assert_eq!(solve_every_way(&Solver::Fingers(keys), &bytes, piece), Ok(expected));
     }
@@ -78,6 +106,42 @@ proptest! {
     ) {
         let expected = naive(&Keys::standard(), lines.concat().as_bytes());
         let solver = Solver::Fingers(Keys::standard());
-        prop_assert_eq!(solve_every_way(&solver, &form.save(&lines).0, piece), Ok(expected));
+        let bytes = form.save(&lines).0;
+        let is_in_doubt = encoding_rs::Encoding::for_bom(&bytes).is_none()
+            && str::from_utf8(&bytes).is_err()
+            && bytes.windows(2).any(|pair| pair[0] > 127 && pair[1] >= b'0');
+        match solve_every_way(&solver, &bytes, piece) {
+            Err(error) => prop_assert!(is_in_doubt && error.message.contains("--encoding")),
+            Ok(counts) => prop_assert_eq!(counts, expected),
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn every_spelling_counts_as_the_composed_one(text in ACCENTED, piece in 2..20usize) {
+        let keys = Keys::touch_typing();
+        let expected = naive(&keys, text.nfc().collect::<String>().as_bytes());
+        for spelling in [text.nfd().collect(), text] {
+            let counts = solve_every_way(&Solver::Fingers(keys.clone()), spelling.as_bytes(), piece);
+            prop_assert_eq!(counts, Ok(expected.clone()));
+        }
+    }
+
+    #[test]
+    fn a_text_in_another_encoding_is_counted_rightly_or_refused(
+        text in "[a-z0-9 .テスト表ソ똠방각丂功許𠀀é\u{a0}]{1,12}",
+        encoding in select(&["shift_jis", "euc-kr", "gbk", "gb18030", "big5", "latin1"][..]),
+        piece in 2..9usize,
+    ) {
+        let encoding = encoding_rs::Encoding::for_label(encoding.as_bytes()).unwrap();
+        let bytes = encoding.encode(&text).0;
+        let expected = naive(&Keys::standard(), encoding.decode(&bytes).0.as_bytes());
+        match solve_every_way(&Solver::Fingers(Keys::standard()), &bytes, piece) {
+            Err(error) => prop_assert!(error.message.contains("--encoding")),
+            Ok(counts) => prop_assert_eq!(counts, expected),
+        }
     }
 }

@@ -14,6 +14,10 @@ use super::*;
 use crate::outcome::{InputError, InputErrorKind};
 use crate::text::testing::{Form, WHOLE, awkward_bytes, levels, seeded, with_text};
 
+/// Letters, and accents that join some of them, block each other or stand for several.
+const ACCENTED: &str =
+    "[aeqg= \néṩ한\u{301}\u{302}\u{305}\u{323}\u{329}\u{338}\u{344}\u{34f}\u{5b0}\u{f73}]{0,40}";
+
 type Verdict = Result<Vec<u64>, Box<InputError>>;
 
 fn solve_in_pieces(solver: &Solver, level: Level, bytes: &[u8], piece: usize) -> Verdict {

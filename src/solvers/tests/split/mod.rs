@@ -195,6 +195,12 @@ proptest! {
     }
 
     #[test]
+    fn accents_split_from_their_letters(text in ACCENTED, slice_bytes in 3..12usize) {
+        let (solver, bytes) = (Solver::Fingers(Keys::touch_typing()), text.repeat(30).into_bytes());
+        prop_assert!(compare(&solver, &bytes, Split::by(slice_bytes), false).0.is_ok());
+    }
+
+    #[test]
     fn any_bytes_split(parts in vec(awkward_bytes(), 1..9), split in Split::any()) {
         _ = compare(&Solver::Fingers(Keys::standard()), &parts.concat(), split, false);
         let mut bytes = parts.concat();

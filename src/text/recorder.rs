@@ -23,12 +23,21 @@ pub(crate) fn decoded(text: impl Read) -> impl Read {
         .expect("the buffer holds at least four bytes")
 }
 
+/// How a file's bytes become text.
+#[derive(Clone, Copy)]
+pub(crate) struct Decoding {
+    /// That of the byte order mark, or else the one that was named, or else UTF-8.
+    pub encoding: &'static Encoding,
+    /// Whether the text is the file's own bytes. Otherwise an invalid one has become U+FFFD.
+    pub is_verbatim: bool,
+}
+
 /// A reader that records the start of the file, because a program must be given the bytes that
 /// were read to recognise it. The decoder owns one clone and the text another.
 #[derive(Clone)]
-pub(super) struct Source<'a>(Rc<RefCell<State<'a>>>);
+pub(super) struct Recorder<'a>(Rc<RefCell<Recording<'a>>>);
 
-struct State<'a> {
+struct Recording<'a> {
     reader: &'a mut dyn Read,
     encoding: Option<&'static Encoding>,
     recorded: Vec<u8>,
@@ -39,11 +48,11 @@ struct State<'a> {
     at_end: bool,
 }
 
-impl<'a> Source<'a> {
+impl<'a> Recorder<'a> {
     /// `encoding` applies to a file with no byte order mark.
     pub fn new(reader: &'a mut dyn Read, encoding: Option<&'static Encoding>) -> Self {
         let (recorded, limit) = (Vec::new(), MOST_RECORDED_BYTES);
-        Self(Rc::new(RefCell::new(State {
+        Self(Rc::new(RefCell::new(Recording {
             reader,
             encoding,
             recorded,
@@ -68,11 +77,17 @@ impl<'a> Source<'a> {
             .expect("the buffer holds at least four bytes")
     }
 
+    pub fn decoding(&self) -> Decoding {
+        let state = self.0.borrow();
+        let named = state.encoding.unwrap_or(UTF_8);
+        let encoding = Encoding::for_bom(&state.recorded).map_or(named, |(marked, _)| marked);
+        Decoding { encoding, is_verbatim: encoding == UTF_8 && named == UTF_8 }
+    }
+
     /// How many bytes precede the text, if from there on the file is the text byte for byte.
     pub fn text_start(&self) -> Option<u64> {
-        let state = self.0.borrow();
-        let (marked, length) = Encoding::for_bom(&state.recorded).unwrap_or((UTF_8, 0));
-        (marked == UTF_8 && state.encoding.unwrap_or(UTF_8) == UTF_8).then_some(length as u64)
+        let mark = Encoding::for_bom(&self.0.borrow().recorded).map_or(0, |(_, length)| length);
+        self.decoding().is_verbatim.then_some(mark as u64)
     }
 
     /// The text from wherever the reader has been moved to, for a file that needs no decoding.
@@ -86,7 +101,7 @@ impl<'a> Source<'a> {
         self.0.borrow().at_end
     }
 
-    /// Keeps no more than [`Source::first_bytes`] needs.
+    /// Keeps no more than [`Recorder::first_bytes`] needs.
     pub fn stop_recording(&self) {
         self.0.borrow_mut().limit = FIRST_READ_SIZE;
     }
@@ -111,7 +126,7 @@ impl<'a> Source<'a> {
     }
 }
 
-impl Read for Source<'_> {
+impl Read for Recorder<'_> {
     fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
         let state = &mut *self.0.borrow_mut();
         while !state.at_end && !room.is_empty() {
