@@ -1,14 +1,14 @@
 //! Glob patterns, as `paths`, `ignore` and `only` use them.
 //!
-//! `globset` parses them, but its matcher works on bytes, where `?` or `[čć]` matches half a
-//! letter. So the regular expression that it makes is compiled here to match characters.
+//! Glob libraries match bytes, where `?` or `[čć]` matches half a letter, or lack braces. So each
+//! glob becomes a regular expression that matches characters.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use globset::GlobBuilder;
 use regex_automata::meta::Regex;
 
+use super::glob_syntax::to_regex;
 use super::names::fold;
 
 /// Patterns for relative paths. Letter case and composed or decomposed spelling do not matter,
@@ -66,31 +66,9 @@ fn expression(pattern: &str) -> Result<String, String> {
     if pattern.ends_with('/') {
         pattern += "**";
     }
-    let parse = |pattern: &str| {
-        GlobBuilder::new(&pattern.replace("[:upper:]", "[:lower:]")).literal_separator(true).build()
-    };
+    let translate = |glob: &str| to_regex(&glob.replace("[:upper:]", "[:lower:]"));
     // Composing can reverse the ends of a range, which must not make a valid glob invalid.
-    let glob = parse(&fold(&pattern)).or_else(|_| parse(&pattern.to_lowercase()));
-    let glob = glob.map_err(|error| error.to_string())?;
-    let for_bytes = glob.regex().trim_start_matches("(?-u)").replace(r"[^\s\S]", "[a&&b]");
-    Ok(format!("(?s){}", unescape_bytes(&for_bytes)))
-}
-
-/// Turns the `\xNN` escapes of UTF-8 bytes back into the characters that they spell.
-fn unescape_bytes(expression: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), expression);
-    while let Some((before, escaped)) = rest.split_once('\\') {
-        bytes.extend(before.bytes());
-        let hex = escaped.strip_prefix('x').and_then(|digits| digits.get(..2));
-        if let Some(byte) = hex.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            bytes.push(byte);
-            rest = &escaped[3..];
-        } else {
-            let (literal, after) = escaped.split_at(escaped.ceil_char_boundary(1));
-            bytes.extend(b"\\".iter().chain(literal.as_bytes()));
-            rest = after;
-        }
-    }
-    bytes.extend(rest.bytes());
-    String::from_utf8_lossy(&bytes).into_owned()
+    translate(&fold(&pattern))
+        .or_else(|_| translate(&pattern.to_lowercase()))
+        .map_err(|mistake| format!("the glob `{pattern}` has {mistake}"))
 }

@@ -3,6 +3,7 @@
 
 mod catalogue;
 mod formats;
+mod glob_syntax;
 mod globs;
 mod names;
 mod problem;

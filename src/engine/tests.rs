@@ -14,6 +14,8 @@ use crate::text::testing::{Encoding, Pieces, WHOLE, awkward_bytes, seeded};
 
 const STARTS: &[&str] =
     &["", "```\n", "# a\n#tetris\n", "fingers\n", "{\\rtf", "%PDF-", "PK\x03\x04", "BM", "1 2 a"];
+const GLOB_PART: &str =
+    r"\*\*|(a|b|,|\\a|\*|\?|\[!a\]|\[\]a-b-\]|\[[\[]:digit:\]\]|\{a,b/\*\*,\{1,\*b\}\}){1,2}";
 const BOARD: &str = "2 3\naaa\n.a.";
 
 fn catalogue(encoding: Option<&'static encoding_rs::Encoding>) -> Catalogue {
@@ -154,9 +156,20 @@ proptest! {
     }
 
     #[test]
-    fn every_glob_that_parses_can_be_matched(glob in r"[]\[ač/*?!^&~\\x{},\u{30c}-]{0,8}") {
-        if globset::Glob::new(&glob).is_ok() && !glob.ends_with("\\/") {
-            prop_assert!(Globs::new([&glob]).is_ok());
+    fn a_glob_is_refused_for_its_syntax_or_can_be_matched(glob in r"[]\[ač/*?!^&~\\x{},\u{30c}-]{0,8}") {
+        prop_assert!(Globs::new([&glob]).err().is_none_or(|error| error.starts_with("the glob")));
+    }
+
+    #[test]
+    fn on_ascii_a_glob_matches_what_globset_matches(
+        parts in prop::collection::vec(GLOB_PART, 1..4),
+        paths in prop::collection::vec("[ab1,-]{1,2}(/[ab1]{1,2}){0,3}", 30),
+    ) {
+        let glob = parts.join("/");
+        let theirs = globset::GlobBuilder::new(&glob).literal_separator(true).build().unwrap();
+        let (ours, theirs) = (Globs::new([&glob]).unwrap(), theirs.compile_matcher());
+        for path in paths {
+            prop_assert_eq!(ours.matches(Path::new(&path)), theirs.is_match(&path), "{} {}", glob, path);
         }
     }
 }
