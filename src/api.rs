@@ -129,7 +129,7 @@ pub fn batch(tree: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Summary, E
     let destination = Destination { root: out.as_ref().to_owned(), force: false };
     let pass = Pass {
         config: &config,
-        engine: config.engine(),
+        engine: config.engine_for(tree.as_ref()),
         selection: &selection,
         cancel: Cancel::default(),
     };

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::pass::Item;
 use crate::config::Config;
 use crate::engine::NameTemplate;
 use crate::error::{EnvError, Fatal};
-use crate::input::{Found, InputPath, Rules, walk};
+use crate::input::{Found, InputPath, NotInput, Rules, walk};
 use crate::report::RowStatus;
 use crate::sys::{Links, name_hash, real_path};
 
@@ -20,6 +22,8 @@ pub(crate) struct Selection {
     pub rules: Rules,
     /// What each input needs beside it. Only the inbox's do: the archive has no markers.
     pub marker: Option<NameTemplate>,
+    /// How many visible files [`Selection::items`] has passed over because of their names.
+    pub left_alone: Arc<AtomicU64>,
 }
 
 impl Selection {
@@ -32,14 +36,20 @@ impl Selection {
             shard: None,
             rules: config.rules(root, written),
             marker: config.marker.clone().filter(|_| real_path(root) == config.real_folders()[0]),
+            left_alone: Arc::default(),
         })
     }
 
     /// Everything that counts in a summary.
     pub fn walk(&self) -> impl Iterator<Item = (InputPath, Result<Found, EnvError>)> {
+        self.files()
+            .filter(|(_, found)| !matches!(found, Ok(Found::NotInput(why)) if why.is_by_name()))
+    }
+
+    /// The files of this run's shard, inputs or not.
+    fn files(&self) -> impl Iterator<Item = (InputPath, Result<Found, EnvError>)> {
         walk(&self.root, &self.rules, self.links).filter(|(path, found)| match found {
-            Ok(Found::Folder) => false,
-            Ok(Found::NotInput(reason)) if reason.is_by_name() => false,
+            Ok(Found::Folder | Found::NotInput(NotInput::OwnFile | NotInput::Marker)) => false,
             // The folder may hold inputs of any shard.
             Err(_) => true,
             _ => self.holds(path),
@@ -48,8 +58,13 @@ impl Selection {
 
     /// The walk, as a pass takes it.
     pub(crate) fn items(&self) -> impl Iterator<Item = Item> {
-        self.walk().filter_map(|(path, found)| match found {
+        self.files().filter_map(|(path, found)| match found {
             Ok(Found::Input) => Some(Item::Input(path)),
+            Ok(Found::NotInput(why)) if why.is_by_name() => {
+                log::debug!("{path}: left alone: {why}");
+                self.left_alone.fetch_add(1, Relaxed);
+                None
+            }
             Ok(Found::NotInput(why)) => {
                 Some(Item::NotRun(path, RowStatus::Skipped, why.to_string()))
             }

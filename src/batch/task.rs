@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::waiting_answers::WaitingAnswers;
 use crate::cancel::Cancel;
 use crate::engine::{Engine, NameTemplate};
-use crate::input::{Input, InputPath, NotInput};
+use crate::input::{Input, InputPath, NotInput, has_control_file};
 use crate::outbox::Naming;
 use crate::pipeline::{Abort, Hashing, Pool, ProgramJob, Reading, Verdict};
 use crate::report::Row;
@@ -48,6 +48,9 @@ impl Task {
             && input.marker(marker).map_err(Abort::unreadable)?.is_none()
         {
             return Err(Abort::NotInput(NotInput::LacksMarker));
+        }
+        if has_control_file(&input.folder, self.path.name()).map_err(Abort::unreadable)? {
+            return Err(Abort::NotInput(NotInput::Downloading));
         }
         let conflict = naming.conflict(&input.folder, &self.path).map_err(Abort::unreadable)?;
         let reading = match input.read(engine, conflict, Hashing::ForPrograms, cancel)? {

@@ -77,7 +77,7 @@ fn rules_of_flags(arguments: &args::Check, config: &Config, root: &Path) -> Resu
     let only = OnlyGlobs::new(&flags.only).map_err(Fatal::Refused)?;
     let own = [&config.source, &arguments.answers, &arguments.bulk.report, &arguments.bulk.table];
     let own = own.into_iter().flatten().map(|path| real_path(path));
-    Ok(Rules::new(&real_path(root), ignore, only, None, own))
+    Ok(Rules::new(&real_path(root), ignore, only, None, config.catalogue.clone(), own))
 }
 
 fn name_tests(arguments: &args::Check) -> String {

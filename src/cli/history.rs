@@ -52,7 +52,7 @@ enum RowFormat {
 }
 
 fn parse_since(text: &str) -> Result<SystemTime, &'static str> {
-    if let Ok(age) = humantime::parse_duration(text) {
+    if let Some(age) = crate::config::parse_duration(text) {
         return Ok(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH));
     }
     let local = |_| TimeZone::system().to_timestamp(text.parse::<DateTime>()?);

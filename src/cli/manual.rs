@@ -15,9 +15,6 @@ const CLOSING_SECTIONS: &str = "\
 .B DROPSOLVE_CONFIG
 The config file, unless \\fB\\-\\-config\\fR or \\fB\\-\\-instance\\fR names one. \\fBdropsolve config \\-\\-default\\fR shows every key.
 .TP
-.B DROPSOLVE_HOME
-What a leading ~ in the config stands for, in place of \\fBHOME\\fR.
-.TP
 .B RUST_LOG
 The log level, unless \\fB\\-v\\fR or \\fB\\-q\\fR is given.
 .TP

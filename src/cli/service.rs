@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::User;
 
+pub(super) use crate::config::service::CONFIG;
+use crate::config::service::{INSTANCE_CONFIGS, INSTANCE_SPOOLS};
 use crate::error::Fatal;
 use crate::sys::{group_name, user_name};
 use crate::text::escape;
 
-pub(super) const CONFIG: &str = "/etc/dropsolve/config.toml";
 const INBOX: &str = "/var/spool/dropsolve/inbox";
-/// Each has a folder for each instance.
-const INSTANCE_CONFIGS: &str = "/etc/dropsolve/instances";
-const INSTANCE_SPOOLS: &str = "/var/spool/dropsolve-instances";
 
 /// The config of `dropsolve@NAME`.
 pub(super) fn instance_config(name: &str) -> Result<PathBuf, Fatal> {

@@ -40,16 +40,16 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
         signals::exit_on_interrupt(&cancel)?;
         sweep_scratch();
     }
-    let solver = Solver {
+    let solver = OperandSolver {
         engine: config.engine(),
         cancel: cancel.clone(),
         inbox: real_path(&config.inbox),
         explains: arguments.explain,
         threads: config.threads,
     };
-    let mut inputs: Vec<_> = arguments.files.iter().map(|file| Input::named(file)).collect();
-    match inputs.iter().filter(|input| matches!(input, Input::Stdin)).count() {
-        0 if inputs.is_empty() => inputs.push(Input::Stdin),
+    let mut inputs: Vec<_> = arguments.files.iter().map(|file| Operand::named(file)).collect();
+    match inputs.iter().filter(|input| matches!(input, Operand::Stdin)).count() {
+        0 if inputs.is_empty() => inputs.push(Operand::Stdin),
         0 | 1 => {}
         _ => return Err(Fatal::Refused("standard input (`-`) can be read only once".into())),
     }
@@ -77,12 +77,12 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
     Ok(printer.exit)
 }
 
-enum Input<'a> {
+enum Operand<'a> {
     Stdin,
     File(&'a Path),
 }
 
-impl<'a> Input<'a> {
+impl<'a> Operand<'a> {
     fn named(path: &'a Path) -> Self {
         if path == Path::new("-") { Self::Stdin } else { Self::File(path) }
     }
@@ -95,7 +95,8 @@ impl<'a> Input<'a> {
     }
 }
 
-struct Solver {
+#[derive(Clone)]
+struct OperandSolver {
     engine: Engine,
     cancel: Cancel,
     inbox: PathBuf,
@@ -109,9 +110,9 @@ struct Reply {
     drawing: Option<String>,
 }
 
-impl Solver {
-    fn solve(&self, input: &Input) -> Result<Reply, EnvError> {
-        let Input::File(path) = input else {
+impl OperandSolver {
+    fn solve(&self, input: &Operand) -> Result<Reply, EnvError> {
+        let Operand::File(path) = input else {
             let file = io::stdin().as_fd().try_clone_to_owned().map(File::from).ok();
             let large = file.as_ref().and_then(|file| self.as_large(file, &Stat::of(file).ok()?));
             return match large {
@@ -119,10 +120,20 @@ impl Solver {
                 None => self.solve_stream(io::stdin().lock(), 0, None),
             };
         };
+        let folder = real_path(
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref()),
+        );
+        let mut solver = self.clone();
+        solver.engine.catalogue.locator = self.engine.catalogue.locator.right_in(&folder);
+        solver.solve_file(path, &folder)
+    }
+
+    /// `folder` is the real path of the file's folder.
+    fn solve_file(&self, path: &Path, folder: &Path) -> Result<Reply, EnvError> {
         let unreadable = |error| Step::Read.failed(error);
         let file = File::open(path).map_err(unreadable)?;
         let stat = Stat::of(&file).map_err(unreadable)?;
-        let path = self.path_for_rules(path);
+        let path = self.path_for_programs(path, folder);
         if let Some(large) = self.as_large(&file, &stat) {
             return self.solve_large(&large, stat.size(), Some(&path));
         }
@@ -182,11 +193,8 @@ impl Solver {
         Ok(Reply { solved, drawing: Some(drawing) })
     }
 
-    /// A file in the inbox is recognised as the daemon would; another by its path as given.
-    fn path_for_rules(&self, path: &Path) -> PathBuf {
-        let folder = real_path(
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref()),
-        );
+    /// A program is told the path below the inbox, as in the daemon, or else the path as given.
+    fn path_for_programs(&self, path: &Path, folder: &Path) -> PathBuf {
         match folder.strip_prefix(&self.inbox) {
             Ok(below) => below.join(path.file_name().unwrap_or_default()),
             Err(_) => path.strip_prefix(".").unwrap_or(path).to_owned(),
@@ -204,7 +212,7 @@ struct Printer<'a> {
 
 impl Printer<'_> {
     /// Returns whether anyone is still reading.
-    fn print(&mut self, input: &Input, reply: Result<Reply, EnvError>) -> Result<bool, Fatal> {
+    fn print(&mut self, input: &Operand, reply: Result<Reply, EnvError>) -> Result<bool, Fatal> {
         // The signal's thread is about to end the process, and a cancelled run is no error.
         while self.cancel.is_raised() {
             std::thread::park();

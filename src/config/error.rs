@@ -5,9 +5,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use toml::Spanned;
+use toml::de::DeTable;
 
 use super::DEFAULT_TEXT;
 use crate::text::{escape, escape_path};
+
+const TOP: &str = "";
+const PROBLEM: &str = "problems.NAME";
 
 /// A message about a span of the config file, shown as a refusal or as a warning.
 pub(super) struct ConfigError {
@@ -21,8 +25,16 @@ impl ConfigError {
         Self { span: value.span(), message: message.to_string() }
     }
 
-    pub fn prefixed(self, words: &str) -> Self {
-        Self { message: format!("{words} {}", self.message), ..self }
+    /// The parser's error in `text`. One about an unknown key says where the key belongs, or which
+    /// was probably meant.
+    pub fn of_toml(error: &toml::de::Error, text: &str) -> Self {
+        let advice = || {
+            let keys = keys_to(DeTable::parse(text).ok()?.get_ref(), &error.span()?)?;
+            unknown_key(&keys.iter().map(String::as_str).collect::<Vec<_>>())
+        };
+        // A syntax error at the very start has an empty span, but is from the file all the same.
+        let span = error.span().map_or(0..0, |span| span.start..span.end.max(1));
+        Self { span, message: advice().unwrap_or_else(|| error.message().into()) }
     }
 
     pub fn show(&self, file: Option<&Path>, text: &str) -> String {
@@ -38,41 +50,53 @@ impl ConfigError {
     }
 }
 
-impl From<toml::de::Error> for ConfigError {
-    fn from(error: toml::de::Error) -> Self {
-        let mut message = error
-            .message()
-            .replace("unknown field", "unknown key")
-            .replace("unknown variant", "unknown value");
-        // serde lists the choices only in its text: "unknown field `x`, expected one of `a`, `b`".
-        let quoted: Vec<_> = error.message().split('`').skip(1).step_by(2).collect();
-        if message.starts_with("unknown")
-            && let [given, choices @ ..] = &quoted[..]
-            && let Some(choice) = nearest(given, choices)
-        {
-            message += &match section_of(given).filter(|_| message.starts_with("unknown key")) {
-                Some(section) => format!("; `{given}` belongs {section}"),
-                None => format!("; did you mean `{choice}`?"),
-            };
-        }
-        // A syntax error at the very start has an empty span, but is from the file all the same.
-        Self { span: error.span().map_or(0..0, |span| span.start..span.end.max(1)), message }
-    }
+/// The keys that lead to the key at `span`, and that one.
+fn keys_to(table: &DeTable, span: &Range<usize>) -> Option<Vec<String>> {
+    table.iter().find_map(|(key, value)| {
+        let mut keys = match key.span() == *span {
+            true => Vec::new(),
+            false => keys_to(value.get_ref().as_table()?, span)?,
+        };
+        keys.insert(0, key.get_ref().to_string());
+        Some(keys)
+    })
 }
 
-/// Where the default file has this key, commented out or not.
-fn section_of(key: &str) -> Option<String> {
-    let mut section = "at the top, above every section".to_owned();
+/// The message for the last of these keys, unless the default file has it in that section.
+fn unknown_key(keys: &[&str]) -> Option<String> {
+    let (section, given) = match *keys {
+        ["problems", _] => return None,
+        [given] => (TOP, given),
+        ["problems", _, given] => (PROBLEM, given),
+        [section, given] => (section, given),
+        _ => return None,
+    };
+    let known = default_keys();
+    let choices: Vec<_> = known.iter().filter(|key| key.0 == section).map(|key| key.1).collect();
+    if choices.contains(&given) {
+        return None;
+    }
+    let advice = match known.iter().find(|key| key.1 == given) {
+        Some((TOP, _)) => format!("`{given}` belongs at the top, above every section"),
+        Some((section, _)) => format!("`{given}` belongs under [{section}]"),
+        None => format!("did you mean `{}`?", nearest(given, &choices)?),
+    };
+    Some(format!("unknown key `{given}`; {advice}"))
+}
+
+/// The section and the name of each key in the default file, commented out or not.
+fn default_keys() -> Vec<(&'static str, &'static str)> {
+    let (mut keys, mut section) = (Vec::new(), TOP);
     for line in DEFAULT_TEXT.lines().map(|line| line.trim_start_matches("# ")) {
-        if line.starts_with("[problems.") {
-            section = "under [problems.NAME]".into();
-        } else if line.starts_with('[') {
-            section = format!("under {line}");
-        } else if line.split_once(" = ").is_some_and(|(name, _)| name == key) {
-            return Some(section);
+        if let Some(heading) = line.strip_prefix('[') {
+            let name = heading.split(['.', ']']).next().unwrap_or_default();
+            section = if name == "problems" { PROBLEM } else { name };
+            keys.push((TOP, name));
+        } else if let Some((name, _)) = line.split_once(" = ") {
+            keys.push((section, name));
         }
     }
-    None
+    keys
 }
 
 pub(super) fn nearest<'a>(given: &str, choices: &[&'a str]) -> Option<&'a str> {

@@ -53,7 +53,8 @@ pub(super) struct InputSection {
     pub only: Spanned<Vec<String>>,
     /// `None` puts every problem in force.
     pub problems: Option<Spanned<Vec<String>>>,
-    pub detect: Vec<Detect>,
+    /// `None` is every rule, but without `content` if a program is in force.
+    pub detect: Option<Vec<Detect>>,
     pub encoding: Option<EncodingLabel>,
     pub max_size: Size,
     pub marker: Option<Spanned<NameTemplate>>,
@@ -69,7 +70,7 @@ impl Default for InputSection {
             ignore: unplaced(Vec::new()),
             only: unplaced(Vec::new()),
             problems: None,
-            detect: Detect::ALL.into(),
+            detect: None,
             encoding: None,
             max_size: Size(4 << 30),
             marker: None,

@@ -5,6 +5,7 @@ mod file;
 mod paths;
 mod problems;
 mod program;
+pub(crate) mod service;
 mod values;
 mod warnings;
 
@@ -17,12 +18,14 @@ use std::time::SystemTime;
 use toml::Spanned;
 
 pub(crate) use file::WatchSection;
-pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS};
+pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS, parse_duration};
 
 use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
 use self::paths::{Folders, home_folder};
-use crate::engine::{Catalogue, Engine, Globs, NameTemplate, presets, starts_with_folder};
+use crate::engine::{
+    Catalogue, Detect, Engine, Globs, Locator, NameTemplate, presets, starts_with_folder,
+};
 use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Format, Naming, Style};
@@ -89,7 +92,8 @@ impl Config {
                 Origin::none(std::env::current_dir().map_err(Fatal::to("find the current folder"))?)
             }
         };
-        let mut file = toml::from_str(&origin.text).map_err(|error| origin.refuse(error.into()))?;
+        let mut file = toml::from_str(&origin.text)
+            .map_err(|error| origin.refuse(ConfigError::of_toml(&error, &origin.text)))?;
         apply(&mut file, overrides)?;
         let mut config =
             Self::resolve(file, &origin, overrides.limits).map_err(|error| origin.refuse(error))?;
@@ -108,7 +112,7 @@ impl Config {
     /// The default engine, taking every input for this problem. It touches no file.
     pub fn default_engine(problem: &str) -> Result<Engine, Fatal> {
         let input = ConfigFile::default().input;
-        let catalogue = Catalogue::new(presets(), Vec::new(), &input.detect, None);
+        let catalogue = Catalogue::new(presets(), Vec::new(), &Detect::ALL, None);
         Ok(Engine { catalogue: forcing(&catalogue, problem)?, max_size: input.max_size.0 })
     }
 
@@ -119,15 +123,14 @@ impl Config {
     ) -> Result<Self, ConfigError> {
         let limits = limits.unwrap_or(DefaultLimits::for_tools(file.input.max_size.0));
         program::fill_in_limits(&mut file, limits);
-        let mut warnings = warnings::find(&file, origin);
-        let Folders { inbox, outbox, archive, failed, real } =
-            Folders::resolve(&mut file, origin, &mut warnings)?;
+        let warnings = warnings::find(&file, origin);
+        let Folders { inbox, outbox, archive, failed, real } = Folders::resolve(&mut file, origin)?;
         let (ignore, only) = (&file.input.ignore, &file.input.only);
         let ignore = Globs::at_any_depth(ignore.get_ref())
             .map_err(|error| ConfigError::about(ignore, error))?;
         let only =
             OnlyGlobs::new(only.get_ref()).map_err(|error| ConfigError::about(only, error))?;
-        let problems = problems::resolve(&mut file.problems, origin, &mut warnings)?;
+        let problems = problems::resolve(&mut file.problems, origin)?;
         let (in_force, left_out) = problems::select(problems, file.input.problems.as_ref())?;
         if let Some(marker) =
             file.input.marker.as_ref().filter(|marker| !marker.get_ref().can_be_marker())
@@ -136,7 +139,17 @@ impl Config {
             return Err(ConfigError::about(marker, message));
         }
         let encoding = file.input.encoding.map(|label| label.0);
-        let catalogue = Catalogue::new(in_force, left_out, &file.input.detect, encoding);
+        // A folder that has programs gets people's documents, and nothing is guessed about those.
+        let has_programs = in_force.iter().any(|problem| problem.program().is_some());
+        let detect = file.input.detect.get_or_insert_with(|| {
+            Detect::ALL
+                .into_iter()
+                .filter(|&rule| rule != Detect::Content || !has_programs)
+                .collect()
+        });
+        let mut catalogue = Catalogue::new(in_force, left_out, detect, encoding);
+        let config_folder = real_paths_in_time(&[&origin.folder]).remove(0);
+        catalogue.locator = Locator::new(&real[0], &real[2], &real[3], config_folder);
         let marker = file.input.marker.as_ref();
         let marker = marker.map(|marker| marker.get_ref().with_extensions(&catalogue.extensions));
         Ok(Self {
@@ -177,6 +190,14 @@ impl Config {
             .map_err(|error| Fatal::Refused(format!("cannot show the settings as TOML: {error}")))
     }
 
+    /// For paths below `tree`.
+    pub fn engine_for(&self, tree: &Path) -> Engine {
+        let mut engine = self.engine();
+        engine.catalogue.locator = self.catalogue.locator.below(&real_path(tree));
+        engine
+    }
+
+    /// For paths below the inbox.
     pub fn engine(&self) -> Engine {
         Engine { catalogue: self.catalogue.clone(), max_size: self.written.input.max_size.0 }
     }
@@ -189,7 +210,8 @@ impl Config {
             .chain(real_paths_in_time(&files))
             .chain(also_own.iter().map(|path| real_path(path)));
         let root = if root == self.inbox { self.real_folders[0].clone() } else { real_path(root) };
-        Rules::new(&root, self.ignore.clone(), self.only.clone(), self.marker.clone(), own)
+        let (ignore, only) = (self.ignore.clone(), self.only.clone());
+        Rules::new(&root, ignore, only, self.marker.clone(), self.catalogue.clone(), own)
     }
 
     /// Whether a `paths` or `only` glob starts with this folder, spelled out. People are meant to
@@ -223,7 +245,7 @@ fn forcing(catalogue: &Catalogue, name: &str) -> Result<Catalogue, Fatal> {
 struct Origin {
     path: Option<PathBuf>,
     folder: PathBuf,
-    /// What a leading `~` stands for, if anything.
+    /// What a leading `~` stands for. `None` if that is not known, or not clear.
     home: Option<PathBuf>,
     text: String,
     changed: Option<SystemTime>,

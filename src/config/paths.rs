@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 
 use super::file::ConfigFile;
-use super::{ConfigError, Origin, unplaced};
+use super::{ConfigError, Origin, service, unplaced};
 use crate::sys::real_paths_in_time;
 use crate::text::escape_path;
 
@@ -21,18 +21,11 @@ pub(super) struct Folders {
 
 impl Folders {
     /// Also writes every path back into `file` in full.
-    pub fn resolve(
-        file: &mut ConfigFile,
-        origin: &Origin,
-        warnings: &mut Vec<ConfigError>,
-    ) -> Result<Self, ConfigError> {
-        let folders = Self::checked(file, origin, origin.home.as_deref()).or_else(|error| {
-            // The config may be valid with `~` as an ordinary name, and then it is not refused.
-            let Ok(literal) = Self::checked(file, origin, None) else { return Err(error) };
-            warnings
-                .push(error.prefixed("`~` is taken for a folder of that name, since otherwise"));
-            Ok(literal)
-        })?;
+    pub fn resolve(file: &mut ConfigFile, origin: &Origin) -> Result<Self, ConfigError> {
+        if origin.home.is_none() {
+            refuse_tilde(file)?;
+        }
+        let folders = Self::checked(file, origin)?;
         file.inbox = unplaced(folders.inbox.clone());
         file.outbox = unplaced(folders.outbox.clone());
         file.input.archive = Some(unplaced(folders.archive.clone()));
@@ -44,11 +37,8 @@ impl Folders {
     }
 
     /// Refuses an outbox, archive or failed folder whose files would be taken for new inputs.
-    fn checked(
-        file: &ConfigFile,
-        origin: &Origin,
-        home: Option<&Path>,
-    ) -> Result<Self, ConfigError> {
+    fn checked(file: &ConfigFile, origin: &Origin) -> Result<Self, ConfigError> {
+        let home = origin.home.as_deref();
         let absolute = |path: &Spanned<PathBuf>| -> Result<PathBuf, ConfigError> {
             if path.get_ref().as_os_str().is_empty() {
                 return Err(ConfigError::about(path, "a path cannot be empty"));
@@ -87,13 +77,29 @@ impl Folders {
     }
 }
 
-/// What a leading `~` stands for in a config in `folder`. An entry of that name there wins.
+/// What a leading `~` stands for in a config in `folder`. A service's config must mean the same to
+/// the service and to whoever asks for its status, so there it does not depend on `HOME`.
 pub(super) fn home_folder(folder: &Path) -> Option<PathBuf> {
-    let is_shadowed = folder.join("~").symlink_metadata().is_ok();
-    // The service's `HOME` is its programs'. Configs were written for the spool as `~`.
-    let named =
-        std::env::var_os("DROPSOLVE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    named.or_else(std::env::home_dir).filter(|home| home.is_absolute() && !is_shadowed)
+    let is_ambiguous = folder.join("~").symlink_metadata().is_ok();
+    let home = service::spool_of(folder).or_else(std::env::home_dir);
+    home.filter(|home| home.is_absolute() && !is_ambiguous)
+}
+
+/// With the wrong one of two folders, files would be stranded, or strangers' files taken.
+fn refuse_tilde(file: &ConfigFile) -> Result<(), ConfigError> {
+    let message = "a leading `~` is unclear, because something named `~` lies beside the config \
+                   file or no home folder is set; write the full path, or `./~` for that folder";
+    let metrics = file.watch.metrics.clone().map(unplaced);
+    let optional = [&file.input.archive, &file.input.failed, &metrics].into_iter().flatten();
+    let mut paths = [&file.inbox, &file.outbox].into_iter().chain(optional);
+    if let Some(path) = paths.find(|path| path.get_ref().starts_with("~")) {
+        return Err(ConfigError::about(path, message));
+    }
+    let commands = file.problems.values().filter_map(|table| table.command.as_ref());
+    let in_home = commands
+        .chain([&file.watch.on_result])
+        .find(|command| command.get_ref().first().is_some_and(|program| program.starts_with("~/")));
+    in_home.map_or(Ok(()), |command| Err(ConfigError::about(command, message)))
 }
 
 pub(super) fn expand_home(path: &Path, home: Option<&Path>) -> PathBuf {

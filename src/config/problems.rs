@@ -6,14 +6,13 @@ use toml::Spanned;
 
 use super::file::{ProblemTable, ProblemTables};
 use super::{ConfigError, Origin, nearest, program, unplaced};
-use crate::engine::{Globs, Method, Problem, YIELDING_EXTENSION, is_filler, presets};
+use crate::engine::{Globs, Method, Problem, is_filler_word, is_number, presets};
 use crate::solvers::{Keys, Shapes, Solver};
 
 /// Also rewrites `tables` to describe every problem in full.
 pub(super) fn resolve(
     tables: &mut ProblemTables,
     origin: &Origin,
-    warnings: &mut Vec<ConfigError>,
 ) -> Result<Vec<Problem>, ConfigError> {
     let mut untouched = presets();
     let mut problems = Vec::<Problem>::new();
@@ -24,8 +23,8 @@ pub(super) fn resolve(
         problems.push(problem(name, table, preset.map(|index| untouched.remove(index)), origin)?);
     }
     problems.extend(untouched);
+    yield_extensions(&mut problems, tables);
     check_extensions(&problems, tables)?;
-    warnings.extend(add_yielding_extension(&mut problems, tables));
 
     let mut paths = std::mem::take(tables).into_values().map(|table| table.paths);
     tables.extend(problems.iter().map(|problem| {
@@ -60,20 +59,20 @@ pub(super) fn unknown_problem(given: &str, names: &[&str]) -> String {
     format!("unknown problem `{given}`; did you mean `{guess}`? The problems are {names}")
 }
 
-/// Gives `blinds` its further extension, or returns a warning if another problem has that.
-fn add_yielding_extension(problems: &mut [Problem], tables: &ProblemTables) -> Option<ConfigError> {
-    let blinds = problems.iter().position(|problem| problem.name == "blinds")?;
-    if tables.get_index(blinds).is_some_and(|(_, table)| table.extensions.is_some()) {
-        return None;
+/// A built-in problem goes without the default extensions that the config gives to another.
+/// `problems` starts with those of `tables`, in the same order.
+fn yield_extensions(problems: &mut [Problem], tables: &ProblemTables) {
+    let presets = presets();
+    let (defaulted, configured): (Vec<_>, Vec<_>) =
+        problems.iter_mut().enumerate().partition(|(index, problem)| {
+            presets.iter().any(|preset| preset.name == problem.name)
+                && tables.get_index(*index).is_none_or(|(_, table)| table.extensions.is_none())
+        });
+    for (_, problem) in defaulted {
+        let is_free =
+            |own: &String| configured.iter().all(|(_, other)| !other.extensions.contains(own));
+        problem.extensions.retain(is_free);
     }
-    let has_it = |problem: &Problem| problem.extensions.iter().any(|own| own == YIELDING_EXTENSION);
-    let Some(owner) = problems.iter().position(has_it) else {
-        problems[blinds].extensions.push(YIELDING_EXTENSION.into());
-        return None;
-    };
-    let (name, _) = tables.get_index(owner)?;
-    let message = format!("the extension `{YIELDING_EXTENSION}` means `{name}` here, not `blinds`");
-    Some(ConfigError::about(name, message))
 }
 
 fn check_name(name: &Spanned<String>, earlier: &[Problem]) -> Result<(), ConfigError> {
@@ -114,7 +113,9 @@ fn problem(
     let (name, default_extensions) = match preset {
         Some(preset) => (preset.name, preset.extensions),
         None => {
-            let own_name = Some(name.get_ref().to_lowercase()).filter(|name| !is_filler(name));
+            // A problem named `1` must not take the first test case of every other.
+            let own_name = Some(name.get_ref().to_lowercase())
+                .filter(|name| !is_filler_word(name) && !is_number(name));
             (name.get_ref().clone(), Vec::from_iter(own_name))
         }
     };
@@ -203,7 +204,7 @@ fn extensions(given: &Spanned<Vec<String>>) -> Result<Vec<String>, ConfigError> 
         let extension = written.strip_prefix('.').unwrap_or(written).to_lowercase();
         if extension.split('.').any(str::is_empty)
             || extension.contains(['/', '*'])
-            || extension.split('.').all(is_filler)
+            || extension.split('.').all(is_filler_word)
         {
             let message = format!(
                 "no name is ever looked up by `{written}`; use a glob in `paths` for such files"

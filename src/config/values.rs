@@ -99,13 +99,29 @@ impl<const LEAST: u64> Serialize for Size<LEAST> {
     }
 }
 
+/// Reads a duration such as `1h 30m`. humantime panics on some sums near its limit, so it is given
+/// one term at a time.
+pub(crate) fn parse_duration(mut text: &str) -> Option<Duration> {
+    let mut sum = Duration::ZERO;
+    loop {
+        let unit = text.find(char::is_alphabetic).unwrap_or(text.len());
+        let next = text[unit..].find(|character: char| character.is_ascii_digit());
+        let (term, rest) = text.split_at(next.map_or(text.len(), |offset| unit + offset));
+        sum = sum.checked_add(humantime::parse_duration(term).ok()?)?;
+        if rest.is_empty() {
+            return Some(sum);
+        }
+        text = rest;
+    }
+}
+
 /// A duration written with its unit.
 pub(super) mod duration {
     use super::*;
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
         let value = toml::Value::deserialize(deserializer)?;
-        match value.as_str().and_then(|text| humantime::parse_duration(text).ok()) {
+        match value.as_str().and_then(parse_duration) {
             Some(duration) if duration <= LONGEST => Ok(duration),
             Some(_) => Err(D::Error::custom("expected a duration of at most a year")),
             None => Err(D::Error::custom(

@@ -17,7 +17,7 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
     let metrics = file.watch.metrics.clone().map(unplaced);
     let optional = [&file.input.archive, &file.input.failed, &metrics].into_iter().flatten();
     for path in [&file.inbox, &file.outbox].into_iter().chain(optional) {
-        let mistake = path_mistake(path.get_ref(), origin);
+        let mistake = path_mistake(path.get_ref());
         warnings.extend(mistake.map(|mistake| ConfigError::about(path, mistake)));
     }
     warnings.extend(glob_mistakes(&file.input.ignore, "every file is ignored"));
@@ -65,15 +65,10 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
     warnings
 }
 
-fn path_mistake(path: &Path, origin: &Origin) -> Option<String> {
+fn path_mistake(path: &Path) -> Option<String> {
     let text = path.to_string_lossy();
     if has_variable(&text) {
         Some(format!("variables are not expanded in `{text}`; write `~` for the home folder"))
-    } else if path.starts_with("~") && origin.home.is_none() {
-        Some(format!(
-            "`{text}` is taken as a relative path, because a folder named `~` lies beside the \
-             config file or no home folder is set; write the full path, or `./~` for that folder"
-        ))
     } else {
         let is_users_home = text.starts_with('~') && !path.starts_with("~");
         is_users_home.then(|| format!("only `~/` is expanded, so `{text}` is a relative path"))
@@ -119,7 +114,7 @@ fn command_mistake(command: &[String], origin: &Origin) -> Option<String> {
             true => "give each argument as a string of its own",
             false => "a name without `/` is looked for on PATH, any other from the config's folder",
         };
-        let advice = path_mistake(Path::new(name), origin).unwrap_or(advice.into());
+        let advice = path_mistake(Path::new(name)).unwrap_or(advice.into());
         return Some(format!("the command `{name}` is not found or not executable; {advice}"));
     }
     // After `-c` comes a script, which the shell expands.

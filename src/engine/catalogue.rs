@@ -5,17 +5,14 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 
 use super::names::fold;
-use super::{Detect, Globs, Method, Problem};
+use super::{Detect, Globs, Locator, Method, Problem};
 use crate::solvers::{Keys, Shapes, Solver};
-
-/// A further extension of `blinds`, unless a problem in the config has it.
-pub(crate) const YIELDING_EXTENSION: &str = "coci_prozori";
 
 /// The built-in problems.
 pub(crate) fn presets() -> Vec<Problem> {
     vec![
         preset("fingers", Solver::Fingers(Keys::standard()), " ", &["fingers", "typing"]),
-        preset("blinds", Solver::Blinds, " ", &["blinds", "prozori"]),
+        preset("blinds", Solver::Blinds, " ", &["blinds", "prozori", "coci_prozori"]),
         preset("tetris", Solver::Tetris(Shapes::standard()), " ", &["tetris"]),
         preset("strojopis", Solver::Fingers(Keys::touch_typing()), "\n", &["strojopis"]),
         preset("tetris-coci", Solver::Tetris(Shapes::coci()), "\n", &["tetris-coci"]),
@@ -45,6 +42,7 @@ pub(crate) struct Catalogue {
     pub extensions: Arc<[String]>,
     pub(super) forced: Option<Arc<Problem>>,
     pub(super) detect: Arc<[Detect]>,
+    pub locator: Locator,
     /// For the built-in solvers, where a file has no byte order mark.
     pub(super) encoding: Option<&'static Encoding>,
 }
@@ -66,7 +64,15 @@ impl Catalogue {
         }
         let count_in_force = in_force.len();
         let problems = in_force.into_iter().chain(left_out).map(Arc::new).collect();
-        Self { problems, count_in_force, extensions, forced: None, detect: detect.into(), encoding }
+        Self {
+            problems,
+            count_in_force,
+            extensions,
+            forced: None,
+            detect: detect.into(),
+            locator: Locator::default(),
+            encoding,
+        }
     }
 
     /// A catalogue that takes every input for this one problem.

@@ -5,6 +5,7 @@ mod catalogue;
 mod formats;
 mod glob_syntax;
 mod globs;
+mod location;
 mod names;
 mod problem;
 mod reader;
@@ -14,9 +15,10 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use catalogue::{Catalogue, YIELDING_EXTENSION, presets};
+pub(crate) use catalogue::{Catalogue, presets};
 pub(crate) use globs::{Globs, starts_with_folder};
-pub(crate) use names::is_filler;
+pub(crate) use location::Locator;
+pub(crate) use names::{is_filler_word, is_number};
 pub(crate) use problem::{Method, Problem};
 pub(crate) use reader::{Digest, InputReader};
 pub(crate) use recognise::{Detect, Recognised};

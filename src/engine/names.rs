@@ -1,6 +1,7 @@
 //! What the name of a file or a folder says about its problem.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
@@ -24,33 +25,36 @@ pub(super) fn fold(name: &str) -> Cow<'_, str> {
 /// The problem with the longest extension that a folded file name has, filler aside.
 pub(super) fn by_file_name<'p>(
     problems: &'p [Arc<Problem>],
-    mut name: &str,
+    whole_name: &str,
 ) -> Option<&'p Arc<Problem>> {
-    loop {
+    let mut name = whole_name;
+    let problem = loop {
         let unnumbered = without_archive_number(name);
         let ends_name = |extension: &str| {
             let mut stems =
                 [name, &unnumbered].into_iter().filter_map(|name| name.strip_suffix(extension));
-            stems.any(|stem| stem.is_empty() || stem.ends_with('.'))
+            stems.any(|stem| stem.ends_with('.') || stem.is_empty() && !is_case_number(extension))
         };
         if let Some(problem) = by_longest_extension(problems, ends_name) {
-            return Some(problem);
+            break problem;
         }
         match name.rsplit_once('.') {
             Some((rest, last)) if is_filler(last) => name = rest,
             Some(_) => return None,
-            None => return by_numbered_stem(problems, name),
+            None => break by_numbered_stem(problems, name)?,
         }
-    }
+    };
+    // `sum.in.1` is a test case, but `rows.csv.001` and `rows.csv.7z` are no CSV files.
+    let filler = || whole_name[name.len()..].split('.');
+    let has_bare_number = filler().any(is_case_number) && !filler().any(|part| part == "in");
+    (problem.solver().is_some() || !has_bare_number).then_some(problem)
 }
 
 /// The archive puts its number before the last part, so the second `x.tar.gz` is `x.tar.1.gz`.
 fn without_archive_number(name: &str) -> Cow<'_, str> {
     let mut parts = name.rsplitn(3, '.');
     match (parts.next(), parts.next(), parts.next()) {
-        (Some(last), Some(number), Some(start))
-            if is_case_number(number) && start.contains('.') =>
-        {
+        (Some(last), Some(number), Some(start)) if is_number(number) && start.contains('.') => {
             format!("{start}.{last}").into()
         }
         _ => name.into(),
@@ -63,7 +67,7 @@ pub(super) fn by_numbered_stem<'p>(
     stem: &str,
 ) -> Option<&'p Arc<Problem>> {
     by_longest_extension(problems, |extension| {
-        stem.strip_prefix(extension).is_some_and(|numbers| {
+        stem.strip_prefix(extension).filter(|_| !is_case_number(extension)).is_some_and(|numbers| {
             let mut numbers = numbers.split(['_', '-', ' ', '(', ')']).filter(|n| !n.is_empty());
             numbers.next().is_some_and(is_case_number) && numbers.all(is_case_number)
         })
@@ -83,17 +87,25 @@ fn by_longest_extension(
     fitting.max_by_key(|(extension, _)| extension.len()).map(|(_, problem)| problem)
 }
 
-/// Whether a folded file name has an extension other than filler.
-pub(super) fn has_extension(name: &str) -> bool {
-    !name.split('.').skip(1).all(is_filler)
+/// Whether a file's name has an extension other than filler.
+pub(super) fn has_extension(path: &Path) -> bool {
+    !fold(&path.file_name().unwrap_or_default().to_string_lossy()).split('.').skip(1).all(is_filler)
 }
 
 /// Whether a lower-case part of a name says nothing of the problem: `txt`, or a case such as `1a`.
-pub(crate) fn is_filler(part: &str) -> bool {
-    matches!(part, "txt" | "in" | "dummy") || is_case_number(part)
+fn is_filler(part: &str) -> bool {
+    is_filler_word(part) || is_case_number(part)
+}
+
+/// Whether a lower-case part of a name is one that inputs of every problem have.
+pub(crate) fn is_filler_word(part: &str) -> bool {
+    matches!(part, "txt" | "in" | "dummy")
 }
 
 fn is_case_number(part: &str) -> bool {
-    let number = part.strip_suffix(|last: char| last.is_ascii_lowercase()).unwrap_or(part);
-    !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
+    is_number(part.strip_suffix(|last: char| last.is_ascii_lowercase()).unwrap_or(part))
+}
+
+pub(crate) fn is_number(part: &str) -> bool {
+    !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -69,6 +69,10 @@ impl Problem {
         Some((name, extension))
     }
 
+    pub(super) fn has_solver(&self, name: &str) -> bool {
+        self.solver().is_some_and(|solver| solver.name() == name)
+    }
+
     pub fn solver(&self) -> Option<&Solver> {
         match &self.method {
             Method::BuiltIn { solver, .. } => Some(solver),

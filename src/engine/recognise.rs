@@ -1,7 +1,8 @@
 //! Which problem an input poses.
 //!
 //! The rules apply in this order: `--problem`, a header, `paths`, the name, the content. Those
-//! that need no reading are looked up first, because they limit what counts as a header.
+//! that need no reading are looked up first, because they limit what counts as a header: none
+//! takes a file away from a program.
 
 use std::io::Read;
 use std::path::Path;
@@ -14,7 +15,7 @@ use super::names::{by_file_name, by_numbered_stem, fold, has_extension};
 use super::{Catalogue, Method, Problem};
 use super::{SolveOptions, Solved};
 use crate::outcome::{Answer, InputError, InputErrorKind, SolveError};
-use crate::solvers::{Content, LargeFile, Solver, sniff};
+use crate::solvers::{Content, LargeFile, Solver, refuse_binary, sniff};
 use crate::text::{Header, HeaderForm, Text, escape};
 
 /// A rule of recognition, as `input.detect` names it.
@@ -94,22 +95,35 @@ impl Catalogue {
         let assigned =
             self.forced.as_ref().or_else(|| self.by_path(path)).or_else(|| self.by_name(path));
         let (mut text, header) = self.open(reader, assigned)?;
-        let marked = match &header {
+        let named = match &header {
             Some(header) if self.forced.is_none() => Some(self.by_header(header)?),
-            _ => assigned,
+            _ => None,
         };
+        // In a document such as `notes.md`, a loose header may be a title. The content must agree.
+        let is_title = assigned.is_none()
+            && header.as_ref().is_some_and(|header| header.form != HeaderForm::Strict)
+            && has_extension(path);
+        let marked = named.filter(|_| !is_title).or(assigned);
         if marked.is_none_or(|problem| problem.solver().is_some()) {
             skip_to_input(&mut text, header.as_ref())?;
         }
         let problem = match marked {
             Some(problem) => Ok(problem),
-            None => self.by_content(&mut text, path),
+            None => self.by_content(&mut text, path, named),
         };
-        let problem = problem
-            .and_then(|problem| self.require_in_force(problem))
-            .map_err(|error| name_format(error, &text))?;
-        let header_line = header.map(|header| header.place.line);
+        let problem = problem.and_then(|problem| self.require_in_force(problem));
+        // Advice on saving a file as plain text is of no use where programs take other formats.
+        let problem = match self.has_programs() {
+            true => problem?,
+            false => problem.map_err(|error| name_format(error, &text))?,
+        };
+        let header_line = header.filter(|_| !is_title).map(|header| header.place.line);
         Ok(Recognised { problem, text, header_line, guessed: marked.is_none(), large_file: None })
+    }
+
+    /// Whether the name of this file has the extension of a problem in force.
+    pub fn claims_extension(&self, path: &Path) -> bool {
+        self.by_name(path).is_some_and(|problem| self.is_in_force(problem))
     }
 
     /// The text that the built-in solver of `problem` was given for this input.
@@ -131,9 +145,9 @@ impl Catalogue {
         assigned: Option<&Arc<Problem>>,
     ) -> Result<(Text<'a>, Option<Header>), SolveError> {
         let mut text = Text::open(reader, self.encoding)?;
-        let is_for_program = assigned
-            .is_some_and(|problem| problem.program().is_some() && self.is_in_force(problem));
-        if !is_for_program {
+        let program =
+            assigned.filter(|problem| problem.program().is_some() && self.is_in_force(problem));
+        if program.is_none() {
             text.enter_fence()?;
         }
         if !self.uses(Detect::Header) {
@@ -141,8 +155,12 @@ impl Catalogue {
         }
         let solver_of = |problem: &Problem| problem.solver().map(Solver::name);
         let counts = |header: &Header| match header.form {
-            HeaderForm::Strict => !is_for_program || self.find(&header.name).is_some(),
-            _ if is_for_program || !header.has_input => false,
+            form if let Some(program) = program => {
+                let named = self.find(&header.name);
+                form == HeaderForm::Strict && named.is_some_and(|named| Arc::ptr_eq(named, program))
+            }
+            HeaderForm::Strict => true,
+            _ if !header.has_input => false,
             // Above a board, `Tetris` is a title, and says nothing against `a.tetris-coci`.
             HeaderForm::Bare
                 if header.name.eq_ignore_ascii_case("tetris")
@@ -150,14 +168,11 @@ impl Catalogue {
             {
                 false
             }
-            _ => self.find_defined(&header.name).is_some_and(|named| {
-                assigned.is_none_or(|assigned| solver_of(assigned) == solver_of(named))
-            }),
+            _ => self.find_defined(&header.name).and_then(|named| solver_of(named)).is_some_and(
+                |solver| assigned.is_none_or(|assigned| solver_of(assigned) == Some(solver)),
+            ),
         };
-        let names_a_solver = |header: &Header| {
-            self.find_defined(&header.name).is_some_and(|named| named.solver().is_some())
-        };
-        let on_fence = text.fence_header().filter(names_a_solver);
+        let on_fence = text.fence_header();
         let headers = text.possible_headers()?.into_iter().chain(on_fence).filter(counts);
         let header = headers.min_by_key(|header| (header.form, self.find(&header.name).is_none()));
         Ok((text, header))
@@ -183,7 +198,7 @@ impl Catalogue {
 
     fn by_path(&self, path: &Path) -> Option<&Arc<Problem>> {
         let applies = self.uses(Detect::Path) && !path.as_os_str().is_empty();
-        self.in_force().iter().find(|problem| applies && problem.paths.matches(path))
+        self.in_force().iter().find(|problem| applies && self.locator.matches(&problem.paths, path))
     }
 
     fn by_name(&self, path: &Path) -> Option<&Arc<Problem>> {
@@ -191,20 +206,32 @@ impl Catalogue {
         by_file_name(&self.problems, &fold(&name.to_string_lossy()))
     }
 
-    fn by_content(&self, text: &mut Text, path: &Path) -> Result<&Arc<Problem>, SolveError> {
+    /// `title` is the problem of a loose header. It picks the rules if the content suits its solver.
+    fn by_content<'c>(
+        &'c self,
+        text: &mut Text,
+        path: &Path,
+        title: Option<&'c Arc<Problem>>,
+    ) -> Result<&'c Arc<Problem>, SolveError> {
         if !self.uses(Detect::Content) {
-            return Err(self.unrecognised("no rule in `input.detect` tells the problem").into());
+            return Err(self.unrecognised("no problem claims it").into());
         }
-        if !self.has_programs() {
-            text.stop_recording();
-        }
-        refuse_document(text, InputErrorKind::Unrecognised)?;
         let unknown = || self.unrecognised("neither its name nor its content tells the problem");
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if self.has_programs() {
+            let is_text = refuse_document(text, InputErrorKind::Unrecognised)
+                .and_then(|()| refuse_binary(text));
+            match is_text {
+                Err(SolveError::Input(_)) => return Err(unknown().into()),
+                read => read?,
+            }
+        } else {
+            text.stop_recording();
+            refuse_document(text, InputErrorKind::Unrecognised)?;
+        }
         let solver = match sniff(text)? {
             Content::Blinds => "blinds",
             Content::Tetris => "tetris",
-            Content::OneLine if !has_extension(&fold(&name)) => {
+            Content::OneLine if !has_extension(path) => {
                 text.require_one_line(unknown());
                 "fingers"
             }
@@ -216,17 +243,20 @@ impl Catalogue {
         };
         // Only the built-in solver checks that a guessed typing text has no second line.
         let suits = |problem: &&Arc<Problem>| solver != "fingers" || problem.solver().is_some();
-        let problem = self.by_folder(path, solver).or_else(|| self.find(solver).filter(suits));
+        let problem = (title.filter(|title| title.has_solver(solver)))
+            .or_else(|| self.by_folder(path, solver))
+            .or_else(|| self.find(solver).filter(suits));
         Ok(problem.ok_or_else(unknown)?)
     }
 
     /// The nearest folder that is named for a problem with this solver.
     fn by_folder(&self, path: &Path, solver: &str) -> Option<&Arc<Problem>> {
+        let path = path.file_name().map(|_| self.locator.full_path(path))?;
         path.parent()?.iter().rev().find_map(|folder| {
             let folder = folder.to_string_lossy();
             self.find_defined(&folder)
                 .or_else(|| by_numbered_stem(&self.problems, &fold(&folder)))
-                .filter(|problem| problem.solver().is_some_and(|own| own.name() == solver))
+                .filter(|problem| problem.has_solver(solver))
         })
     }
 
@@ -239,8 +269,10 @@ impl Catalogue {
     }
 
     fn unrecognised(&self, reason: &str) -> InputError {
-        let extensions = self.in_force().iter().flat_map(|problem| &problem.extensions);
-        let example = extensions.min_by_key(|&extension| extension != "tetris");
+        let named = self.in_force().iter().filter(|problem| !problem.extensions.is_empty());
+        let example = named
+            .min_by_key(|problem| (problem.program().is_none(), problem.name != "tetris"))
+            .map(|problem| &problem.extensions[0]);
         let ways = [
             (Detect::Name, example.map(|example| format!("an extension such as `.{example}`, "))),
             (Detect::Header, Some("a first line `# problem: NAME`, ".into())),

@@ -1,5 +1,6 @@
 //! Inputs: their paths, finding them, and telling them from other files.
 
+mod download;
 mod fingerprint;
 mod open;
 mod path;
@@ -8,6 +9,7 @@ mod walk;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use download::has_control_file;
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use open::Input;
 pub(crate) use path::InputPath;

@@ -5,12 +5,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::engine::{Globs, NameTemplate};
+use crate::engine::{Catalogue, Globs, NameTemplate};
 use crate::sys::real_path;
 
 /// Files and folders that are still being written, or are an editor's copy.
 const TEMPORARY: &str = "*~|~$*|#*#|*.tmp|*.part|*.partial|*.filepart|*.crdownload|*.download|\
-    *.opdownload|*.!qB|*.!sync|*.swp";
+    *.opdownload|*.!qB|*.!sync|*.!ut|*.swp|*.crswap|*_.gstmp|_temporary|*._COPYING_|*.ytdl|\
+    *.part-Frag*|*.aria2|*.aria2__temp|*.lftp-pget-status";
 /// Files that Windows, macOS and NAS systems leave behind.
 const SYSTEM_FILES: &str = "Thumbs.db|Thumbs.db:encryptable|ehthumbs.db|ehthumbs_vista.db|\
     desktop.ini|Icon\r|*[:\u{f03a}\u{f022}]{Zone.Identifier,com.apple.*,AFP_AfpInfo,AFP_Resource}|\
@@ -29,11 +30,14 @@ static SKIPPED_FILES: LazyLock<Globs> = LazyLock::new(|| built_in(&[TEMPORARY, S
 static SKIPPED_FOLDERS: LazyLock<Globs> = LazyLock::new(|| built_in(&[TEMPORARY, SYSTEM_FOLDERS]));
 static LITTER: LazyLock<Globs> =
     LazyLock::new(|| built_in(&[TEMPORARY, SYSTEM_FILES, HIDDEN_COPIES]));
-static CLOSED_FOLDERS: LazyLock<Globs> =
+static BINS_AND_SNAPSHOTS: LazyLock<Globs> =
     LazyLock::new(|| built_in(&[SYSTEM_FOLDERS, HIDDEN_COPIES]));
 static ANSWERS_AND_NOTES: LazyLock<Globs> = LazyLock::new(|| {
     built_in(&["*.out|*.out.*|*.ans|*.ans.*|*.a|*.err|*.err.*|output[0-9]*.txt|README*"])
 });
+/// The names that `output.naming` and `output.format` give to results.
+static RESULTS: LazyLock<Globs> =
+    LazyLock::new(|| built_in(&["*.{out,ans,err}|*.{out,ans,err}.json"]));
 
 fn built_in(lists: &[&str]) -> Globs {
     Globs::new(lists.iter().flat_map(|list| list.split('|'))).expect("the built-in globs are valid")
@@ -83,6 +87,8 @@ pub(crate) enum NotInput {
     Marker,
     /// In a batch, which does not wait.
     LacksMarker,
+    /// In a batch too.
+    Downloading,
     Link,
     LinkLoop,
     BrokenLink,
@@ -91,7 +97,7 @@ pub(crate) enum NotInput {
 }
 
 impl NotInput {
-    /// Whether the name alone decided. Summaries do not count such files.
+    /// Whether the name alone decided. Such files are not part of the total of a summary.
     pub fn is_by_name(self) -> bool {
         matches!(
             self,
@@ -124,6 +130,7 @@ impl fmt::Display for NotInput {
             Self::OwnFile => "it is dropsolve's own config, metrics or report file",
             Self::Marker => "it is a marker, which says that another file is complete",
             Self::LacksMarker => "its marker is not there (input.marker)",
+            Self::Downloading => "its download is not finished: a control file lies beside it",
             Self::Link => "it is a symbolic link",
             Self::LinkLoop => "it is a link that leads in a loop",
             Self::BrokenLink => "it is a link to nothing",
@@ -139,6 +146,9 @@ pub(crate) struct Rules {
     ignore: Globs,
     only: OnlyGlobs,
     marker: Option<NameTemplate>,
+    catalogue: Catalogue,
+    /// Results are written beside the inputs, so each could become an input in turn.
+    holds_results: bool,
     own_paths: Vec<PathBuf>,
     own_paths_below_root: Vec<PathBuf>,
 }
@@ -149,18 +159,16 @@ impl Rules {
     pub fn new(
         root: &Path,
         ignore: Globs,
-        mut only: OnlyGlobs,
+        only: OnlyGlobs,
         marker: Option<NameTemplate>,
+        catalogue: Catalogue,
         own_paths: impl IntoIterator<Item = PathBuf>,
     ) -> Self {
         let own_paths = Vec::from_iter(own_paths);
         let below_root = |path: &PathBuf| path.strip_prefix(root).ok().map(Path::to_owned);
         let own_paths_below_root: Vec<_> = own_paths.iter().filter_map(below_root).collect();
-        // Where results are written beside the inputs, each would become an input in turn.
-        if own_paths_below_root.iter().any(|own| own.as_os_str().is_empty()) {
-            only.explicit = Globs::default();
-        }
-        Self { ignore, only, marker, own_paths, own_paths_below_root }
+        let holds_results = own_paths_below_root.iter().any(|own| own.as_os_str().is_empty());
+        Self { ignore, only, marker, catalogue, holds_results, own_paths, own_paths_below_root }
     }
 
     /// Whether to enter a folder whose parent was entered.
@@ -193,10 +201,18 @@ impl Rules {
             Some(NotInput::IgnoreGlob)
         } else if !self.only.take(path) {
             Some(NotInput::NoOnlyGlob)
-        } else if ANSWERS_AND_NOTES.matches(name) && !self.only.explicit.matches(path) {
+        } else if ANSWERS_AND_NOTES.matches(name) && !self.is_asked_for(path, name) {
             Some(NotInput::AnswerOrNote)
         } else {
             self.is_own(path).then_some(NotInput::OwnFile)
+        }
+    }
+
+    /// Whether an extension or an `only` glob asks for a file that is named like an answer or a note.
+    fn is_asked_for(&self, path: &Path, name: &Path) -> bool {
+        match self.holds_results {
+            true => self.catalogue.claims_extension(name) && !RESULTS.matches(name),
+            false => self.catalogue.claims_extension(name) || self.only.explicit.matches(path),
         }
     }
 
@@ -217,7 +233,7 @@ impl Rules {
 
     /// A recycle bin, a snapshot or the like: what it holds is a copy, or was thrown away.
     pub fn is_system_folder(name: &OsStr) -> bool {
-        CLOSED_FOLDERS.matches(Path::new(name))
+        BINS_AND_SNAPSHOTS.matches(Path::new(name))
     }
 
     /// A name that is hidden or temporary, of a file or a folder.

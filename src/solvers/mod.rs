@@ -18,7 +18,7 @@ use fearless_simd::Level;
 pub(crate) use self::blinds::{LAYOUT as BUILDING, PITCH};
 pub(crate) use self::fingers::Keys;
 pub(crate) use self::grid::Layout;
-pub(crate) use self::sniff::{Content, sniff};
+pub(crate) use self::sniff::{Content, refuse_binary, sniff};
 pub(crate) use self::split::{LARGE_FILE, LargeFile};
 pub(crate) use self::tetris::{LAYOUT as BOARD, Shape, Shapes, flood};
 use crate::outcome::{Counts, SolveError};

@@ -21,9 +21,14 @@ pub(crate) enum Content {
     Other,
 }
 
+/// Fails if the start of the text holds a NUL.
+pub(crate) fn refuse_binary(text: &mut Text) -> Result<(), SolveError> {
+    text.refuse_binary(LOOKAHEAD)
+}
+
 /// Consumes nothing that the matching solver needs.
 pub(crate) fn sniff(text: &mut Text) -> Result<Content, SolveError> {
-    text.refuse_binary(LOOKAHEAD)?;
+    refuse_binary(text)?;
     tetris::LAYOUT.refuse_joined_rows(text)?;
     blinds::LAYOUT.refuse_joined_rows(text)?;
     let mut ahead = lines(text.peek(LOOKAHEAD)?);

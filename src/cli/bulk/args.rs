@@ -124,7 +124,7 @@ fn time_limit(text: &str) -> Result<Duration, &'static str> {
     const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
     let in_seconds =
         text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let limit = in_seconds.or_else(|| humantime::parse_duration(text).ok());
+    let limit = in_seconds.or_else(|| crate::config::parse_duration(text));
     limit
         .filter(|limit| !limit.is_zero() && *limit <= LONGEST)
         .ok_or("expected a time above zero and within a year, such as 2s or 500ms")

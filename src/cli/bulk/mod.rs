@@ -8,6 +8,7 @@ mod summary;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use self::progress::Progress;
@@ -60,8 +61,12 @@ impl BulkRun<'_> {
         let started = Instant::now();
         let cancel = Cancel::default();
         let signal = signals::cancel_on_interrupt(&cancel)?;
-        let pass =
-            Pass { config: self.config, engine: self.engine()?, selection, cancel: cancel.clone() };
+        let pass = Pass {
+            config: self.config,
+            engine: self.engine(&selection.root)?,
+            selection,
+            cancel: cancel.clone(),
+        };
         let mut files = ReportAndTable::prepare(&self, selection)?;
         let progress = Progress::start(&self.settings.logging.progress);
         let bar = Some(&progress.0).filter(|bar| !bar.is_hidden());
@@ -94,6 +99,7 @@ impl BulkRun<'_> {
             wording: &self.wording,
             program: &self.arguments.program,
             remarks,
+            left_alone: selection.left_alone.load(Relaxed),
             took: started.elapsed(),
             is_interrupted: signal.is_some(),
         };
@@ -122,8 +128,8 @@ impl BulkRun<'_> {
         Ok(selection)
     }
 
-    fn engine(&self) -> Result<Engine, Fatal> {
-        let engine = self.config.engine();
+    fn engine(&self, tree: &Path) -> Result<Engine, Fatal> {
+        let engine = self.config.engine_for(tree);
         if self.arguments.program.is_empty() {
             return Ok(engine);
         }

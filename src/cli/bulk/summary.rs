@@ -22,6 +22,8 @@ pub(super) struct Summary<'a> {
     /// The one after `--`.
     pub program: &'a [OsString],
     pub remarks: Remarks,
+    /// Visible files that are no inputs because of their names.
+    pub left_alone: u64,
     pub took: Duration,
     pub is_interrupted: bool,
 }
@@ -53,9 +55,20 @@ impl Summary<'_> {
                 format!("  {:7.3} s  {}", took.as_secs_f64(), path.0)
             }));
         }
-        lines.extend(self.remarks.left_out.iter().cloned());
+        lines.extend(self.left_out());
         lines.extend(self.hints().map(|hint| format!("hint: {hint}")));
         lines.into_iter().map(|line| line + "\n").collect()
+    }
+
+    fn left_out(&self) -> impl Iterator<Item = String> {
+        let by_name = match self.left_alone {
+            0 => None,
+            1 => Some("1 file was left alone because of its name; -v says why".into()),
+            count => {
+                Some(format!("{count} files were left alone because of their names; {LOGGED}"))
+            }
+        };
+        self.remarks.left_out.iter().cloned().chain(by_name)
     }
 
     fn hints(&self) -> impl Iterator<Item = String> {
@@ -86,10 +99,7 @@ impl Summary<'_> {
             last_line: self.last_line(),
             total: self.tally.total(),
             counts: self.counts().collect(),
-            remarks: Remarks {
-                left_out: self.remarks.left_out.clone(),
-                hints: self.hints().collect(),
-            },
+            remarks: Remarks { left_out: self.left_out().collect(), hints: self.hints().collect() },
             is_interrupted: self.is_interrupted,
         }
     }
@@ -103,6 +113,9 @@ impl Summary<'_> {
             *by_kind.entry(kind).or_default() += sample.count;
         }
         fields.insert("failed_by_kind".into(), json!(by_kind));
+        if self.left_alone > 0 {
+            fields.insert("left_alone".into(), json!(self.left_alone));
+        }
         if !self.tally.causes.is_empty() {
             fields.insert("failed_by_cause".into(), json!(self.tally.causes));
         }

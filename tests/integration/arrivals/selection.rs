@@ -78,3 +78,56 @@ fn a_folder_that_a_glob_spells_out_is_not_pruned() {
     assert_eq!(site.names("inbox/class-b"), ["deep"]);
     assert!(site.names("inbox/class-b/deep").is_empty() && site.names("inbox/d").is_empty());
 }
+
+#[test]
+fn a_claimed_extension_beats_the_list_of_answers_and_notes() {
+    let config = "problems.film = { command = ['cat'], extensions = ['mkv', 'json'] }";
+    let names = [
+        "Lights.Out.1999.mkv",
+        "Readme first.mkv",
+        "README.md",
+        "a.mkv.out",
+        "a.mkv.part",
+        ".a.mkv",
+    ];
+    assert_eq!(taken(config, "", &names), names[..2]);
+    assert!(taken(&format!("input.problems = ['tetris']\n{config}"), "", &names).is_empty());
+
+    let site = Site::with_config(config);
+    site.write("t/To.Err.Again.json", "x");
+    for _ in 0..2 {
+        assert_eq!(site.run("batch t --out t --format json --json").counts(["total"]), [1]);
+    }
+}
+
+#[test]
+fn what_other_tools_are_still_writing_is_left_alone() {
+    let names = ["job/_temporary/0/a", "a._COPYING_", "b.ytdl", "b.part-Frag3", "c.aria2", "d"];
+    assert_eq!(taken("", "", &names), ["d"]);
+}
+
+#[test]
+fn batch_leaves_a_download_until_its_control_file_is_gone() {
+    for control_file in ["inbox/a.fingers.aria2", "inbox/a.fingers.lftp-pget-status"] {
+        let site = Site::new();
+        site.write("inbox/a.fingers", FINGERS);
+        site.write(control_file, "");
+        assert_has(&site.run("batch").stdout, "its download is not finished");
+        assert!(site.files("outbox").is_empty());
+        std::fs::remove_file(site.path(control_file)).unwrap();
+        site.run("batch").exits(0);
+        assert_eq!(site.read("outbox/a.fingers.out").unwrap(), FINGERS_ANSWER);
+    }
+}
+
+#[test]
+fn batch_counts_the_visible_files_that_it_left_alone() {
+    let site = Site::with_config("input.ignore = ['*.mine']");
+    for name in ["a.tetris", "README", "b.part", "c/d.mine", ".hidden"] {
+        site.write(format!("inbox/{name}"), TETRIS);
+    }
+    let run = site.run("batch -v").exits(0);
+    assert_has(&run.stdout, "3 files were left alone");
+    assert_has(&run.stderr, "README: left alone: it is named like an answer or a note");
+    assert_eq!(site.run("batch --json").counts(["total", "left_alone"]), [1, 3]);
+}

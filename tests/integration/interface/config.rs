@@ -46,13 +46,17 @@ fn a_bad_setting_is_refused_with_its_line_and_a_way_out() {
     for (text, line, advice) in [
         ("inbx = 'a'", 1, "did you mean `inbox`?"),
         ("[watch]\nsetle = '1s'", 2, "did you mean `settle`?"),
-        ("[input]\n\nafter = 'archve'", 3, "did you mean `archive`?"),
+        ("[input]\n\nafter = 'archve'", 3, "`keep`, `archive`, `delete`"),
         ("settle = '1s'", 1, "`settle` belongs under [watch]"),
         ("[watch]\nthreads = 1", 2, "`threads` belongs at the top"),
-        ("log = 'warning'", 1, "did you mean `warn`?"),
+        ("log = 'warning'", 1, "`error`, `warn`, `info`"),
         ("[watch]\nsettle = 5", 2, "such as \"500ms\""),
         ("[watch]\nrescan = '0s'", 2, "above zero"),
         ("[watch]\nlinger = '9999years'", 2, "at most a year"),
+        ("[watch]\nlinger = '18446744073709551615s 1000ms'", 2, "expected a duration"),
+        ("problems.x = { comand = ['a'] }", 1, "unknown key `comand`; did you mean `command`?"),
+        ("[wach]", 1, "did you mean `watch`?"),
+        ("timeout = '1s'", 1, "`timeout` belongs under [problems.NAME]"),
         ("[input]\nmax_size = 'big'", 2, "such as \"64 MiB\""),
         ("[input]\nignore = ['[']", 2, "glob"),
         ("threads = -1", 1, "from 0"),
@@ -71,9 +75,9 @@ fn a_bad_setting_is_refused_with_its_line_and_a_way_out() {
         ("[problems.x]\ncommand = []", 2, "expected a program"),
         ("[problems.x]\ncommand = ['a']\nsolver = 'blinds'", 3, "not both"),
         (
-            "[problems.x]\nsolver = 'blinds'\nextensions = ['Typing']",
+            "[problems.x]\nsolver = 'blinds'\nextensions = ['Y']\n[problems.y]\nsolver = 'blinds'",
             3,
-            "both claim the extension `typing`",
+            "both claim the extension `y`",
         ),
         ("[problems.x]\nsolver = 'blinds'\nextensions = ['txt']", 3, "use a glob in `paths`"),
         ("[problems.'a\"b']\nsolver = 'blinds'", 1, "a problem's name"),
@@ -103,7 +107,7 @@ fn a_bad_choice_of_inputs_is_refused() {
     for (text, advice) in [
         ("input.problems = ['tetrsi']", "did you mean `tetris`?"),
         ("input.problems = []", "at least one"),
-        ("input.detect = ['names']", "did you mean `name`?"),
+        ("input.detect = ['names']", "`path`, `name`"),
         ("input.encoding = 'ansi'", "windows-1250"),
         ("input.only = ['[']", "glob"),
     ] {
@@ -122,7 +126,6 @@ fn a_likely_mistake_is_accepted_with_a_warning() {
         ("input.ignore = ['']", "every file is ignored"),
         ("problems.blinds.paths = ['!a']", "does not negate"),
         ("outbox = '$HOME/out'", "write `~`"),
-        ("problems.coci_prozori.solver = 'tetris'", "not `blinds`"),
     ] {
         let said = Site::with_config(text).run("config").exits(0).stderr;
         assert_has(&said, "config.toml:1: ");
@@ -134,7 +137,7 @@ fn a_likely_mistake_is_accepted_with_a_warning() {
 }
 
 #[test]
-fn a_leading_tilde_is_the_home_folder_unless_that_would_break_the_config() {
+fn a_leading_tilde_is_the_home_folder_and_is_refused_where_that_is_unclear() {
     let site = Site::with_config("outbox = '~/out'\nproblems.x.command = ['~/x']");
     let with_home =
         |home| Run::from(site.command("config").env("HOME", site.path(home)).output().unwrap());
@@ -142,11 +145,35 @@ fn a_leading_tilde_is_the_home_folder_unless_that_would_break_the_config() {
     assert_has(&with_home("home").stdout, "/home/x\"");
 
     site.write("config.toml", "outbox = '~'");
-    let holding_the_inbox = with_home("").exits(0);
+    assert_has(&with_home("").exits(2).stderr, "is the inbox or holds it");
     site.make_folder("~");
-    for run in [holding_the_inbox, with_home("home")] {
-        assert_has(&run.stdout, "/~\"");
-        assert_has(&run.stderr, "`~` is taken");
+    for config in ["outbox = '~'", "watch.metrics = '~/m'", "problems.x.command = ['~/x']"] {
+        site.write("config.toml", config);
+        assert_has(&with_home("home").exits(2).stderr, "write the full path, or `./~`");
+    }
+    site.write("config.toml", "outbox = './~'");
+    assert_has(&with_home("home").exits(0).stdout, "/~\"");
+}
+
+#[test]
+fn a_problem_of_the_config_takes_an_extension_from_a_built_in_one() {
+    let site = Site::with_config(
+        "problems.coci_prozori.solver = 'tetris'\n\
+         problems.x = { solver = 'tetris', extensions = ['Typing'] }",
+    );
+    for name in ["a.coci_prozori", "a.typing"] {
+        site.write(name, TETRIS);
+        assert_eq!(site.run(&format!("solve {name}")).stdout, TETRIS_ANSWER);
+    }
+}
+
+#[test]
+fn a_duration_may_have_several_terms_and_no_sum_is_too_large_to_refuse() {
+    let site = Site::with_config("watch.linger = ' 1h30m 1.5 s '");
+    assert_has(&site.run("config").stdout, "linger = \"1h 30m 1s 500ms\"");
+    for command in ["history --since", "check inbox --timeout"] {
+        let run = site.run(&format!("{command} 18446744073709551615s1000ms")).exits(2);
+        assert_has(&run.stderr, "expected a");
     }
 }
 

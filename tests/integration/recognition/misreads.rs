@@ -72,7 +72,10 @@ fn a_program_gets_every_byte_but_a_header_of_a_problem_in_force() {
     {
         assert_eq!(solve(&site, "tickets/a.md", text).stdout, text);
     }
-    assert_eq!(solve(&site, "a.txt", "# a\r\n# task echo\r\n# b\r\nx").stdout, "# a\r\n# b\r\nx");
+    assert_eq!(
+        solve(&site, "a.txt", "# a\r\n# problem: echo\r\n# b\r\nx").stdout,
+        "# a\r\n# b\r\nx"
+    );
     site.write("a.txt", utf16("\n# problem: echo\r\nč\u{a0d}\n"));
     assert_eq!(site.command("solve a.txt").output().unwrap().stdout, utf16("\nč\u{a0d}\n"));
 
@@ -83,7 +86,8 @@ fn a_program_gets_every_byte_but_a_header_of_a_problem_in_force() {
 #[test]
 fn numbers_folders_and_long_extensions_tell_the_problem() {
     let site = Site::with_config(
-        "problems.a = { command = ['echo', 'a'], extensions = ['gz'] }\n\
+        "input.detect = ['name', 'content']\n\
+         problems.a = { command = ['echo', 'a'], extensions = ['gz'] }\n\
          problems.b = { command = ['echo', 'b'], extensions = ['tar.gz'] }",
     );
     for name in ["strojopis1.in", "Strojopis_01a", "strojopis (2).txt", "fingers/Strojopis/x/01.in"]
@@ -94,7 +98,7 @@ fn numbers_folders_and_long_extensions_tell_the_problem() {
     assert_eq!(solve(&site, "tetris-coci/strojopis/01.in", BOARD).stdout, AS_COCI);
     assert_has(&solve(&site, "coci_prozori.in", "x").stderr, "expected a size line");
     solve(&site, "strojopis1.csv", "UJM\n").exits(1);
-    assert_eq!(solve(&site, "x.TAR.gz.1", "").stdout, "b\n");
+    assert_eq!(solve(&site, "x.TAR.gz.in.1", "").stdout, "b\n");
     assert_eq!(solve(&site, "xtar.gz", "").stdout, "a\n");
 }
 
@@ -153,6 +157,38 @@ fn an_encoding_can_be_named_for_the_built_in_solvers() {
     assert_eq!(solve(&site, "a.fingers", "\u{feff}カードQAZ 1ws").stdout, FINGERS_ANSWER);
     site.write("a.echo", katakana);
     assert_eq!(site.command("solve a.echo").output().unwrap().stdout, katakana);
+}
+
+#[test]
+fn a_count_that_depends_on_the_encoding_asks_for_it() {
+    let site = Site::new();
+    for (label, start) in [
+        ("shift_jis", &b"\x83\x65\x83\x58\x83\x67"[..]),
+        ("euc-kr", b"\x8c\x63"),
+        ("gbk", b"\xa0\x41"),
+        ("big5", b"\xa4\x6a"),
+    ] {
+        let text = [start, b" QAZ 1ws\n"].concat();
+        let error = site.pipe("solve", &text).exits(1).stderr;
+        assert_has(&error, "<stdin>:1:1: error: expected text in UTF-8");
+        assert_has(&error, "`--encoding`");
+        assert_eq!(site.pipe(&format!("solve --encoding {label}"), &text).stdout, FINGERS_ANSWER);
+    }
+    assert_eq!(site.pipe("solve", b"QAZ\xe9 1ws\xe9\n").stdout, FINGERS_ANSWER);
+    let misnamed = site.pipe("solve --encoding shift_jis", b"QAZ \x85\x61\n").exits(1);
+    assert_has(&misnamed.stderr, "1:5: error: expected text in Shift_JIS");
+    assert_eq!(site.pipe("solve", utf16("\u{fffd}QAZ 1ws")).stdout, FINGERS_ANSWER);
+}
+
+#[test]
+fn an_accent_counts_alike_in_both_spellings_also_in_a_large_file() {
+    let site = Site::new();
+    for word in ["caf\u{e9} ", "cafe\u{301} "] {
+        assert_eq!(site.pipe("solve", word).stdout, "1 0 1 1 0 0 0 0\n");
+        assert_eq!(site.pipe("solve", utf16(word)).stdout, "1 0 1 1 0 0 0 0\n");
+        let large = solve(&site, "a.fingers", word.repeat(800_000)).stdout;
+        assert_eq!(large, "800000 0 800000 800000 0 0 0 0\n");
+    }
 }
 
 #[test]

@@ -145,13 +145,3 @@ fn an_instance_that_does_not_exist_is_an_error_and_not_the_local_config() {
     }
     assert_has(&site.run("--config config.toml status --instance a").exits(2).stderr, "not both");
 }
-
-#[test]
-fn the_unit_can_keep_a_configs_tilde_apart_from_its_programs_home() {
-    let site = Site::with_config("inbox = '~/in'");
-    for (named, inbox) in [("/spool", "/spool/in"), ("", "/programs/in")] {
-        let shown =
-            tool(site.command("config").env("HOME", "/programs").env("DROPSOLVE_HOME", named));
-        assert_has(&shown, &format!("inbox = \"{inbox}\""));
-    }
-}

@@ -108,7 +108,9 @@ fn colour_adds_to_the_same_characters() {
 
 #[test]
 fn each_of_several_inputs_gets_a_picture_or_a_reason() {
-    let site = Site::with_config("[output]\nformat = 'json'\n[problems.echo]\ncommand = ['cat']\n");
+    let site = Site::with_config(
+        "input.detect = ['name', 'content']\n[output]\nformat = 'json'\n[problems.echo]\ncommand = ['cat']\n",
+    );
     site.write("a.tetris", TETRIS);
     site.write("b.echo", "hello\n");
     site.write("c.csv", "1,2,3\n");
