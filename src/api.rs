@@ -131,7 +131,7 @@ pub fn batch(tree: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Summary, E
         Destination { root: out.as_ref().to_owned(), force: false, reuse: Reuse::Nothing };
     let pass = Pass {
         config: &config,
-        engine: config.engine(),
+        engine: config.engine_for(tree.as_ref()),
         selection: &selection,
         cancel: Cancel::default(),
     };

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::cancel::Cancel;
 use crate::engine::{Engine, NameTemplate, Solved};
-use crate::input::{Input, InputPath, NotInput};
-
+use crate::input::{Input, InputPath, NotInput, has_control_file};
 use crate::pipeline::{Abort, Pool, ProgramRun, Reading};
 use crate::report::Row;
 use crate::sys::Tree;
@@ -47,6 +46,9 @@ impl Task {
                 .is_none()
         {
             return Err(Abort::NotInput(NotInput::LacksMarker));
+        }
+        if has_control_file(&input.folder, self.path.name()).map_err(Abort::unreadable)? {
+            return Err(Abort::NotInput(NotInput::Downloading));
         }
         let reading = input.read(&self.tree.engine, &self.tree.cancel)?;
         Ok((input, reading))
