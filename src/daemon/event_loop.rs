@@ -16,7 +16,6 @@ use crate::activity;
 use crate::error::{Fatal, Step};
 use crate::hook::Hook;
 use crate::input::{InputPath, NotInput};
-
 use crate::sys::MountTable;
 use crate::text::escape_path;
 use crate::threads::within;

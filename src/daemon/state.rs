@@ -39,9 +39,9 @@ impl DaemonState {
 
     /// New settings have come into force, or the outbox is another one. Every file is looked at again.
     pub fn handle_reload(&mut self, policy: Policy, now: Instant) {
-        self.policy = policy;
+        let earlier = std::mem::replace(&mut self.policy, policy);
         self.uploads.handle_reload(&self.policy, now);
-        self.queue.handle_reload(&self.policy, now);
+        self.queue.handle_reload(&earlier, &self.policy, now);
     }
 
     pub fn handle_mount_points(&mut self, mount_points: MountPoints) {

@@ -1,6 +1,6 @@
 //! File events from `notify`. Each admitted folder has a watch of its own, which the scanner sets.
 
-mod closed_folders;
+mod private_folders;
 mod wake_ups;
 
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use notify::{
     ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
 };
 
-use self::closed_folders::ClosedFolders;
+use self::private_folders::PrivateFolders;
 use self::wake_ups::WakeUps;
 use super::messages::FileEvent;
 use super::mount_points::{MountPoint, MountPoints};
@@ -31,7 +31,7 @@ pub(super) struct Watcher {
     handler: Handler,
     /// Setting a watch on a share that hangs stops all events of its `notify` watcher.
     by_mount: Mutex<BTreeMap<MountPoint, Arc<Mutex<RecommendedWatcher>>>>,
-    closed_folders: ClosedFolders,
+    private_folders: PrivateFolders,
 }
 
 impl Watcher {
@@ -43,8 +43,8 @@ impl Watcher {
             has_lost_events: Arc::default(),
             wake_ups: WakeUps::default(),
         };
-        let closed_folders = ClosedFolders::new(inbox, handler.clone());
-        Self { events, handler, by_mount: Mutex::default(), closed_folders }
+        let private_folders = PrivateFolders::new(inbox, handler.clone());
+        Self { events, handler, by_mount: Mutex::default(), private_folders }
     }
 
     /// Whether events were lost. Told only after those that came before the loss.
@@ -54,8 +54,8 @@ impl Watcher {
 
     /// Watches the folder that is at this path now. The error is for the operator.
     pub fn watch(&self, mount: &MountPoint, folder: &InputPath) -> Result<(), String> {
-        if self.closed_folders.has(folder) {
-            return self.closed_folders.watch(folder).map_err(|error| describe(&error));
+        if self.private_folders.has(folder) {
+            return self.private_folders.watch(folder).map_err(|error| describe(&error));
         }
         let watcher = self.watcher_of(mount).map_err(|error| {
             format!("{}; see the sysctl fs.inotify.max_user_instances", describe(&error))
@@ -67,8 +67,8 @@ impl Watcher {
             Err(notify::Error { kind: ErrorKind::Io(error), .. })
                 if error.kind() == io::ErrorKind::PermissionDenied =>
             {
-                self.closed_folders.watch(folder).map_err(|error| describe(&error))?;
-                // It may have had a watch before it was closed.
+                self.private_folders.watch(folder).map_err(|error| describe(&error))?;
+                // It may have had a watch before it was made private.
                 _ = locked(&watcher).unwatch(&self.full_path(folder));
                 Ok(())
             }
@@ -77,7 +77,7 @@ impl Watcher {
     }
 
     pub fn unwatch(&self, mount: &MountPoint, folder: &InputPath) {
-        self.closed_folders.unwatch(folder);
+        self.private_folders.unwatch(folder);
         let watcher = locked(&self.by_mount).get(mount).cloned();
         // It fails if the watch ended with its folder.
         watcher.inspect(|watcher| _ = locked(watcher).unwatch(&self.full_path(folder)));
@@ -86,7 +86,7 @@ impl Watcher {
     /// Ends the watches of the mounts that have gone, or with `None`, all of them.
     pub fn keep_only(&self, mounts: Option<&MountPoints>) {
         if mounts.is_none() {
-            self.closed_folders.unwatch_all();
+            self.private_folders.unwatch_all();
         }
         locked(&self.by_mount)
             .retain(|mount, _| mounts.is_some_and(|mounts| mounts.contains(mount)));
@@ -119,7 +119,7 @@ fn describe(error: &notify::Error) -> String {
     }
 }
 
-/// Runs on `notify`'s thread, and touches no file.
+/// Runs on the threads that read events, and touches no file.
 #[derive(Clone)]
 struct Handler {
     inbox: PathBuf,
@@ -130,23 +130,34 @@ struct Handler {
 
 impl notify::EventHandler for Handler {
     fn handle_event(&mut self, event: notify::Result<notify::Event>) {
-        // Blocking here could deadlock `watch`, and an unbounded queue would grow with a flood.
-        let is_passed_on = event.is_ok_and(|event| {
-            !event.need_rescan()
-                && self.translate(&event).is_none_or(|event| self.sender.try_send(event).is_ok())
-        });
-        if !is_passed_on {
-            self.has_lost_events.store(true, Ordering::SeqCst);
+        match event {
+            Ok(event) if !event.need_rescan() => {
+                if let Some((path, event)) = self.translate(&event) {
+                    self.pass_on(path, event);
+                }
+            }
+            _ => self.note_loss(),
         }
-        self.wake_ups.pause_if_many();
     }
 }
 
 impl Handler {
+    fn pass_on(&mut self, path: InputPath, event: FileEvent) {
+        let is_hidden = path.name().as_encoded_bytes().starts_with(b".");
+        // Blocking here could deadlock `watch`, and an unbounded queue would grow with a flood.
+        if !is_hidden && self.sender.try_send((path, event)).is_err() {
+            self.note_loss();
+        }
+        self.wake_ups.pause_if_many();
+    }
+
+    fn note_loss(&self) {
+        self.has_lost_events.store(true, Ordering::SeqCst);
+    }
+
     fn translate(&self, event: &notify::Event) -> Option<(InputPath, FileEvent)> {
         let path = InputPath::new(event.paths.first()?.strip_prefix(&self.inbox).ok()?);
         let translated = match event.kind {
-            _ if path.name().as_encoded_bytes().starts_with(b".") => return None,
             EventKind::Create(CreateKind::Folder) => FileEvent::FolderCreated,
             EventKind::Create(_) => FileEvent::Created,
             EventKind::Access(AccessKind::Close(AccessMode::Write)) => FileEvent::Closed,

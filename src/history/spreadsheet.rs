@@ -9,7 +9,7 @@ use crate::input::InputPath;
 use crate::text::escape;
 
 /// A later release may add columns at the end only.
-const COLUMNS: [&str; 17] = [
+const COLUMNS: [&str; 18] = [
     "time",
     "problem",
     "outcome",
@@ -27,6 +27,7 @@ const COLUMNS: [&str; 17] = [
     "error_column",
     "error_message",
     "stderr",
+    "job",
 ];
 
 /// Writes `input`, then the caller's own columns, then the rest of the record.
@@ -95,6 +96,7 @@ fn cells(record: &Record) -> [String; COLUMNS.len()] {
         number(place.map(|place| place.column)),
         error.map(|error| text(&error.message)).unwrap_or_default(),
         optional(&record.stderr),
+        optional(&record.job),
     ]
 }
 

@@ -14,6 +14,7 @@ use rustix::io::Errno;
 
 use crate::cancel::Cancel;
 use crate::engine::Digest;
+use crate::sys::hidden;
 use crate::sys::{Folder, hash_numbers, name_hash};
 
 const ATTRIBUTE: &str = "user.dropsolve.written";
@@ -50,5 +51,5 @@ pub(crate) fn is_marked_as_result(path: &Path) -> bool {
 }
 
 fn mark_file(name: &OsStr, digest: Digest) -> OsString {
-    format!(".dropsolve-written-{:016x}", hash_numbers([name_hash(name), digest.0])).into()
+    format!("{}{:016x}", hidden::MARK, hash_numbers([name_hash(name), digest.0])).into()
 }

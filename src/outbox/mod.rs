@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use crate::sys::hidden::STATE_FOLDER;
 pub(crate) use body::Body;
 pub(crate) use cache::RunKey;
 pub(crate) use compare::{Change, Effect};
@@ -37,9 +38,6 @@ use crate::engine::Catalogue;
 use crate::input::{After, Rules};
 use crate::program::OutputMode;
 use crate::sys::Tree;
-
-/// Holds the lock and the status, and marks a folder whose files dropsolve may replace.
-pub(crate) const STATE_FOLDER: &str = ".dropsolve";
 
 pub(crate) fn has_state_folder(folder: &Path) -> bool {
     folder.join(STATE_FOLDER).is_dir()

@@ -16,9 +16,8 @@ use walkdir::WalkDir;
 
 use super::{STATE_FOLDER, has_state_folder};
 use crate::cancel::Cancel;
+use crate::sys::hidden::STAGED;
 use crate::sys::{Owner, create_locked, locked, process, unique_id};
-
-const PREFIX: &str = ".dropsolve-";
 
 pub(crate) struct Run {
     id: String,
@@ -55,7 +54,7 @@ impl Run {
     }
 
     pub(super) fn next_name(&self) -> OsString {
-        format!("{PREFIX}{}-{}.tmp", self.id, self.names_given.fetch_add(1, Ordering::Relaxed))
+        format!("{STAGED}{}-{}.tmp", self.id, self.names_given.fetch_add(1, Ordering::Relaxed))
             .into()
     }
 }
@@ -121,11 +120,11 @@ fn marker_folder(root: &Path) -> PathBuf {
 }
 
 fn marker_name(id: &str) -> String {
-    format!("{PREFIX}{id}.run")
+    format!("{STAGED}{id}.run")
 }
 
 fn markers(root: &Path) -> impl Iterator<Item = PathBuf> {
-    let is_marker = |name: &str| name.starts_with(PREFIX) && name.ends_with(".run");
+    let is_marker = |name: &str| name.starts_with(STAGED) && name.ends_with(".run");
     let entries = marker_folder(root).read_dir().into_iter().flatten().flatten();
     entries
         .filter(move |entry| entry.file_name().to_str().is_some_and(is_marker))
@@ -134,6 +133,6 @@ fn markers(root: &Path) -> impl Iterator<Item = PathBuf> {
 
 fn run_of(temporary: &OsStr) -> Option<&str> {
     let (id, _number) =
-        temporary.to_str()?.strip_prefix(PREFIX)?.strip_suffix(".tmp")?.split_once('-')?;
+        temporary.to_str()?.strip_prefix(STAGED)?.strip_suffix(".tmp")?.split_once('-')?;
     Some(id)
 }

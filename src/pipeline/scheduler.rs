@@ -49,7 +49,7 @@ struct Shared {
 
 struct Runs {
     /// By arrival, each with the time at which it joined.
-    queue: ProgramQueue<(SystemTime, u64), (Instant, RunTask)>,
+    queue: ProgramQueue<(SystemTime, Option<Instant>, u64), (Instant, RunTask)>,
     /// Those with an outcome are held. The others wait for their next attempt.
     timers: BTreeMap<(Instant, u64), RunTask>,
     /// For each problem that keeps order, when its latest outcome stops being held.
@@ -129,7 +129,8 @@ impl Drop for Scheduler {
 impl Runs {
     fn enqueue(&mut self, task: RunTask) {
         self.count += 1;
-        let (problem, key) = (Arc::clone(&task.run.problem), (task.run.arrived, self.count));
+        let (problem, key) =
+            (Arc::clone(&task.run.problem), (task.run.arrived, task.run.seen, self.count));
         self.queue.insert(&problem, key, (Instant::now(), task));
     }
 

@@ -24,6 +24,16 @@ pub(crate) enum Reading {
     NeedsProgram(Box<ProgramRun>),
 }
 
+impl Reading {
+    /// `None` if the input was not recognised.
+    pub fn problem_name(&self) -> Option<String> {
+        match self {
+            Self::Solved(solved) => solved.problem.as_ref().map(|problem| problem.name.clone()),
+            Self::NeedsProgram(run) => Some(run.problem.name.clone()),
+        }
+    }
+}
+
 /// The run of a program on one input, with all its attempts.
 #[derive(Clone)]
 pub(crate) struct ProgramRun {
@@ -31,6 +41,8 @@ pub(crate) struct ProgramRun {
     pub problem: Arc<Problem>,
     /// The input's ctime when it came. A problem takes its oldest input first.
     pub arrived: SystemTime,
+    /// When the daemon first heard of the input. It orders those with one ctime, whose clock is coarse.
+    pub seen: Option<Instant>,
     /// From 1.
     pub attempt: u32,
     /// When that attempt may start, if earlier ones have failed.
@@ -54,11 +66,12 @@ impl ProgramRun {
         arrived: SystemTime,
     ) -> Self {
         let settings = problem.run_hash();
-        let (not_before, outcome, key) = (None, None, None);
+        let (seen, not_before, outcome, key) = (None, None, None, None);
         Self {
             path,
             problem,
             arrived,
+            seen,
             attempt: 1,
             not_before,
             outcome,

@@ -38,7 +38,9 @@ impl JobSteps {
         if Pool::for_size(input.stat.size()) > pool {
             return Err(Abort::TooLargeForPool);
         }
-        match input.read(&self.engine, cancel)? {
+        let reading = input.read(&self.engine, cancel)?;
+        job.state().note.problem = reading.problem_name();
+        match reading {
             Reading::Solved(solved) => job.keep_in_memory(note.revision, solved),
             Reading::NeedsProgram(mut run) => {
                 if let Stage::Taken { failed_attempts, not_before } = note.stage {
@@ -133,7 +135,8 @@ impl JobSteps {
         let [name, opposite] = style.result_names(path.name(), solved);
         let body = Body::of(style.format_for(&name), path.as_path(), solved)?;
         let record = Record { job: Some(job.id.to_string()), ..Record::new(path, solved) };
-        // Any line is a valid typing text, so a guess may have been someone's document.
+        // The fingers problem accepts almost any text, so an input that was recognised by its
+        // content may be someone's document.
         let keeps_input = solved.is_guess || solved.has_empty_answer();
         Ok((Draft { name, opposite, record, keeps_input }, body))
     }

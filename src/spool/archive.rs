@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use crate::activity;
 use crate::cancel::Cancel;
+use crate::sys::hidden;
 use crate::sys::{
     Flusher, Folder, Stat, Tree, Unflushed, begins_with, check_space_for, copy_with_holes,
     if_found, numbered, unique_id,
@@ -103,8 +104,9 @@ impl ArchiveFolder {
         if unusual.is_empty() || self.folder.is_local() {
             return Ok(());
         }
-        let probe =
-            OsString::from_vec([b".dropsolve-probe-", unique_id().as_bytes(), &unusual].concat());
+        let probe = OsString::from_vec(
+            [hidden::PROBE.as_bytes(), unique_id().as_bytes(), &unusual].concat(),
+        );
         self.folder.make_child(&probe).and_then(|_| self.folder.remove_empty_child(&probe))
     }
 

@@ -1,6 +1,6 @@
 //! Claiming: once a job's name has lingered, its file and its marker move into the spool.
 //!
-//! The files of a group are checked, flushed together, renamed, and checked again, since an uploader
+//! Several files are checked, flushed together, renamed, and checked again, since an uploader
 //! may have replaced one in between. Such a file gets its name back. A job whose file has gone, or
 //! has other bytes, keeps its snapshot in place of it. A crash leaves the original under its name or
 //! beside the snapshot, and the claim goes on from either.
@@ -10,7 +10,6 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::archive::go_on;
 use super::job::{Job, Note, Part};
@@ -35,7 +34,7 @@ struct Claim {
     unflushed: Vec<Unflushed>,
 }
 
-/// By folder and marker, the inputs that have it. A folder is listed once for a group.
+/// By folder and marker, the inputs that have it. A folder is listed once for all tasks.
 type MarkerUsers = BTreeMap<PathBuf, BTreeMap<OsString, HashSet<OsString>>>;
 
 impl JobSteps {
@@ -49,17 +48,8 @@ impl JobSteps {
                 self.check(&inbox, (job, &folder), is_being_uploaded, &flusher)
             });
             match checked {
-                Ok(Some(claim)) => ready.push((claim, reply)),
-                Ok(None) => {
-                    let was_missing =
-                        self.spools.job(id).is_some_and(|job| job.state().was_missing);
-                    let wait = if was_missing {
-                        self.config.watch.settle.min(self.config.watch.linger)
-                    } else {
-                        Duration::ZERO
-                    };
-                    reply.send(Ok(Progress::NotYet(wait)));
-                }
+                Ok(Ok(claim)) => ready.push((claim, reply)),
+                Ok(Err(progress)) => reply.send(Ok(progress)),
                 Err(abort) => reply.send(Err(abort)),
             }
         }
@@ -87,38 +77,44 @@ impl JobSteps {
         }
     }
 
-    /// `None` if the claim has to wait.
+    /// The inner error says why the claim has to wait.
     fn check(
         &self,
         inbox: &Tree,
         (job, folder): (Arc<Job>, &Folder),
         is_being_uploaded: bool,
         flusher: &Flusher,
-    ) -> Result<Option<Claim>, Abort> {
+    ) -> Result<Result<Claim, Progress>, Abort> {
         let identity = job.state().note.stamp.identity;
-        let Some(in_use) = job.group.spool.try_use_file(identity) else { return Ok(None) };
-        let (path, mut originals) = (job.path(), Vec::new());
+        let Some(in_use) = job.group.spool.try_use_file(identity) else {
+            return Ok(Err(Progress::NOT_YET));
+        };
+        let (path, mut to_flush) = (job.path(), Vec::new());
         let is_moved = folder.stat(&job.name(Part::Input)).map_err(spool_error)?.is_some();
         let input =
             if is_moved { None } else { open_if_file(&self.inbox_folder(inbox, &path)?, &path)? };
         match input {
             Some(input) => {
+                job.state().was_missing = false;
+
                 let mut taking = Taking::for_claim(self, (inbox, &job), &input, in_use)?;
                 if taking.has_job() {
                     let writer = writer_of(&input.file);
                     if is_being_uploaded || writer == Writer::Present {
-                        return Ok(None);
+                        return Ok(Err(Progress::StillOpen));
                     }
                     let stamp_before = job.state().note.stamp;
                     match taking.compare(&self.stop)? {
                         Content::Longer => {
                             return taking
                                 .finish(None, None, writer == Writer::Absent, &self.stop)
-                                .map(|()| None);
+                                .map(|()| Err(Progress::NOT_YET));
                         }
-                        Content::Same if job.state().note.stamp != stamp_before => return Ok(None),
+                        Content::Same if job.state().note.stamp != stamp_before => {
+                            return Ok(Err(Progress::NOT_YET));
+                        }
                         Content::Same => {
-                            originals.push(input.file.try_clone().map_err(cannot_claim)?)
+                            to_flush.push(input.file.try_clone().map_err(cannot_claim)?)
                         }
                         Content::Other => {}
                     }
@@ -126,36 +122,37 @@ impl JobSteps {
             }
             // It may have been renamed just now, and the daemon has yet to hear of that.
             None if !is_moved && !std::mem::replace(&mut job.state().was_missing, true) => {
-                return Ok(None);
+                let (settle, linger) = (self.config.watch.settle, self.config.watch.linger);
+                return Ok(Err(Progress::NotYet(settle.min(linger))));
             }
             None => {}
         }
-        let (note, has_original) = (job.note(), !originals.is_empty());
+        let (note, has_original) = (job.note(), !to_flush.is_empty());
         let snapshot = job.name(Part::Snapshot);
-        if let Some(original) = originals.pop_if(|_| job.state().keeps_snapshot) {
+        if let Some(original) = to_flush.pop_if(|_| job.state().keeps_snapshot) {
             copy_with_holes(&original, folder, &job.name(Part::Copy), &|| go_on(&self.stop))
                 .and_then(|_| folder.rename(&job.name(Part::Copy), &snapshot))
                 .map_err(spool_error)?;
         }
         // What will be the only copy of the input is flushed, since its uploader may not have done so.
-        if originals.is_empty() {
-            originals.extend(job.open(folder, Part::Snapshot).map_err(spool_error)?.map(|it| it.0));
+        if to_flush.is_empty() {
+            to_flush.extend(job.open(folder, Part::Snapshot).map_err(spool_error)?.map(|it| it.0));
         }
-        originals
+        to_flush
             .extend(job.open(folder, Part::MarkerSnapshot).map_err(spool_error)?.map(|it| it.0));
         if let Some(marker) = note.marker.as_ref().filter(|_| has_original)
             && let Some(marker) =
                 open_if_file(&self.inbox_folder(inbox, &path)?, &path.sibling(&marker.name))?
         {
             if writer_of(&marker.file) == Writer::Present {
-                return Ok(None);
+                return Ok(Err(Progress::StillOpen));
             }
-            originals.extend((marker.stat.size() > 0).then_some(marker.file));
+            to_flush.extend((marker.stat.size() > 0).then_some(marker.file));
         }
-        let unflushed = originals.into_iter().map(|file| flusher.adopt(folder, file));
+        let unflushed = to_flush.into_iter().map(|file| flusher.adopt(folder, file));
         let unflushed =
             unflushed.collect::<io::Result<_>>().map_err(|error| unflushable(&job, error))?;
-        Ok(Some(Claim { job, note, has_original, unflushed }))
+        Ok(Ok(Claim { job, note, has_original, unflushed }))
     }
 
     fn move_in(
@@ -193,7 +190,7 @@ impl JobSteps {
                     && if_found(home.move_new(path.name(), &folder, &input))?.is_some();
                 return Ok(is_moved);
             }
-            // There, a power cut can leave a renamed file under both its names.
+            // On some file systems, a power cut can leave a renamed file under both its names.
             if let Some(moved) =
                 folder.may_keep_both_names().then(|| folder.stat(&input)).transpose()?.flatten()
                 && home.stat(path.name())?.is_some_and(|named| named.is_same_file(&moved))
@@ -321,7 +318,7 @@ fn keep_snapshot(inbox: &Tree, job: &Job, folder: &Folder) -> Result<(), Abort> 
     let stamp =
         folder.open_file(&snapshot).and_then(|(file, _)| Stamp::of(&file)).map_err(spool_error)?;
     job.update_file(inbox, |note| {
-        // The size stays that of the bytes which were answered.
+        // The noted size stays, so that the job starts again if the snapshot has more than was answered.
         (note.stamp, note.has_lost_file) = (Stamp { size: note.stamp.size, ..stamp }, true);
     })?;
     folder.rename(&snapshot, &input).map_err(spool_error)

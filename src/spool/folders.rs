@@ -18,9 +18,9 @@ use super::group::Group;
 use super::job::Job;
 use super::{JobId, JobNews};
 use crate::input::InputPath;
+use crate::sys::hidden::{self, SPOOL_FOLDER};
 use crate::sys::{Folder, Stat, Tree, locked, unique_id};
 
-pub(crate) const SPOOL_FOLDER: &str = ".dropsolve-spool";
 const LOCK_FILE: &str = "lock";
 /// Space that is given up when the disk is full, since only finished jobs make room there.
 const RESERVE_FILE: &str = "reserve";
@@ -304,7 +304,7 @@ pub(super) fn is_full(error: &io::Error) -> bool {
 
 /// Some file systems and shares give what we make to another user.
 fn owner_of_ours(folder: &Folder) -> io::Result<u32> {
-    let name = format!(".dropsolve-probe-{}", unique_id());
+    let name = format!("{}{}", hidden::PROBE, unique_id());
     let owner = folder.create(name.as_ref()).and_then(Stat::of).map(|stat| stat.owner());
     folder.remove(name.as_ref()).and(owner)
 }

@@ -7,6 +7,7 @@
 //! | `N.snapshot` | A copy of the input, until the claim |
 //! | `N` | The input, from the claim on |
 //! | `N.marker-snapshot`, `N.marker` | The same for its marker |
+//! | `N.copy` | A snapshot that is being made again |
 //! | `N.result` | A program's result, unless it is short enough for the note |
 
 use std::ffi::OsString;

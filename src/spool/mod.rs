@@ -38,8 +38,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use crate::sys::hidden::SPOOL_FOLDER;
 pub(crate) use archive::ArchiveDir;
-pub(crate) use folders::{SPOOL_FOLDER, Spool, Spools};
+pub(crate) use folders::{Spool, Spools};
 pub(crate) use job::JobId;
 pub(crate) use mounts::MOUNTS_FILE;
 pub(crate) use retry::{FailedInput, FailedInputs};
@@ -119,6 +120,8 @@ pub(crate) enum Progress {
     Published(Option<Box<Record>>, Disposal),
     /// The same step has to be done again a little later, and no sooner than this.
     NotYet(Duration),
+    /// Only from `claim`: its file or its marker has a writer.
+    StillOpen,
     /// Only from `claim`: the name is no longer the job's, and its bytes are in the spool.
     Claimed,
     /// The job is no more.

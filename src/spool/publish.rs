@@ -1,4 +1,4 @@
-//! Giving jobs their results and their records, a group at a time.
+//! Giving jobs their results and their records, several at a time.
 //!
 //! 1. Each result gets a name, and is written under a hidden one.
 //! 2. The job notes that name with the result's stamp, and the notes are flushed.
@@ -6,7 +6,8 @@
 //! 4. The job notes that it is published, and its record goes into the history.
 //!
 //! After a crash before step 4, a result with the noted stamp is the job's own, and is replaced. So a
-//! crash gives no second number, and no job touches another's result.
+//! crash gives no second number, and no job touches another's result. Only a result that a consumer
+//! takes between step 3 and such a crash appears a second time.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -22,13 +23,13 @@ use crate::history::Record;
 use crate::input::{After, InputPath};
 use crate::outbox::{Body, Claimant, Existing, Staged, Target};
 use crate::pipeline::{Abort, Pool, commit};
-use crate::sys::{Flusher, Folder, Stamp, Stat, Tree, Unflushed, if_found};
+use crate::sys::{EntryKind, Flusher, Folder, Stamp, Stat, Tree, Unflushed, if_found};
 use crate::text::spell_path;
 
 /// A job that starts again and again is looked for in the history under this many revisions.
 const REVISIONS_LOOKED_FOR: u32 = 1000;
 
-/// What the jobs of one group share while their results are staged.
+/// What the jobs share whose results are staged together.
 struct Staging {
     inbox: Tree,
     outbox: Tree,
@@ -286,7 +287,14 @@ fn find_own(outbox: &Tree, result: &OwnResult) -> io::Result<Option<(Arc<Folder>
     let Some(folder) = if_found(outbox.folder(Path::new(result.path.folder())))? else {
         return Ok(None);
     };
-    let Ok((file, stat)) = folder.open_file(result.path.name()) else { return Ok(None) };
+    let is_other = |stat: Stat| !matches!(stat.kind(), EntryKind::File | EntryKind::Folder);
+    if folder.stat(result.path.name())?.is_none_or(is_other) {
+        return Ok(None);
+    }
+    let (file, stat) = match folder.open_file(result.path.name()) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(None),
+        opened => opened?,
+    };
     let is_own = Stamp::of(&file)?.matches(result.stamp, folder.is_local());
     Ok(is_own.then_some((folder, stat)))
 }

@@ -9,7 +9,7 @@
 //! | `answered` | The saved outcome is published. The program does not run again |
 //! | `published` | It gets a record unless the history has one, and its input is retired unless that has happened |
 //!
-//! Whether it has been claimed is not noted, since its files tell.
+//! Whether it has been claimed is not noted, since its files tell. Stray files go with their group.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -110,14 +110,15 @@ impl JobSteps {
         owner: u32,
     ) -> io::Result<Option<Vec<(Arc<Job>, bool, bool)>>> {
         let mut notes = Group::read(folder, owner)?;
-        // A queue's jobs are finished under `keep` too, but not into an outbox that is named in passing.
+        // Jobs are finished under `keep` too, but only into the outbox that they were taken for.
         if !self.is_queue() && notes.outbox.as_deref() != Some(self.config.real_folders()[1]) {
             return Ok(None);
         }
         let names = folder.entries()?.map(|entry| entry.map(|(name, _)| name));
         let names = names.collect::<io::Result<HashSet<OsString>>>()?;
         // No input is left behind, even if its note is damaged. Its ID then serves as its name.
-        for number in names.iter().filter_map(|name| name.to_str()?.parse().ok()) {
+        let numbers = names.iter().filter_map(|name| name.to_str()?.parse().ok());
+        for number in numbers.filter(|&number| names.contains(&Part::Input.name(number))) {
             if notes
                 .by_number
                 .get(&number)

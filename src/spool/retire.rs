@@ -1,4 +1,4 @@
-//! Retiring published jobs, a group at a time: each input is archived or deleted exactly once, and
+//! Retiring published jobs, several at a time: each input is archived or deleted exactly once, and
 //! the job is forgotten.
 //!
 //! 1. The job has its record, and its input is still as it was answered.
@@ -24,9 +24,10 @@ use crate::activity;
 use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::pipeline::{Abort, Reply};
+use crate::sys::hidden;
 use crate::sys::{Flusher, Folder, Stat, Tree, Unflushed, first_free_name, if_found, numbered};
 
-/// What the jobs of one group share.
+/// What the jobs share that are retired together.
 struct Retiring<'a> {
     inbox: Tree,
     /// `None` if the inputs are deleted.
@@ -70,16 +71,16 @@ impl JobSteps {
             (self.inbox.clone().cached(), Default::default());
         let mut retiring =
             Retiring { inbox, archive, steps: self, flusher, folders, reserved, pruned };
-        let mut group = Vec::new();
+        let mut jobs = Vec::new();
         for JobTask { id, reply, .. } in tasks {
             match self.open_job(&retiring.inbox, id) {
-                Ok((job, _)) => group.push((job, reply)),
+                Ok((job, _)) => jobs.push((job, reply)),
                 Err(abort) => reply.send(Err(abort)),
             }
         }
-        let recorded = self.record(&Vec::from_iter(group.iter().map(|(job, _)| job)));
+        let recorded = self.record(&Vec::from_iter(jobs.iter().map(|(job, _)| job)));
         let mut leaving = Vec::new();
-        for (job, reply) in group {
+        for (job, reply) in jobs {
             match recorded.clone().and_then(|()| retiring.prepare(job, disposal)) {
                 Ok(Ok(prepared)) => leaving.push((prepared, reply)),
                 Ok(Err(progress)) => reply.send(Ok(progress)),
@@ -131,7 +132,7 @@ impl Retiring<'_> {
             {
                 return Ok(Ok(leaving));
             }
-            // Before its hidden copy is made anew, which would look as if it had been renamed.
+            // This clears the noted target. A missing hidden copy would otherwise count as renamed.
             self.note_target(&leaving)?;
             leaving.job.flush(&self.inbox)?;
         }
@@ -206,34 +207,34 @@ impl Retiring<'_> {
     }
 
     /// Steps 4 to 6. A job that fails one is left out of the rest.
-    fn finish(&self, mut group: Vec<(Leaving, Reply<Progress>)>) {
+    fn finish(&self, mut jobs: Vec<(Leaving, Reply<Progress>)>) {
         let (history, inbox) = (&self.steps.history, &self.inbox);
         let root =
             self.archive.as_ref().map_or_else(|| inbox.root().to_owned(), ArchiveDir::full_path);
         let _activity = activity::begin(Step::Retire, &root);
         let copies =
             |leaving: &Leaving| leaving.moves.iter().filter(|it| it.copy.is_some()).count();
-        let writes = group
+        let writes = jobs
             .iter()
             .flat_map(|(leaving, _)| &leaving.moves)
             .filter_map(|it| Some(&it.copy.as_ref()?.1));
         let mut flushed = Flusher::flush_files(&Vec::from_iter(writes)).into_iter();
         let copies_are_named =
-            self.flush_archive(group.iter().map(|it| &it.0).filter(|it| copies(it) > 0));
-        retain(&mut group, |leaving| {
+            self.flush_archive(jobs.iter().map(|it| &it.0).filter(|it| copies(it) > 0));
+        retain(&mut jobs, |leaving| {
             let flushed = Vec::from_iter(flushed.by_ref().take(copies(leaving)));
             flushed.into_iter().collect::<io::Result<()>>().map_err(cannot_retire)?;
             copies_are_named.clone()?;
             leaving.target.as_ref().map_or(Ok(()), |_| self.note_target(leaving))
         });
         retain(
-            &mut group,
+            &mut jobs,
             |leaving| if copies(leaving) > 0 { leaving.job.flush(inbox) } else { Ok(()) },
         );
 
-        self.tell_history(group.iter().map(|it| &it.0), true);
+        self.tell_history(jobs.iter().map(|it| &it.0), true);
         let recorded = if history.is_on() { history.flush() } else { Ok(()) };
-        retain(&mut group, |leaving| {
+        retain(&mut jobs, |leaving| {
             let moved = recorded.clone().map_err(Abort::from).and_then(|()| self.rename(leaving));
             if moved.is_err() {
                 self.tell_history([leaving].into_iter(), false);
@@ -245,15 +246,15 @@ impl Retiring<'_> {
         });
 
         let groups = BTreeSet::from_iter(
-            group.iter().map(|(leaving, _)| leaving.job.group.path().to_owned()),
+            jobs.iter().map(|(leaving, _)| leaving.job.group.path().to_owned()),
         );
-        let has_renamed = group.iter().any(|(leaving, _)| leaving.moves.len() > copies(leaving));
+        let has_renamed = jobs.iter().any(|(leaving, _)| leaving.moves.len() > copies(leaving));
         let renames_are_flushed =
             if has_renamed { Flusher::flush_moves(inbox, &groups) } else { Ok(()) };
         let arrived = renames_are_flushed
             .map_err(cannot_retire)
-            .and_then(|()| self.flush_archive(group.iter().map(|it| &it.0)));
-        retain(&mut group, |Leaving { job, moves, .. }| {
+            .and_then(|()| self.flush_archive(jobs.iter().map(|it| &it.0)));
+        retain(&mut jobs, |Leaving { job, moves, .. }| {
             arrived.clone()?;
             let (folder, has_marker) = (job.folder(inbox)?, job.state().note.marker.is_some());
             let markers = [Part::Marker, Part::MarkerSnapshot].into_iter().filter(|_| has_marker);
@@ -262,13 +263,13 @@ impl Retiring<'_> {
             parts.try_for_each(|part| folder.remove_tree(&job.name(part))).map_err(spool_error)
         });
         // An input that a power cut brought back must still have its note.
-        let has_removed = group.iter().any(|(leaving, _)| leaving.moves.len() == copies(leaving));
+        let has_removed = jobs.iter().any(|(leaving, _)| leaving.moves.len() == copies(leaving));
         let removed = if has_removed {
             Flusher::flush_moves(inbox, &groups).map_err(spool_error)
         } else {
             Ok(())
         };
-        for (leaving, reply) in group {
+        for (leaving, reply) in jobs {
             let forget = |()| self.steps.forget(inbox, &leaving.job);
             reply.send(removed.clone().map(forget).map(|()| Progress::Forgotten));
         }
@@ -283,9 +284,9 @@ impl Retiring<'_> {
     }
 
     /// Tells where these inputs are about to go, or that they have not.
-    fn tell_history<'a>(&self, group: impl Iterator<Item = &'a Leaving>, are_going: bool) {
+    fn tell_history<'a>(&self, jobs: impl Iterator<Item = &'a Leaving>, are_going: bool) {
         let Some(root) = self.archive.as_ref().map(ArchiveDir::full_path) else { return };
-        let moves = group.filter_map(|Leaving { job, revision, target, .. }| {
+        let moves = jobs.filter_map(|Leaving { job, revision, target, .. }| {
             let RecordState::Added { number, .. } = job.state().record else { return None };
             let target = root.join(target.as_ref()?.as_path());
             Some((number, job.subject(*revision), are_going.then_some(target)))
@@ -324,10 +325,9 @@ impl Retiring<'_> {
         Ok(())
     }
 
-    fn flush_archive<'a>(&self, group: impl Iterator<Item = &'a Leaving>) -> Result<(), Abort> {
-        let folders = BTreeSet::from_iter(
-            group.filter_map(|leaving| Some(leaving.target.as_ref()?.folder())),
-        );
+    fn flush_archive<'a>(&self, jobs: impl Iterator<Item = &'a Leaving>) -> Result<(), Abort> {
+        let folders =
+            BTreeSet::from_iter(jobs.filter_map(|leaving| Some(leaving.target.as_ref()?.folder())));
         self.archive
             .as_ref()
             .map_or(Ok(()), |archive| archive.flush(folders))
@@ -337,12 +337,12 @@ impl Retiring<'_> {
 
 /// Ends the jobs for which `step` fails.
 fn retain(
-    group: &mut Vec<(Leaving, Reply<Progress>)>,
+    jobs: &mut Vec<(Leaving, Reply<Progress>)>,
     mut step: impl FnMut(&Leaving) -> Result<(), Abort>,
 ) {
-    for (leaving, reply) in std::mem::take(group) {
+    for (leaving, reply) in std::mem::take(jobs) {
         match step(&leaving) {
-            Ok(()) => group.push((leaving, reply)),
+            Ok(()) => jobs.push((leaving, reply)),
             Err(abort) => reply.send(Err(abort)),
         }
     }
@@ -370,10 +370,10 @@ fn has_arrived(
     Ok(has_arrived)
 }
 
-/// The same after a crash, and no other writer's.
+/// It is made of the job's ID, so a restart finds the copy again, and no other daemon uses the name.
 fn copy_name(job: &Job, part: Part) -> OsString {
     let ending = if matches!(part, Part::Input) { "" } else { "-marker" };
-    format!(".dropsolve-copy-{}{ending}", job.id).into()
+    format!("{}{}{ending}", hidden::COPY, job.id).into()
 }
 
 fn cannot_retire(error: io::Error) -> Abort {

@@ -17,6 +17,7 @@ use crate::config::Config;
 use crate::error::Fatal;
 use crate::history::{RecordOutcome, Segments};
 use crate::input::InputPath;
+use crate::sys::hidden;
 use crate::sys::{Flusher, Folder, Links, Tree, if_found, is_numbered, unique_id};
 use crate::text::{spell_path, unspell_path};
 
@@ -218,7 +219,7 @@ fn copy_file(
     new_name: &OsStr,
 ) -> io::Result<()> {
     let (source, _) = from.open_file(name)?;
-    let copy = OsString::from(format!(".dropsolve-copy-{}", unique_id()));
+    let copy = OsString::from(format!("{}{}", hidden::COPY, unique_id()));
     let unflushed = home.copy_in(&source, &copy, &Flusher::default(), &Cancel::default())?;
     let publish = || {
         let (owner, (file, _)) = (source.metadata()?, home.folder.open_file(&copy)?);

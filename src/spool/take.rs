@@ -1,10 +1,14 @@
 //! Taking a finished file: it becomes a job, unless it is the file of one whose name still lingers.
 //!
-//! | The lingering file | Is |
+//! | What happens to a lingering file | What follows |
 //! |---|---|
-//! | gets other times, another mode or another name, or the same bytes again | the same job |
-//! | begins with the bytes that were taken, and has more | the same job, which starts again |
-//! | has any other bytes, or is another file | a new job. The old one goes on from its snapshot |
+//! | It gets other times, another mode, or the same bytes again | It is the same job |
+//! | It is renamed | It is the same job, and is archived under its new name. A result that exists keeps its name |
+//! | It keeps the bytes that were taken, and gets more | It is the same job, which starts again |
+//! | It gets any other bytes, or another file takes its name | That is a new job. The old one goes on from its snapshot |
+//!
+//! The daemon's look at a finished upload calls [`Taking::begin`], `compare` and `finish`. A file is
+//! known by its [`Stamp`]: which file it is, its size and its mtime.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -24,7 +28,7 @@ use crate::sys::{Folder, Stamp, Stat, Tree, begins_with, copy_with_holes};
 
 /// A snapshot must leave this much free, and its own size again, for uploads and for notes.
 const SPARE_BYTES: u64 = 1 << 20;
-/// Of the jobs that are hard links to one file, so many are asked whether they were renamed.
+/// Among jobs that are hard links to one file, a rename is looked for in at most this many.
 const MOST_LINKS: usize = 64;
 const FIRST_ID: JobId = JobId { group: 0, number: 0 };
 
@@ -151,16 +155,12 @@ impl<'a> Taking<'a> {
         cancel: &Cancel,
     ) -> Result<(), Abort> {
         let Self { steps, inbox, input, stamp, .. } = self;
+        let problem = reading.as_ref().and_then(Reading::problem_name);
         let (solved, run) = match reading {
             Some(Reading::Solved(solved)) => (Some(solved), None),
             Some(Reading::NeedsProgram(run)) => (None, Some(run)),
             None => (None, None),
         };
-        let problem = run
-            .as_ref()
-            .map(|run| &run.problem)
-            .or(solved.as_ref().and_then(|it| it.problem.as_ref()));
-        let problem = problem.map(|problem| problem.name.clone());
         if let Some(job) = &self.job {
             let folder = job.folder(inbox)?;
             let has_snapshot = self.make_snapshot(&folder, job.id.number, Part::Copy, cancel)?;
@@ -171,9 +171,11 @@ impl<'a> Taking<'a> {
                 folder.remove(&snapshot)
             };
             replaced.map_err(spool_error)?;
+            let marker = self.copy_marker(marker, (&folder, job.id.number), cancel)?;
             job.update_file(self.inbox, |note| {
                 note.start_again();
                 (note.stamp, note.was_closed, note.problem) = (stamp, was_closed, problem);
+                note.marker = marker.or(note.marker.take());
             })?;
             let mut state = job.state();
             (state.compared, state.solved) =
@@ -187,19 +189,7 @@ impl<'a> Taking<'a> {
         let (folder, linger) = (free.group.folder(inbox)?, self.time_to_linger());
         let has_snapshot = !linger.is_zero()
             && self.make_snapshot(&folder, free.number, Part::Snapshot, cancel)?;
-        let marker = marker.map(|MarkerFile { name, file, stat }| {
-            if stat.size() > 0 {
-                copy_if_room(
-                    &file,
-                    &stat,
-                    &folder,
-                    &Part::MarkerSnapshot.name(free.number),
-                    cancel,
-                )?;
-            }
-            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)? })
-        });
-        let marker = marker.transpose().map_err(|error| input.blame(spool_error(error), cancel))?;
+        let marker = self.copy_marker(marker, (&folder, free.number), cancel)?;
         let note = Note::new(free.number, self.spool.below_home(input.path), &input.stat, stamp);
         let job = steps.add_job(inbox, free, Note { was_closed, marker, problem, ..note })?;
         let mut state = job.state();
@@ -208,6 +198,22 @@ impl<'a> Taking<'a> {
         let next = run.map(JobStep::Run).or_else(|| job.publishing_step()).unwrap_or(JobStep::Read);
         steps.admit(&job, Some(linger), has_snapshot, next);
         Ok(())
+    }
+
+    /// Makes a snapshot of the marker, unless it is empty, and gives what the job notes of it.
+    fn copy_marker(
+        &self,
+        marker: Option<MarkerFile>,
+        (folder, number): (&Folder, u32),
+        cancel: &Cancel,
+    ) -> Result<Option<Marker>, Abort> {
+        let copy = |MarkerFile { name, file, stat }| {
+            if stat.size() > 0 {
+                copy_if_room(&file, &stat, folder, &Part::MarkerSnapshot.name(number), cancel)?;
+            }
+            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)? })
+        };
+        marker.map(copy).transpose().map_err(|error| self.input.blame(spool_error(error), cancel))
     }
 
     /// A share's clock may differ from ours, so there a file's age is not known.
@@ -260,7 +266,7 @@ impl<'a> Taking<'a> {
             self.is_file_of(job) && named.is_none_or(|named| !named.is_same_file(&input.stat))
         };
         let Some(job) = jobs.into_iter().rfind(has_lost_its_name) else { return Ok(()) };
-        // A name is often changed to mend it, and then the earlier outcome says nothing.
+        // People rename a file to give it the right extension. It is then answered as its new problem.
         let cancel = Cancel::default();
         let mut reader = InputReader::new(&input.file, steps.engine.max_size, &cancel);
         let recognised = steps.engine.recognise(&mut reader, 0, Some(input.path.as_path()));

@@ -12,6 +12,7 @@ pub(crate) mod capabilities;
 mod file_system;
 mod flush;
 mod folder;
+pub(crate) mod hidden;
 mod members;
 mod mounts;
 mod names;
@@ -105,7 +106,7 @@ pub(crate) fn real_paths_in_time(paths: &[&Path]) -> Vec<PathBuf> {
 /// Replaces a small file so that a reader sees the old bytes or the new, never a mixture.
 pub(crate) fn replace_file(folder: &Folder, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
     // A fixed name, so that a crash leaves one stray file at most, and the next call clears it.
-    let temporary = format!(".dropsolve-next-{:016x}", name_hash(name));
+    let temporary = format!("{}{:016x}", hidden::REPLACEMENT, name_hash(name));
     let temporary = OsStr::new(&temporary);
     folder.remove(temporary)?;
     let written = folder.create(temporary).and_then(|mut file| file.write_all(bytes));

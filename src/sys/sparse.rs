@@ -8,6 +8,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use rustix::fs::{SeekFrom, ioctl_ficlone, seek};
 use rustix::io::Errno;
 
+use super::hidden;
 use super::{Folder, Stat, capabilities, unique_id};
 
 const CHUNK: usize = 128 << 10;
@@ -114,7 +115,7 @@ pub(crate) fn check_space_for(file: &Stat, folder: &Folder) -> io::Result<()> {
 /// FAT and some shares fill a hole with zeros. Only trying tells.
 fn keeps_holes(folder: &Folder) -> io::Result<bool> {
     const LENGTH: u64 = 1 << 20;
-    let name = format!(".dropsolve-probe-{}", unique_id());
+    let name = format!("{}{}", hidden::PROBE, unique_id());
     let file = folder.create(name.as_ref())?;
     let stat = file.set_len(LENGTH).and_then(|()| Stat::of(&file));
     drop(file);

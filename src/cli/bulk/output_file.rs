@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::Fatal;
+use crate::sys::hidden::REPLACEMENT;
 use crate::sys::{Stat, if_found, real_path};
 
 pub(super) struct OutputFile<'a> {
@@ -43,7 +44,7 @@ impl<'a> OutputFile<'a> {
     pub fn save(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Fatal> {
         let save = || {
             let mut hidden = tempfile::Builder::new();
-            hidden.prefix(".dropsolve-next-").permissions(Permissions::from_mode(0o666));
+            hidden.prefix(REPLACEMENT).permissions(Permissions::from_mode(0o666));
             let hidden = hidden.tempfile_in(self.folder())?;
             let mut out = BufWriter::with_capacity(64 << 10, hidden.as_file());
             write(&mut out)?;

@@ -94,6 +94,7 @@ impl Mirror {
         if kept.task.is_none() && run.outcome.is_none() {
             self.agenda.set(path, now);
         }
+        run.seen = Some(kept.since);
         kept.wanted = Some(run);
     }
 

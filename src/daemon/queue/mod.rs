@@ -37,7 +37,7 @@ pub(super) struct Queue {
     /// Jobs of the backlog whose step is due, and waits for room among the tasks on its mount.
     awaiting_room: BTreeMap<MountPoint, VecDeque<JobId>>,
     order: Order,
-    /// Those that may yet ask for a run, with the time that each came.
+    /// Under `jobs = 1`, the jobs whose run has not been asked for yet. Later jobs' runs wait for them.
     unread: BTreeSet<(Instant, JobId)>,
     has_cancelled: bool,
 }
@@ -52,11 +52,13 @@ struct QueuedJob {
     has_bytes: bool,
     /// `None` once its name has been claimed.
     lingers_until: Option<Instant>,
-    /// While its claim is under way.
+    /// Its latest claim found a writer.
+    is_open: bool,
+    /// Set while its claim is under way. A claim in the backlog counts against its mount's limit.
     claim: Option<Option<Counted>>,
     step: JobStep,
     task: Task,
-    /// How often a task in a row has said that it is too early.
+    /// How many of its tasks in a row have found that it is too early.
     polls: u8,
 }
 
@@ -84,9 +86,6 @@ impl Queue {
         now: Instant,
     ) {
         let NewJob { id, path, arrived, size, problem, linger, has_bytes, next: step } = new;
-        if policy.replaces {
-            self.order.join(Line::Path(path.clone()), arrived, id);
-        }
         let (lingers_until, is_large) =
             (linger.map(|linger| now + linger), Pool::for_size(size) == Pool::Large);
         lingers_until.inspect(|&due| self.claims.set(id, due));
@@ -100,6 +99,7 @@ impl Queue {
             is_large,
             has_bytes,
             lingers_until,
+            is_open: false,
             claim,
             step,
             task,
@@ -126,21 +126,20 @@ impl Queue {
                 self.claims.set(id, *until);
             }
         }
-        if !starts_again {
-            return;
-        }
         match &mut job.task {
+            _ if !starts_again => return self.join_path_order(id, policy),
             Task::UnderWay { cancel, is_void, .. } => {
                 cancel.raise();
                 (*is_void, self.has_cancelled) = (true, true);
             }
             task => (*task, job.step) = (Task::None, JobStep::Read),
         }
+        self.join_path_order(id, policy);
         self.schedule(id, policy, now);
     }
 
     /// A run goes on unless what its problem runs or makes has changed. Errors are tried again at once.
-    pub fn handle_reload(&mut self, policy: &Policy, now: Instant) {
+    pub fn handle_reload(&mut self, earlier: &Policy, policy: &Policy, now: Instant) {
         let in_force = Vec::from_iter(policy.problems.iter().map(|problem| problem.run_hash()));
         for (&id, job) in &mut self.jobs {
             match (&job.step, &job.task) {
@@ -151,6 +150,12 @@ impl Queue {
                 }
                 (JobStep::Run(_), Task::None) => job.step = JobStep::Read,
                 _ => {}
+            }
+            if let Some(until) = job.lingers_until.as_mut().filter(|until| **until > now) {
+                *until = now + (*until - now + policy.linger).saturating_sub(earlier.linger);
+                if job.claim.is_none() {
+                    self.claims.set(id, *until);
+                }
             }
             for agenda in
                 [&mut self.claims, &mut self.steps].into_iter().filter(|it| it.awaits_retry(&id))
@@ -175,6 +180,7 @@ impl Queue {
     ) {
         let Some(job) = self.jobs.get_mut(&id) else { return };
         lanes.end(job.claim.take().flatten());
+        job.is_open = matches!(result, Ok(Progress::StillOpen));
         let delay = match result {
             Ok(Progress::Claimed) => {
                 (job.lingers_until, job.has_bytes, job.polls) = (None, true, 0);
@@ -224,7 +230,7 @@ impl Queue {
                 if let JobStep::Run(run) = &step {
                     job.problem = Some(run.problem.name.clone());
                 }
-                job.step = step;
+                (job.step, job.polls) = (step, 0);
             }
             Ok(Progress::Published(record, disposal)) => {
                 (job.step, job.polls) = (JobStep::Retire(disposal), 0);
@@ -233,13 +239,16 @@ impl Queue {
                     record.map(|record| Notice::Published { record, is_unchanged: false, waited });
                 has_published = true;
             }
-            Ok(Progress::NotYet(_) | Progress::Claimed) => due = job.next_poll(policy, now),
+            Ok(Progress::NotYet(_) | Progress::StillOpen | Progress::Claimed) => {
+                due = job.next_poll(policy, now)
+            }
             Err(Abort::NameTaken) => {}
             Err(Abort::TooLargeForPool) => job.is_large = true,
             Err(Abort::Changed | Abort::Cancelled | Abort::IsFolder | Abort::NotInput(_)) => {
                 (job.step, due) = (JobStep::Read, Some(now + POLLS.next(&mut job.polls)));
             }
         }
+        // `poll_action` has put off its claim because of the error.
         if self.steps.error(&id).is_some() && job.claim.is_none() {
             job.lingers_until.inspect(|&due| self.claims.set(id, due));
         }
@@ -305,7 +314,7 @@ impl Queue {
         while let Some(id) = self.steps.pop_due(policy, now) {
             let job = self.jobs.get_mut(&id)?;
             match job.step {
-                // The file was kept until a reload, and its program is being ended.
+                // `after` was `keep` until a reload, and the run from then is still being ended.
                 JobStep::Run(_) if mirror.is_running(&job.path) => {
                     self.steps.set(id, now + POLLS.next(&mut job.polls))
                 }
@@ -344,7 +353,8 @@ impl Queue {
         policy: &Policy,
     ) -> Option<(InputPath, Action)> {
         let (job, cancel) = (self.jobs.get_mut(&id)?, policy.stop.for_task());
-        if matches!(job.step, JobStep::Run(_)) {
+        if let JobStep::Run(run) = &mut job.step {
+            run.seen = Some(job.since);
             self.unread.remove(&(job.since, id));
         }
         job.task = Task::UnderWay { cancel: cancel.clone(), counted, is_void: false };
@@ -354,8 +364,17 @@ impl Queue {
         ))
     }
 
+    /// Under `existing = "replace"`, the result that stays must be that of a name's latest job.
+    fn join_path_order(&mut self, id: JobId, policy: &Policy) {
+        let is_unpublished = |job: &&QueuedJob| !matches!(job.step, JobStep::Retire(_));
+        if let Some(job) = self.jobs.get(&id).filter(is_unpublished).filter(|_| policy.replaces) {
+            self.order.join(Line::Path(job.path.clone()), (job.arrived, job.since), id);
+        }
+    }
+
     /// Under `jobs = 1`, results appear in the order of arrival, also after an error.
     fn join_order(&mut self, id: JobId, policy: &Policy, lanes: &Lanes) {
+        self.join_path_order(id, policy);
         let Some(job @ QueuedJob { step: JobStep::Publish { .. }, problem: Some(name), .. }) =
             self.jobs.get(&id)
         else {
@@ -366,7 +385,7 @@ impl Queue {
         {
             self.order.join(
                 Line::Problem(lanes.mount_points.of(&job.path), name.clone()),
-                job.arrived,
+                (job.arrived, job.since),
                 id,
             );
         }

@@ -1,7 +1,7 @@
 //! Jobs whose results have to appear in the order of their arrival.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use crate::daemon::mount_points::MountPoint;
 use crate::input::InputPath;
@@ -16,15 +16,18 @@ pub(super) enum Line {
     Problem(MountPoint, String),
 }
 
+/// A file's ctime, and when the daemon first heard of it.
+type Arrival = (SystemTime, Instant);
+
 /// All lines have the same order, so no two jobs can wait for each other.
 #[derive(Default)]
 pub(super) struct Order {
-    lines: BTreeMap<Line, BTreeSet<(SystemTime, JobId)>>,
-    lines_of: BTreeMap<JobId, (SystemTime, BTreeSet<Line>)>,
+    lines: BTreeMap<Line, BTreeSet<(Arrival, JobId)>>,
+    lines_of: BTreeMap<JobId, (Arrival, BTreeSet<Line>)>,
 }
 
 impl Order {
-    pub fn join(&mut self, line: Line, arrived: SystemTime, id: JobId) {
+    pub fn join(&mut self, line: Line, arrived: Arrival, id: JobId) {
         self.lines.entry(line.clone()).or_default().insert((arrived, id));
         self.lines_of.entry(id).or_insert((arrived, BTreeSet::new())).1.insert(line);
     }

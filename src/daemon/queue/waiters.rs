@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::{Queue, Task};
 use crate::daemon::messages::{Wait, Waiter};
+use crate::daemon::uploads::WaitReason;
 use crate::spool::JobStep;
 
 impl Queue {
@@ -19,6 +20,7 @@ impl Queue {
                     Waiter::for_run(job.since, &job.path, run, error.map(Wait::Error), now)
                 }
                 _ if let Some(error) = error => new(Wait::Error(error), None),
+                _ if job.is_open => new(Wait::Upload(WaitReason::OpenForWriting), None),
                 _ if !job.has_bytes && job.claim.is_none() => new(Wait::Claim, job.lingers_until),
                 JobStep::Publish { .. } if !self.order.is_first(*id) => new(Wait::Order, None),
                 JobStep::Retire(disposal) => match job.lingers_until.or(self.steps.due(id)) {

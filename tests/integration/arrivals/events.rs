@@ -151,6 +151,7 @@ fn odd_names() {
         site.write(format!("inbox/{name}"), TETRIS);
         archived(name.as_ref());
     }
+    daemon.until("no job is left", || site.names("inbox").len() == 1);
     let log = daemon.stop();
     assert_has(&log, "caf\\xe9.tetris: ");
     assert_has(&log, "two\\nlines.tetris: ");
@@ -160,7 +161,7 @@ fn odd_names() {
         .filter(|name| name.len() == 255 && name.ends_with(".out"))
         .collect();
     assert_eq!(long.len(), 2);
-    assert_eq!(fs::read_dir(site.path("inbox")).unwrap().count(), 1, "only the archive is left");
+    assert_eq!(site.names("inbox"), [".done"]);
 }
 
 #[test]

@@ -118,20 +118,20 @@ fn under_keep_the_marker_stays() {
 fn the_next_delivery_waits_for_a_marker_of_its_own() {
     let site = Site::with_program("cat", &queue_config("archive", BY_NAME));
     let daemon = site.watch();
-    for day in ["monday", "tuesday"] {
+    for (day, result) in [("monday", "a.own.out"), ("tuesday", "a.own.1.out")] {
         site.deliver("inbox/a.own", day);
         daemon.holds("a.own", "a.own.done");
-        assert_ne!(site.read("outbox/a.own.out").as_deref(), Some(day));
+        assert!(!site.exists(format!("outbox/{result}")));
         site.write("inbox/a.own.done", "");
-        daemon.gives("a.own.out", day);
+        daemon.gives(result, day);
         daemon.removes("inbox/a.own.done");
-        assert!(!site.exists("inbox/a.own"));
+        daemon.removes("inbox/a.own");
         daemon.until("nothing waits", || daemon.status()["waiting_count"] == 0);
     }
 }
 
 #[test]
-fn a_shared_marker_leaves_after_the_last_of_its_files() {
+fn a_shared_marker_serves_all_its_files_before_it_leaves() {
     let config = queue_config("delete", &format!("{BY_STEM}\nproblems.own.timeout = '1h'"));
     let site = Site::with_program("await go; cat", &config);
     let daemon = site.watch();
@@ -139,10 +139,9 @@ fn a_shared_marker_leaves_after_the_last_of_its_files() {
     site.deliver("inbox/a.tetris", TETRIS);
     daemon.holds("a.tetris", "a.ready");
     site.write("inbox/a.ready", "");
-    daemon.removes("inbox/a.tetris");
-    catch_up(&site, &daemon, "probe.ready");
-    daemon.removes("inbox/probe.ready");
-    assert_eq!(site.files("inbox"), ["a.own", "a.ready"]);
+    daemon.gives("a.tetris.out", TETRIS_ANSWER);
+    daemon.until("the program runs", || site.runs().len() == 1);
+    daemon.removes("inbox/a.ready");
     site.write("go", "");
     daemon.gives("a.own.out", "slow");
     daemon.until("the inbox is empty", || site.files("inbox").is_empty());

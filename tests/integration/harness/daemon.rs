@@ -110,6 +110,12 @@ impl<'a> Daemon<'a> {
         });
     }
 
+    /// Waits until the spools have no job, and the inbox has only these files.
+    #[track_caller]
+    pub fn leaves_in_inbox(&self, files: &[&str]) {
+        self.until(&format!("the inbox has only {files:?}"), || self.site.files("inbox") == files);
+    }
+
     /// Sends SIGHUP, and waits until the new config is in force.
     #[track_caller]
     pub fn reload(&self) {

@@ -34,6 +34,7 @@ pub const BAD_TETRIS: &str = "2 2\naa\na.\n";
 pub const BATCH_AND_DAEMON: [&str; 2] = ["batch", "watch --once"];
 
 pub const DEADLINE: Duration = Duration::from_secs(60);
+pub const SPOOL: &str = ".dropsolve-spool";
 const NOBODY: u32 = 65534;
 
 /// A typing text that is told from others by its answer, and that answer.
@@ -82,9 +83,11 @@ pub fn tool(command: &mut Command) -> String {
     run.stdout
 }
 
-/// The folder of the lock and the status, or a spool.
-fn is_state_folder(name: &str) -> bool {
-    [".dropsolve", ".dropsolve-spool"].contains(&name)
+/// Whether a path leads to the lock or the status, or to what a spool holds even with no jobs.
+fn is_lasting_state(path: &str) -> bool {
+    let in_spool = path.split_once(&format!("{SPOOL}/")).map(|(_, rest)| rest);
+    path.split('/').any(|part| part == ".dropsolve")
+        || in_spool.is_some_and(|rest| !rest.contains('/') || rest.starts_with("standing/"))
 }
 
 /// A scratch folder, which is the program's current one.
@@ -172,7 +175,7 @@ impl Site {
         let files = entries.filter(|entry| !entry.file_type().is_dir());
         let mut names: Vec<_> =
             files.map(|entry| entry.relative_path().to_string_lossy().into_owned()).collect();
-        names.retain(|name| !name.split('/').any(|part| is_state_folder(part)));
+        names.retain(|name| !is_lasting_state(name));
         names.sort();
         names
     }
@@ -185,14 +188,27 @@ impl Site {
         contents
     }
 
+    /// How many files below a folder have this content. Those in a spool count too.
+    pub fn copies_in(&self, relative: &str, content: &str) -> usize {
+        self.contents(relative).iter().filter(|found| *found == content).count()
+    }
+
     /// The names directly in a folder, sorted, without the folder of the lock and status.
     pub fn names(&self, relative: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(relative)).into_iter().flatten().flatten();
         let mut names: Vec<_> =
             entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        names.retain(|name| !is_state_folder(name));
+        let has_jobs = !self.jobs_in(&format!("{relative}/{SPOOL}")).is_empty();
+        names.retain(|name| name != ".dropsolve" && (name != SPOOL || has_jobs));
         names.sort();
         names
+    }
+
+    /// The files of the jobs in a spool.
+    fn jobs_in(&self, spool: &str) -> Vec<String> {
+        let mut files = self.files(spool);
+        files.retain(|name| !is_lasting_state(&format!("{SPOOL}/{name}")));
+        files
     }
 
     /// The lines of a file, or none if it is missing.

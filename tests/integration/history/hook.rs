@@ -209,7 +209,7 @@ fn an_input_stays_until_its_record_is_written_for_the_hook() {
     site.write("outbox/.dropsolve/history", "in the way");
     let daemon = site.watch();
     deliver(&site, &daemon, &["a"]);
-    daemon.holds("a", "the history cannot be written");
+    daemon.holds("a", "cannot write the history");
     assert_has(&daemon.stop(), "1 of the records could not be written");
     fs::remove_file(site.path("outbox/.dropsolve/history")).unwrap();
     site.run("--once").exits(0);

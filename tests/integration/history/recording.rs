@@ -16,6 +16,7 @@ fn a_record_tells_the_whole_life_of_an_answer_and_of_a_failure() {
     let fields = solved.as_object_mut().unwrap();
     let time = humantime::parse_rfc3339(fields.remove("time").unwrap().as_str().unwrap());
     assert!(time.unwrap().elapsed().unwrap() < 10 * DEADLINE);
+    assert_ne!(fields.remove("job").unwrap(), failed["job"]);
     assert!(fields.remove("seconds").unwrap().as_f64().unwrap() > 0.0);
     let expected = json!({
         "input": "a/x.tetris", "problem": "tetris", "outcome": "solved", "bytes": TETRIS.len(),
@@ -231,14 +232,16 @@ fn damage_costs_only_the_damaged_lines_with_or_without_a_restart() {
 }
 
 #[test]
-fn a_history_that_cannot_be_written_holds_up_nothing_and_catches_up() {
+fn a_history_that_cannot_be_written_holds_up_no_result_and_catches_up() {
     let site = Site::with_config(&queue_config("archive", ""));
     site.write("outbox/.dropsolve/history", "in the way");
     let daemon = site.watch();
     site.deliver("inbox/a.tetris", TETRIS);
-    daemon.makes("inbox/.done/a.tetris");
-    daemon.reports("cannot write the history");
+    daemon.gives("a.tetris.out", TETRIS_ANSWER);
+    daemon.holds("a.tetris", "cannot write the history");
+    assert!(!site.exists("inbox/.done/a.tetris"), "its job was forgotten without a record");
     fs::remove_file(site.path("outbox/.dropsolve/history")).unwrap();
+    daemon.leaves_in_inbox(&[".done/a.tetris"]);
     daemon.recovers();
     assert_eq!(column(&records(&site), "moved_to"), [full_path(&site, "inbox/.done/a.tetris")]);
 }

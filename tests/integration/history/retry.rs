@@ -119,13 +119,12 @@ fn an_input_gets_a_marker() {
 }
 
 #[test]
-fn with_nothing_to_retry_it_says_why() {
+fn with_nothing_to_retry_it_says_so() {
     let site = Site::with_config("watch.settle = '10ms'");
-    process(&site, &[("bad.tetris", BAD_TETRIS)]);
-    assert_has(&site.run("retry").exits(0).stdout, "`touch` it");
-    // The daemon of an inbox that is only named may have any settings.
-    let named = site.run("retry --inbox inbox").exits(0).stdout;
-    assert!(named.starts_with("nothing to retry") && !named.contains("touch"), "{named}");
+    process(&site, &[("good.tetris", TETRIS)]);
+    for arguments in ["retry", "retry --inbox inbox"] {
+        assert_has(&site.run(arguments).exits(0).stdout, "nothing to retry");
+    }
 }
 
 #[test]

@@ -116,7 +116,11 @@ fn the_status_shows_the_attempt_and_the_time_of_the_next() {
     daemon.settles();
     daemon.stop();
     assert_eq!(site.files("outbox"), [""; 0]);
-    assert!(site.exists("inbox/a.own"));
+    assert_eq!(site.lines("attempts"), ["1"]);
+
+    // The count and the time last through a restart.
+    let waiting = first_retry(&site.watch(), "a.own");
+    assert!(waiting["until"].as_u64().unwrap().abs_diff(until) < 5, "{waiting}");
     assert_eq!(site.lines("attempts"), ["1"]);
 }
 

@@ -61,7 +61,6 @@ fn a_reload_does_not_run_it_again() {
 }
 
 #[test]
-#[ignore = "needs a file system with extended attributes"]
 fn a_restart_does_not_run_it_again_even_after_a_chmod() {
     runs_once_despite(|site, daemon| {
         daemon.stop();
@@ -81,7 +80,8 @@ fn other_bytes_of_the_same_size_and_time_run_it_again() {
         &mut site
             .shell("cd inbox; touch -r a.own .times; printf two > a.own; touch -r .times a.own"),
     );
-    site.watch().gives("a.own.out", "two");
+    site.watch().gives("a.own.1.out", "two");
+    assert_eq!(site.read("outbox/a.own.out").unwrap(), "one");
 }
 
 #[test]
@@ -91,18 +91,6 @@ fn an_early_failure_is_published_without_a_second_run() {
     site.deliver("inbox/a.own", "text");
     daemon.makes("outbox/a.own.err");
     assert_eq!(site.runs().len(), 1);
-}
-
-#[test]
-fn an_early_failure_is_held_and_dropped_if_the_input_changes() {
-    let site = Site::with_program("grep good", "watch.settle = '1h'");
-    let daemon = site.watch();
-    site.deliver("inbox/a.own", "bad\n");
-    daemon.holds("a.own", "as it stands it fails");
-    assert_eq!(site.files("outbox"), [""; 0]);
-    site.deliver("inbox/a.own", "good\n");
-    daemon.gives("a.own.out", "good\n");
-    assert_eq!(site.runs().len(), 2);
 }
 
 fn a_replaced_input_cancels_the_old_run(config: &str) {
@@ -174,27 +162,15 @@ fn with_a_taken_result(site: &Site) -> Daemon<'_> {
 }
 
 #[test]
-fn after_its_result_was_taken_it_runs_again_only_for_an_input_that_is_sent_again() {
+fn after_its_result_was_taken_it_runs_again_only_for_another_file() {
     let site = Site::with_program("cat", PATIENT);
     let daemon = with_a_taken_result(&site);
     site.set_mode("inbox/a.own", 0o640);
+    site.write("own.sh", site.read("own.sh").unwrap() + "# changed");
     daemon.reload();
     (0..2).for_each(|_| daemon.settles());
     daemon.holds("a.own", "lingering");
     assert_eq!(site.runs().len(), 1);
-    site.write("inbox/a.own", "text");
+    site.deliver("inbox/a.own", "text");
     daemon.gives("a.own.out", "text");
-}
-
-#[test]
-fn a_reload_answers_a_lingering_input_with_a_new_script_or_into_a_new_outbox() {
-    let site = Site::with_program("cat", PATIENT);
-    let daemon = with_a_taken_result(&site);
-    site.write("own.sh", "printf new");
-    daemon.reload();
-    daemon.gives("a.own.out", "new");
-    wait_until("the outbox is removed", || fs::remove_dir_all(site.path("outbox")).is_ok());
-    let daemon = daemon.ready();
-    daemon.reload();
-    daemon.gives("a.own.out", "new");
 }

@@ -1,4 +1,4 @@
-//! `output.existing = "number"`: each delivery has a result of its own.
+//! Each job has a result of its own.
 
 use rustix::process::Signal;
 
@@ -7,10 +7,7 @@ use crate::harness::*;
 const SCRIPT: &str = "grep -v bad";
 
 fn config(after: &str, linger: &str, more: &str) -> String {
-    format!(
-        "{PATIENT}\ninput.after = '{after}'\nwatch.linger = '{linger}'
-         output.existing = 'number'\n{more}"
-    )
+    format!("{PATIENT}\ninput.after = '{after}'\nwatch.linger = '{linger}'\n{more}")
 }
 
 /// Delivers a file, and waits until it has left the inbox.
@@ -18,7 +15,7 @@ fn config(after: &str, linger: &str, more: &str) -> String {
 fn pass_through(site: &Site, daemon: &Daemon, name: &str, text: &str) {
     site.deliver(format!("inbox/{name}"), text);
     daemon.removes(&format!("inbox/{name}"));
-    daemon.until("nothing waits", || daemon.status()["waiting_count"] == 0);
+    daemon.until("its job is done", || !site.names("inbox").contains(&SPOOL.into()));
 }
 
 #[test]
@@ -48,7 +45,7 @@ fn built_in_answers_are_numbered_across_restarts() {
 }
 
 #[test]
-fn no_verdict_removes_that_of_another_delivery() {
+fn no_result_removes_that_of_another_job() {
     let site = Site::with_program(SCRIPT, &config("archive", "0s", ""));
     let daemon = site.watch();
     for text in ["one\n", "bad\n", "bad\n", "two\n"] {
@@ -94,50 +91,53 @@ fn two_inputs_that_ask_for_one_name_lose_nothing() {
     assert_eq!(site.contents("outbox"), ["gif\n", "jpg\n"]);
 }
 
-/// Lets `disturb` loose between the versions of a second delivery.
-fn later_versions_replace_their_own_despite(
+/// Lets `disturb` loose between the parts of an upload that goes on.
+fn a_longer_upload_replaces_its_own_despite(
     disturb: impl for<'a> Fn(&'a Site, Daemon<'a>) -> Daemon<'a>,
 ) {
-    let site = Site::with_program(SCRIPT, &config("archive", "1h", ""));
+    let site = Site::with_program("tail -n 1 | grep -v bad", &config("archive", "1h", ""));
+    let append = |line| tool(&mut site.shell(&format!("echo {line} >> inbox/a.own")));
     site.write("outbox/a.own.out", "yesterday\n");
     let mut daemon = site.watch();
-    site.deliver("inbox/a.own", "first\n");
+    append("first");
     daemon.gives("a.own.1.out", "first\n");
 
     daemon = disturb(&site, daemon);
-    site.write("inbox/a.own", "in place\n");
-    daemon.gives("a.own.1.out", "in place\n");
+    append("second");
+    daemon.gives("a.own.1.out", "second\n");
 
     daemon = disturb(&site, daemon);
-    site.deliver("inbox/a.own", "bad\n");
-    daemon.removes("outbox/a.own.1.out");
+    append("bad");
+    daemon.makes("outbox/a.own.err");
+    assert!(!site.exists("outbox/a.own.1.out"));
 
     daemon = disturb(&site, daemon);
-    site.deliver("inbox/a.own", "by rename\n");
-    daemon.gives("a.own.1.out", "by rename\n");
+    append("last");
+    daemon.gives("a.own.1.out", "last\n");
 
     site.set_program(&config("archive", "0s", ""));
     daemon.reload();
-    daemon.removes("inbox/a.own");
-    assert_eq!(site.contents("outbox"), ["by rename\n", "yesterday\n"]);
+    daemon.leaves_in_inbox(&[".done/a.own"]);
+    assert_eq!(site.contents("outbox"), ["last\n", "yesterday\n"]);
+    assert_eq!(site.run("history --format json").stdout.lines().count(), 1);
 }
 
 #[test]
-fn a_later_version_replaces_its_own_result() {
-    later_versions_replace_their_own_despite(|_, daemon| daemon);
+fn an_upload_that_goes_on_replaces_its_own_result() {
+    a_longer_upload_replaces_its_own_despite(|_, daemon| daemon);
 }
 
 #[test]
-fn a_delivery_keeps_its_result_through_a_reload() {
-    later_versions_replace_their_own_despite(|_, daemon| {
+fn a_job_keeps_its_result_through_a_reload() {
+    a_longer_upload_replaces_its_own_despite(|_, daemon| {
         daemon.reload();
         daemon
     });
 }
 
 #[test]
-fn a_delivery_keeps_its_result_through_a_crash() {
-    later_versions_replace_their_own_despite(|site, mut daemon| {
+fn a_job_keeps_its_result_through_a_crash() {
+    a_longer_upload_replaces_its_own_despite(|site, mut daemon| {
         daemon.signal(Signal::KILL);
         daemon.ends();
         let daemon = site.watch();
@@ -157,16 +157,17 @@ fn a_number_that_was_collected_and_given_out_again_is_no_longer_its_own() {
     site.rename("outbox/a.png", "collected");
     site.deliver("inbox/a.gif", "gif\n");
     daemon.holds("a.gif", "lingering");
-    site.deliver("inbox/a.jpg", "jpg again\n");
-    daemon.until("the new version is answered", || has("jpg again\n"));
+    tool(&mut site.shell("echo again >> inbox/a.jpg"));
+    daemon.until("the longer upload is answered", || has("jpg\nagain\n"));
     daemon.stop();
-    assert_eq!(site.contents("outbox"), ["gif\n", "jpg again\n"]);
+    assert_eq!(site.contents("outbox"), ["gif\n", "jpg\nagain\n"]);
 }
 
 #[test]
 fn under_keep_it_warns_and_has_no_effect_and_batch_replaces() {
     for (after, arguments) in [("keep", "watch --once"), ("archive", "batch")] {
         let site = Site::with_program(SCRIPT, &config(after, "0s", ""));
+        site.set_program(&config(after, "0s", "output.existing = 'number'"));
         assert_eq!(site.run("config").exits(0).stderr.contains("existing"), after == "keep");
         for text in ["one\n", "two\n"] {
             site.deliver("inbox/a.own", text);

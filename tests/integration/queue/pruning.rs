@@ -1,4 +1,4 @@
-//! `input.prune`: folders that dropsolve emptied are removed.
+//! `input.prune`: folders that came with their files are removed.
 
 use crate::harness::*;
 
@@ -9,14 +9,15 @@ fn the_same_folder_can_be_moved_in_again() {
     for (after, more) in [("archive", ""), ("delete", "watch.events = false")] {
         let site = Site::with_config(&queue_config(after, &format!("{PRUNE}\n{more}")));
         let daemon = site.watch();
-        for (text, answer) in [typed(1), typed(2)] {
+        for ((text, answer), number) in [(typed(1), ""), (typed(2), ".1")] {
             site.write("export/deep/er/a.fingers", text);
             site.write("export/bad.tetris", BAD_TETRIS);
             tool(&mut site.shell("mv export inbox/"));
-            daemon.gives("export/deep/er/a.fingers.out", &answer);
+            daemon.gives(format!("export/deep/er/a.fingers{number}.out"), &answer);
             daemon.removes("inbox/export");
         }
-        assert_eq!(site.files("inbox/.failed/export"), ["bad.1.tetris", "bad.tetris"]);
+        let failed = || site.files("inbox/.failed/export");
+        daemon.until("both have been set aside", || failed() == ["bad.1.tetris", "bad.tetris"]);
     }
 }
 
@@ -62,16 +63,17 @@ fn a_folder_that_someone_else_emptied_stays() {
 }
 
 #[test]
-fn a_folder_stays_for_linger_after_its_last_input_left() {
+fn a_folder_that_is_moved_in_stays_for_linger_even_if_its_files_are_old() {
     let linger = std::time::Duration::from_millis(500);
     let site =
         Site::with_config(&format!("{PRUNE}\ninput.after = 'delete'\nwatch.linger = '500ms'"));
+    site.write("sub/a.tetris", TETRIS);
     let daemon = site.watch();
+    std::thread::sleep(linger);
     let before = std::time::Instant::now();
-    site.deliver("inbox/sub/a.tetris", TETRIS);
+    site.rename("sub", "inbox/sub");
     daemon.removes("inbox/sub");
-    // The input lingers, and then the folder does.
-    assert!(before.elapsed() >= 2 * linger - linger / 10, "{:?}", before.elapsed());
+    assert!(before.elapsed() >= linger, "{:?}", before.elapsed());
 }
 
 #[test]
@@ -93,5 +95,21 @@ fn nothing_is_pruned_by_default_or_by_batch() {
         site.write("inbox/sub/a.tetris", TETRIS);
         site.run(arguments).exits(0);
         assert!(site.exists("inbox/sub"), "{arguments}");
+    }
+}
+
+#[test]
+fn a_folder_that_stood_empty_or_that_the_config_names_stays_through_restarts() {
+    let more = format!("{PRUNE}\nproblems.tetris.paths = ['class-b/**']");
+    let site = Site::with_config(&queue_config("delete", &more));
+    site.make_folder("inbox/scanner");
+    site.run("watch --once").exits(0);
+    for _ in 0..2 {
+        for folder in ["scanner/monday", "class-b", "came"] {
+            site.write(format!("inbox/{folder}/a.tetris"), TETRIS);
+        }
+        site.run("watch --once").exits(0);
+        assert_eq!(site.names("inbox"), ["class-b", "scanner"]);
+        assert_eq!(site.names("inbox/scanner"), [""; 0]);
     }
 }

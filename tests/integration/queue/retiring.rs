@@ -51,11 +51,12 @@ fn an_input_that_is_opened_again_stays_until_its_writer_is_done() {
 fn archive_one_name_three_times(site: &Site, archive: &str) {
     site.write("config.toml", config("archive", "0s") + &format!("archive = '{archive}'"));
     let daemon = site.watch();
-    for (number, name) in ["x.fingers", "x.1.fingers", "x.2.fingers"].into_iter().enumerate() {
+    for (number, part) in ["", ".1", ".2"].into_iter().enumerate() {
+        let name = format!("x{part}.fingers");
         site.write("inbox/a/x.fingers", typed(number).0);
         daemon.makes(&format!("{archive}/a/{name}"));
         assert_eq!(site.read(format!("{archive}/a/{name}")).unwrap(), typed(number).0);
-        assert_eq!(site.read("outbox/a/x.fingers.out").unwrap(), typed(number).1);
+        assert_eq!(site.read(format!("outbox/a/x.fingers{part}.out")).unwrap(), typed(number).1);
     }
     daemon.stop();
     assert_eq!(site.files("inbox/a"), [""; 0]);
@@ -83,21 +84,6 @@ fn the_archive_may_be_on_another_mount() {
 }
 
 #[test]
-fn a_claim_that_a_crash_left_goes_back_or_to_the_failed_folder() {
-    let site = Site::with_config(&config("delete", "0s"));
-    site.write("inbox/a/.dropsolve-claim.free.tetris", TETRIS);
-    site.write("inbox/.dropsolve-claim.taken.in", TETRIS);
-    site.write("inbox/taken.in", BLINDS);
-    site.write("inbox/.dropsolve-claim-79ffdeb3d658047e/".to_owned() + &"n".repeat(250), TETRIS);
-    site.run("watch --once").exits(0);
-    assert_eq!(site.files("inbox"), [".failed/taken.in"]);
-    assert_eq!(site.read("inbox/.failed/taken.in").unwrap(), TETRIS);
-    assert_eq!(site.read("outbox/a/free.tetris.out").unwrap(), TETRIS_ANSWER);
-    assert_eq!(site.read("outbox/taken.in.out").unwrap(), BLINDS_ANSWER);
-    assert_eq!(site.read(format!("outbox/{}.out", "n".repeat(250))).unwrap(), TETRIS_ANSWER);
-}
-
-#[test]
 fn a_folder_gets_a_number_where_an_archived_file_has_its_name() {
     let site = Site::with_config(&config("archive", "0s"));
     for name in ["week", "week/a.tetris", "week/b.tetris"] {
@@ -120,16 +106,6 @@ fn hard_links_to_one_file_leave_together() {
 }
 
 #[test]
-fn a_claim_whose_copy_reached_the_archive_is_not_archived_twice() {
-    let site = Site::with_config(&config("archive", "0s"));
-    site.write("inbox/.dropsolve-claim.copied.in", TETRIS);
-    site.write("inbox/.done/again.in", TETRIS);
-    tool(&mut site.shell("cd inbox; cp -p .dropsolve-claim.copied.in .done/copied.in; sleep 0.05; cp -p .done/again.in .dropsolve-claim.again.in"));
-    site.run("watch --once").exits(0);
-    assert_eq!(site.files("inbox"), [".done/again.1.in", ".done/again.in", ".done/copied.in"]);
-}
-
-#[test]
 fn a_file_that_new_rules_ignore_is_left_alone() {
     let site = Site::with_config("watch.rescan = '1h'");
     let daemon = site.watch();
@@ -137,17 +113,17 @@ fn a_file_that_new_rules_ignore_is_left_alone() {
     writer.write_all(TETRIS.as_bytes()).unwrap();
     daemon.holds("open.mine", "open for writing");
     site.write("config.toml", config("delete", "0s") + "ignore = ['*.mine']");
-    site.write("inbox/.dropsolve-claim.claimed.mine", TETRIS);
+
     daemon.signal(rustix::process::Signal::HUP);
     daemon.logs("reloaded");
     drop(writer);
-    daemon.until("both are ignored", || daemon.status()["ignored_count"] == 2);
-    assert_eq!(site.files("inbox"), ["claimed.mine", "open.mine"]);
+    daemon.until("it is ignored", || daemon.status()["ignored_count"] == 1);
+    assert_eq!(site.files("inbox"), ["open.mine"]);
     assert_eq!(site.files("outbox"), [""; 0]);
 }
 
 #[test]
-fn an_input_that_is_too_large_and_in_conflict_still_gets_its_verdict() {
+fn an_input_that_is_too_large_fails_beside_one_with_the_same_result_name() {
     let site =
         Site::with_config(&(config("archive", "1h") + "max_size = 100\n[output]\nnaming = 'out'"));
     site.write("inbox/x", "q".repeat(101));

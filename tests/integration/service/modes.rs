@@ -58,7 +58,7 @@ fn a_members_private_files_and_folders_are_answered_archived_and_pruned() {
     let daemon = start(&site, "");
     site.rename("drop", "inbox/drop");
     daemon.removes("inbox/drop");
-    assert_eq!(site.files("archive/drop"), inputs);
+    daemon.until("all are archived", || site.files("archive/drop") == inputs);
     assert_eq!(site.contents("outbox"), [TETRIS_ANSWER; 3]);
     let kept = site.path("archive/drop/a.tetris").metadata().unwrap();
     assert_eq!((kept.uid(), kept.mode() & 0o777), (MEMBER, 0o600));
@@ -201,7 +201,7 @@ fn no_mode_is_overridden_outside_the_inbox() {
     board(&site, "inbox/no-archive/a.tetris", MEMBER, 0o600);
     let daemon = start(&site, "");
     daemon.holds("no-answer/a.tetris", "cannot write the result: Permission denied");
-    daemon.holds("no-archive/a.tetris", "cannot take the input out of the inbox");
+    daemon.holds("no-archive/a.tetris", "cannot archive the input");
     assert_eq!(site.files("archive"), [""; 0]);
 }
 

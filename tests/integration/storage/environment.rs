@@ -14,7 +14,7 @@ fn a_full_outbox_blames_no_input_and_work_resumes() {
     (0..5).for_each(|number| site.write(format!("inbox/{number}.tetris"), TETRIS));
     (0..5).for_each(|number| daemon.holds(&format!("{number}.tetris"), "free some space"));
     assert_has(&site.run("status").stdout, "environment errors");
-    assert_eq!(site.files("inbox").len(), 5);
+    assert_eq!(site.copies_in("inbox", TETRIS), 5);
     assert!(site.files("outbox").iter().all(|name| name.starts_with('.')));
 
     fs::remove_file(site.path("outbox/.ballast")).unwrap();
@@ -63,7 +63,7 @@ fn inputs_that_cannot_be_read_for_a_while_are_not_blamed() {
 }
 
 #[test]
-fn an_archive_that_cannot_be_written_keeps_the_input_in_the_inbox() {
+fn an_archive_that_cannot_be_written_holds_up_no_result() {
     let site =
         Site::with_config("input.after = 'archive'\n[watch]\nlinger = '0s'\nsettle = '100ms'")
             .unprivileged();
@@ -71,7 +71,7 @@ fn an_archive_that_cannot_be_written_keeps_the_input_in_the_inbox() {
     site.set_mode("inbox/.done", 0o555);
     let daemon = site.watch();
     site.write("inbox/a.tetris", TETRIS);
-    daemon.holds("a.tetris", "cannot take the input out of the inbox");
+    daemon.holds("a.tetris", "cannot archive the input");
     daemon.gives("a.tetris.out", TETRIS_ANSWER);
     site.set_mode("inbox/.done", 0o777);
     daemon.makes("inbox/.done/a.tetris");
@@ -98,6 +98,6 @@ fn no_link_in_the_outbox_or_the_archive_is_followed() {
         (site.files("outside").len(), site.read("outside/precious").unwrap()),
         (1, "mine".into())
     );
-    assert_eq!(site.read("outbox/a.tetris.out").unwrap(), TETRIS_ANSWER);
-    assert_eq!(site.files("inbox"), [".done", "a.tetris", "folder/b.tetris"]);
+    assert_eq!(site.read("outbox/a.tetris.1.out").unwrap(), TETRIS_ANSWER);
+    assert_eq!(site.copies_in("inbox", TETRIS), 2);
 }

@@ -66,7 +66,7 @@ fn a_hung_archive_holds_up_no_stop() {
     daemon.gives("a.tetris.out", TETRIS_ANSWER);
     daemon.reports("stuck");
     assert_stops_during(hang, &mut daemon);
-    assert_eq!(site.contents("inbox"), [TETRIS]);
+    assert_eq!(site.copies_in("inbox", TETRIS), 1);
 }
 
 fn with_a_hung_subfolder(config: &str) {
@@ -156,7 +156,7 @@ fn a_script_on_a_hung_share_holds_up_no_built_in_solver() {
     let _hang = share.hang();
     // One has a result to look up, and one has none.
     ["answered", "new"].iter().for_each(|name| site.deliver(format!("inbox/{name}.own"), "two"));
-    daemon.reports("stuck");
+    daemon.holds("answered.own", "running");
     site.deliver("inbox/a.tetris", TETRIS);
     daemon.gives("a.tetris.out", TETRIS_ANSWER);
 }

@@ -32,7 +32,7 @@ fn outbox_leaves_and_returns(outbox: &str) {
     assert_nothing_beneath(&site, "share");
 
     let _mount = Mount::bind(&site, "server", "share");
-    daemon.removes("inbox/a.tetris");
+    daemon.leaves_in_inbox(&[]);
     assert_eq!(site.contents("server"), [TETRIS_ANSWER]);
     assert_holds_the_outbox(&site, &daemon);
 }
@@ -200,7 +200,7 @@ fn where_inputs_leave_a_reload_accepts_no_outbox_without_its_mount() {
     site.write("inbox/a.tetris", TETRIS);
     daemon.logs("a.tetris: cannot write the result");
     assert_nothing_beneath(&site, "outbox");
-    assert!(site.exists("inbox/a.tetris"));
+    assert_eq!(site.copies_in("inbox", TETRIS), 1);
 }
 
 #[test]
@@ -214,4 +214,31 @@ fn a_reload_accepts_a_folder_of_the_inbox_without_its_mount() {
     daemon.reports("not mounted");
     daemon.reload();
     daemon.gives("stick/a.tetris.out", TETRIS_ANSWER);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_queue_that_starts_without_its_share_waits_and_says_how_to_go_on() {
+    for (key, input) in
+        [("outbox", TETRIS), ("input.archive", TETRIS), ("input.failed", BAD_TETRIS)]
+    {
+        let site = Site::with_config(&queue_config("archive", &format!("{key} = 'share'")));
+        let mount = Mount::bind(&site, "server", "share");
+        site.run("watch --once").exits(0);
+        drop(mount);
+
+        site.write("inbox/a.tetris", input);
+        let daemon = site.start("watch");
+        daemon.logs("mounts.json");
+        assert_nothing_beneath(&site, "share");
+        let mount = Mount::bind(&site, "server", "share");
+        daemon.until("the share is used", || site.files("server").len() == 1);
+        daemon.stop();
+        drop(mount);
+
+        fs::remove_file(site.path(format!("inbox/{SPOOL}/mounts.json"))).unwrap();
+        site.write("inbox/b.tetris", input);
+        site.run("watch --once");
+        assert_eq!(site.files("share").len(), 1, "{key}");
+    }
 }

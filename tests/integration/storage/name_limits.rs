@@ -63,13 +63,14 @@ fn a_name_that_the_outbox_cannot_hold_is_reported_as_that() {
     refused.iter().for_each(|name| site.write(format!("inbox/{name}"), TETRIS));
     site.write("inbox/plain.tetris", TETRIS);
     assert_has(&site.run("batch").exits(2).stdout, "cannot hold this name");
+    std::fs::remove_file(site.path("outbox/plain.tetris.out")).unwrap();
 
     let daemon = site.watch();
     daemon.reports("cannot hold this name");
     refused.iter().for_each(|name| daemon.holds(name, "cannot hold this name"));
-    daemon.removes("inbox/plain.tetris");
+    daemon.until("the other has left", || site.copies_in("inbox", TETRIS) == refused.len());
     let log = daemon.stop();
     assert!(!log.contains("share"), "{log}");
-    assert_eq!(site.files("inbox"), refused);
+    assert_eq!(site.copies_in("inbox", TETRIS), refused.len());
     assert_eq!(site.files("outbox"), ["plain.tetris.out"]);
 }

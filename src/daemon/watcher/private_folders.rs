@@ -11,14 +11,12 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex};
 
-use notify::event::{
-    AccessKind, AccessMode, CreateKind, DataChange, Flag, ModifyKind, RemoveKind, RenameMode,
-};
-use notify::{ErrorKind, Event, EventHandler, EventKind};
+use notify::ErrorKind;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
+use crate::daemon::messages::FileEvent;
 use crate::input::InputPath;
 use crate::sys::{Tree, locked};
 
@@ -30,8 +28,8 @@ const EVENTS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::MOVE)
     .union(WatchFlags::DELETE);
 
-/// Gives the same events as `notify`. It has no thread until it has a folder.
-pub(super) struct ClosedFolders {
+/// It has no thread until it has a folder.
+pub(super) struct PrivateFolders {
     inbox: Tree,
     handler: super::Handler,
     /// The thread ends when the pipe closes.
@@ -49,7 +47,7 @@ struct Table {
     numbers: BTreeMap<InputPath, i32>,
 }
 
-impl ClosedFolders {
+impl PrivateFolders {
     pub fn new(inbox: Tree, handler: super::Handler) -> Self {
         Self { inbox, handler, running: Mutex::default() }
     }
@@ -96,8 +94,8 @@ impl ClosedFolders {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         let watches = Arc::new(Watches { inotify, table: Mutex::default() });
         let ((stop, stopper), handler, read) = (io::pipe()?, self.handler.clone(), watches.clone());
-        let thread = std::thread::Builder::new().name("closed-folders".into());
-        thread.spawn(move || read.pass_on(handler, &stop))?;
+        crate::threads::spawn("watcher", move || read.pass_on(handler, &stop))
+            .map_err(io::Error::other)?;
         *running = Some((Arc::clone(&watches), stopper));
         Ok(watches)
     }
@@ -127,17 +125,13 @@ impl Watches {
         loop {
             match reader.next() {
                 Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
-                    handler.handle_event(Ok(Event::new(EventKind::Other).set_flag(Flag::Rescan)));
+                    handler.note_loss();
                 }
                 Ok(event) => {
                     let folder = locked(&self.table).folders.get(&event.wd()).cloned();
                     let Some((folder, name)) = folder.zip(event.file_name()) else { continue };
                     let path = folder.child(OsStr::from_bytes(name.to_bytes()));
-                    let mut told = Event::new(kind_of(event.events()));
-                    if event.cookie() != 0 {
-                        told = told.set_tracker(event.cookie() as usize);
-                    }
-                    handler.handle_event(Ok(told.add_path(handler.inbox.join(path.as_path()))));
+                    handler.pass_on(path, translate(&event));
                 }
                 Err(Errno::AGAIN | Errno::INTR) => {
                     let mut files = [
@@ -148,23 +142,22 @@ impl Watches {
                         return;
                     }
                 }
-                Err(error) => return handler.handle_event(Err(io::Error::from(error).into())),
+                Err(_) => return handler.note_loss(),
             }
         }
     }
 }
 
-fn kind_of(event: ReadFlags) -> EventKind {
-    match event - ReadFlags::ISDIR {
-        ReadFlags::CREATE if event.contains(ReadFlags::ISDIR) => {
-            EventKind::Create(CreateKind::Folder)
-        }
-        ReadFlags::CREATE => EventKind::Create(CreateKind::File),
-        ReadFlags::MODIFY => EventKind::Modify(ModifyKind::Data(DataChange::Any)),
-        ReadFlags::CLOSE_WRITE => EventKind::Access(AccessKind::Close(AccessMode::Write)),
-        ReadFlags::MOVED_FROM => EventKind::Modify(ModifyKind::Name(RenameMode::From)),
-        ReadFlags::MOVED_TO => EventKind::Modify(ModifyKind::Name(RenameMode::To)),
-        ReadFlags::DELETE => EventKind::Remove(RemoveKind::Any),
-        _ => EventKind::Modify(ModifyKind::Any),
+fn translate(event: &inotify::Event) -> FileEvent {
+    let (flags, rename) = (event.events(), Some(event.cookie() as usize));
+    match flags - ReadFlags::ISDIR {
+        ReadFlags::CREATE if flags.contains(ReadFlags::ISDIR) => FileEvent::FolderCreated,
+        ReadFlags::CREATE => FileEvent::Created,
+        ReadFlags::MODIFY => FileEvent::Written,
+        ReadFlags::CLOSE_WRITE => FileEvent::Closed,
+        ReadFlags::MOVED_FROM => FileEvent::Removed(rename),
+        ReadFlags::MOVED_TO => FileEvent::RenamedHere(rename),
+        ReadFlags::DELETE => FileEvent::Removed(None),
+        _ => FileEvent::Touched,
     }
 }
