@@ -106,6 +106,9 @@ fn globs_match_characters() {
         (r"\\x41é", r"\x41é", true),
         ("**/a", "line\nend/a", true),
         ("a[/]b", "a/b", false),
+        ("a?b", "a/b", false),
+        ("a[!x]b", "a/b", false),
+        ("*.csv{,.gz}", "a.csv", true),
         ("[\u{f900}-\u{f901}]", "a", false),
     ] {
         assert_eq!(Globs::new([glob]).unwrap().matches(Path::new(name)), matches, "{glob} {name}");
