@@ -170,6 +170,22 @@ fn compression() {
     assert_eq!(site.files("inbox"), [""; 0]);
 }
 
+#[test]
+#[ignore = "needs zstd"]
+fn compression_keeps_every_log_of_one_name() {
+    let site = recipe("Compression");
+    let logs = [("app.log.zst", "Monday\n"), ("app.log.1.zst", "Tuesday\n")];
+    for (_, text) in logs {
+        site.write("inbox/app.log", text);
+        site.run("watch --once").exits(0);
+        assert_eq!(site.files("inbox"), [""; 0]);
+    }
+    assert_eq!(site.files("outbox").len(), logs.len());
+    for (result, text) in logs {
+        assert_eq!(shell(&site, &format!("zstd -dc outbox/{result}")), text);
+    }
+}
+
 /// Answers one HTTP request with this status. Gives its first line and its body.
 fn serve(stream: &TcpStream, status: &str) -> (String, String) {
     let (mut reader, mut writer) = (BufReader::new(stream), stream);

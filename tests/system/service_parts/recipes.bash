@@ -52,9 +52,16 @@ shown "unpacking an archive"
 
 cook zstd Compression
 give zstd photo.jpg
+# Tuesday's log overwrites Monday's while that name still lingers, unless the machine is very slow.
+for delivery in Monday:app.log.zst Tuesday:app.log.1.zst; do
+  echo "${delivery%:*}" >app.log
+  give zstd app.log
+  await test -f "$spools/zstd/outbox/${delivery#*:}"
+done
 await is_empty $spools/zstd/inbox
 zstd -dc $spools/zstd/outbox/photo.jpg.zst | cmp - photo.jpg
-shown "compression"
+same "$(zstd -dc $spools/zstd/outbox/app.log{,.1}.zst)" $'Monday\nTuesday'
+shown "compression, which keeps two logs of one name"
 
 cat >server.py <<'END'
 from http.server import BaseHTTPRequestHandler, HTTPServer
