@@ -16,7 +16,9 @@ property() { systemctl show --value -p "$1" "${2:-dropsolve}"; }
 journal() { journalctl -u dropsolve -o cat "$@"; }
 package() { apt-get -qqy "$@" </dev/null >/srv/apt.log 2>&1 || fail "apt-get $*: $(</srv/apt.log)"; }
 runs_anew() { [[ $(property SubState "${2:-}") == running && $(property MainPID "${2:-}") != "$1" ]]; }
-is_empty() { [[ -z $(ls -A "$1") ]]; }
+is_empty() { [[ -z $(ls -A --ignore .dropsolve-spool "$1") ]]; }
+# Lists the files below these folders, without the daemon's own.
+files_in() { find "$@" \( -name .dropsolve -o -name .dropsolve-spool \) -prune -o -type f -print | sort; }
 
 answers() {
   squares 2 | drop "$1.tetris"

@@ -29,7 +29,7 @@ await holds $outbox/a.tetris.out "$(answer_to_squares 1)"
 await holds $outbox/class/week/b.tetris.out "$(answer_to_squares 3)"
 await test -f $archive/a.tetris -a -f $archive/class/week/b.tetris -a -f $spool/failed/bad.tetris
 await test -f $archive/closed/c.tetris
-same "$(find $inbox -type f)" ""
+same "$(files_in $inbox)" ""
 shown "a member's file and folder are answered and archived; a bad file goes to the failed folder"
 
 same "$(member cat $outbox/class/week/b.tetris.out)" "$(answer_to_squares 3)"
@@ -171,7 +171,7 @@ shown "an upgrade restarts the service and keeps the config"
 answers last
 await test -f $archive/last.tetris
 member touch $inbox/placeholder
-users_files() { find $spool/{inbox,outbox,archive,failed} -name .dropsolve -prune -o -type f -print | sort; }
+users_files() { files_in $spool/{inbox,outbox,archive,failed}; }
 before=$(users_files)
 package purge dropsolve
 refused pgrep -u dropsolve

@@ -65,7 +65,7 @@ await prints 'stalled.tetris .*open for writing' dropsolve status
 printf 'AA.\n' >&$upload
 exec {upload}>&-
 echo nonsense | drop bad.tetris
-has_no_files() { [[ -z $(find "$1" -type f) ]]; }
+has_no_files() { [[ -z $(files_in "$1") ]]; }
 await has_no_files $inbox
 dropped=$(</tmp/dropped)
 for ((n = 0; n < dropped; n++)); do
