@@ -13,7 +13,8 @@ use crate::inputs::{self, Tree};
 use crate::small_files::{FILES, time_floor};
 use crate::{medians, table};
 
-const ARCHIVING: &str = "input.after = 'archive'\nwatch.linger = '0s'";
+const ARCHIVING: &str = "input.after = 'archive'";
+const ARCHIVING_AT_ONCE: &str = "input.after = 'archive'\nwatch.linger = '0s'";
 
 fn names_in(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().unwrap();
@@ -61,11 +62,16 @@ fn time_daemon(
     let started = Instant::now();
     drop_and_wait(&daemon, &all);
     let took = started.elapsed();
+    let mut inputs = all;
+    if config.starts_with(ARCHIVING) {
+        daemon.await_no_jobs();
+        inputs = site.join("inbox/.done/all");
+    }
     drop(daemon);
     tree.check(&site.join("outbox/all"));
-    let (archive, source) = (site.join("inbox/.done/all"), site.with_file_name("in"));
+    let source = site.with_file_name("in");
     _ = fs::remove_dir_all(&source);
-    fs::rename(if archive.exists() { archive } else { all }, &source).unwrap();
+    fs::rename(inputs, &source).unwrap();
     assert!(tree.0.par_iter().all(|(name, _)| source.join(name).exists()));
     took
 }
@@ -73,37 +79,42 @@ fn time_daemon(
 pub fn burst(folder: &Path) {
     let source = folder.join("in");
     let tree = Tree::make(&source, FILES, inputs::small);
-    let [floor, at_once, no_history, renames, one_by_one, moves, archived] = medians(5, |round| {
-        let place = |name: &str| folder.join(format!("{name}{round}"));
-        let floor = time_floor(folder, &format!("floor{round}"));
-        let settings = [("at-once", ""), ("no-history", "watch.history_size = 0")];
-        let [at_once, no_history] = settings.map(|(name, config)| {
-            time_daemon(&place(name), &tree, config, |daemon, all| {
-                fs::rename(&source, all).unwrap();
-                daemon.await_logged(FILES);
-            })
-        });
+    let [floor, at_once, no_history, renames, one_by_one, lingering, moves, archived] =
+        medians(5, |round| {
+            let place = |name: &str| folder.join(format!("{name}{round}"));
+            let floor = time_floor(folder, &format!("floor{round}"));
+            let settings = [("at-once", ""), ("no-history", "watch.history_size = 0")];
+            let [at_once, no_history] = settings.map(|(name, config)| {
+                time_daemon(&place(name), &tree, config, |daemon, all| {
+                    fs::rename(&source, all).unwrap();
+                    daemon.await_logged(FILES);
+                })
+            });
 
-        make_folders_like(&source, &place("renamed"));
-        let renames = time_renames(&tree, &source, &place("renamed"));
-        make_folders_like(&source, &place("one-by-one").join("inbox/all"));
-        let one_by_one = time_daemon(&place("one-by-one"), &tree, "", |daemon, all| {
-            time_renames(&tree, &place("renamed"), all);
-            daemon.await_logged(FILES);
-        });
+            // A rename makes a file new, so under `archive` each gets a snapshot and lingers.
+            let settings = [("one-by-one", ""), ("lingering", ARCHIVING)];
+            let [(renames, one_by_one), (_, lingering)] = settings.map(|(name, config)| {
+                let renamed = place(&format!("{name}-renamed"));
+                make_folders_like(&source, &renamed);
+                let renames = time_renames(&tree, &source, &renamed);
+                make_folders_like(&source, &place(name).join("inbox/all"));
+                let took = time_daemon(&place(name), &tree, config, |daemon, all| {
+                    time_renames(&tree, &renamed, all);
+                    daemon.await_logged(FILES);
+                });
+                (renames, took)
+            });
 
-        rustix::fs::sync();
-        let moves = time_bare_moves(&source, &place("moved"));
-        let archived = time_daemon(&place("archived"), &tree, ARCHIVING, |_, all| {
-            fs::rename(place("moved"), all).unwrap();
-            for name in names_in(all) {
-                while all.join(&name).read_dir().unwrap().next().is_some() {
-                    sleep(Duration::from_millis(5));
-                }
-            }
+            rustix::fs::sync();
+            let moves = time_bare_moves(&source, &place("moved"));
+            let archived =
+                time_daemon(&place("archived"), &tree, ARCHIVING_AT_ONCE, |daemon, all| {
+                    fs::rename(place("moved"), all).unwrap();
+                    daemon.await_logged(FILES);
+                    daemon.await_no_jobs();
+                });
+            [floor, at_once, no_history, renames, one_by_one, lingering, moves, archived]
         });
-        [floor, at_once, no_history, renames, one_by_one, moves, archived]
-    });
     table::compare(
         "20,000 small files moved into the daemon's inbox, until the last result",
         at_once,
@@ -117,8 +128,9 @@ pub fn burst(folder: &Path) {
         ("the floor and those moves", floor + renames),
         None,
     );
+    table::compare("the same under `archive`", lingering, ("under `keep`", one_by_one), None);
     table::compare(
-        "the same at once under `archive`, until the inbox is empty",
+        "the same at once under `archive` with no `linger`, until the last input is archived",
         archived,
         ("the floor and bare moves", floor + moves),
         Some(1.25),

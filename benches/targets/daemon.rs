@@ -122,6 +122,19 @@ impl Daemon {
         }
     }
 
+    /// Waits until the spool has no job. Once every answer is logged, each input is then in the archive.
+    pub fn await_no_jobs(&self) {
+        let (spool, started) = (self.folder.join("inbox/.dropsolve-spool"), Instant::now());
+        // Jobs lie in numbered folders, each of which goes with its last job.
+        let holds_jobs = |entry: fs::DirEntry| {
+            u64::from_str_radix(&entry.file_name().to_string_lossy(), 16).is_ok()
+        };
+        while spool.read_dir().unwrap().map(Result::unwrap).any(holds_jobs) {
+            assert!(started.elapsed() < Duration::from_secs(600), "{}", self.status());
+            sleep(Duration::from_millis(5));
+        }
+    }
+
     /// The percentage of a core that it takes over this time.
     pub fn load_over(&self, time: Duration) -> f64 {
         let (started, before) = (Instant::now(), processor_time(self.id()));
@@ -150,27 +163,45 @@ fn time_fsync(path: &Path) -> Duration {
 }
 
 pub fn latency(folder: &Path) {
-    let work = "close of a dropped file to its answer, `sync = false`";
+    latency_under(folder, "keep", |_, _| {});
+    // Each drop finds the spool empty, as a lone one does. That costs the most, since it shares no flush.
+    latency_under(folder, "archive", |daemon, name| {
+        daemon.await_no_jobs();
+        assert!(daemon.folder.join("inbox/.done").join(name).exists(), "{name}");
+    });
+}
+
+/// `after_drop` gets dropsolve's daemon and the name that it has answered, and is not timed.
+fn latency_under(folder: &Path, after: &str, after_drop: impl Fn(&Daemon, &str)) {
+    let work = format!("close of a dropped file to its answer under `{after}`, `sync = false`");
     if Command::new("inotifywait").arg("--help").output().is_err() {
-        return table::skipped(work, "needs `inotifywait`, from inotify-tools");
+        return table::skipped(&work, "needs `inotifywait`, from inotify-tools");
     }
-    let looping = folder.join("loop");
-    let daemons = [
-        Daemon::spawn(&looping, command(&looping, "sh -c").args([SHELL_LOOP, DROPSOLVE])),
-        Daemon::start(&folder.join("unsynced"), "output.sync = false"),
-        Daemon::start(&folder.join("synced"), "output.sync = true"),
-    ];
+    let (folder, looping) = (folder.join(after), folder.join(after).join("loop"));
+    let shell_loop =
+        Daemon::spawn(&looping, command(&looping, "sh -c").args([SHELL_LOOP, DROPSOLVE]));
+    let daemons = [false, true].map(|sync| {
+        // The file is taken well within `linger`, so it gets a snapshot as it does by default.
+        let config =
+            format!("input.after = '{after}'\noutput.sync = {sync}\nwatch.linger = '50ms'");
+        Daemon::start(&folder.join(format!("sync-{sync}")), &config)
+    });
     // Long enough for every thread to fall asleep, as between real drops.
     let pause = || sleep(Duration::from_millis(5));
     let [shell_loop, unsynced, synced, fsync] = medians(301, |number| {
-        let [shell_loop, unsynced, synced] = daemons.each_ref().map(|daemon| {
+        let input = inputs::small(number);
+        pause();
+        let shell_loop = shell_loop.time_drop(number, &input);
+        let [unsynced, synced] = daemons.each_ref().map(|daemon| {
             pause();
-            daemon.time_drop(number, &inputs::small(number))
+            let took = daemon.time_drop(number, &input);
+            after_drop(daemon, &input.name(number));
+            took
         });
         pause();
         [shell_loop, unsynced, synced, time_fsync(&folder.join(number.to_string()))]
     });
-    table::compare(work, unsynced, ("an `inotifywait` loop", shell_loop), Some(0.5));
+    table::compare(&work, unsynced, ("an `inotifywait` loop", shell_loop), Some(0.5));
     table::compare(
         "the same, `sync = true`",
         synced,

@@ -108,9 +108,16 @@ fn time_in_turns(folder: &Path, inputs: [&Input; 2]) -> [Duration; 2] {
 }
 
 pub fn large_output(folder: &Path) {
+    ["keep", "archive"]
+        .into_iter()
+        .for_each(|after| large_output_under(&folder.join(after), after));
+}
+
+fn large_output_under(folder: &Path, after: &str) {
     const BYTES: u64 = 300_000_000;
     let config = format!(
-        "[problems.zeros]\ncommand = ['head', '-c', '{BYTES}', '/dev/zero']
+        "input.after = '{after}'
+         [problems.zeros]\ncommand = ['head', '-c', '{BYTES}', '/dev/zero']
          timeout = '10m'\nmax_output = '1 GiB'"
     );
     let daemon = Daemon::start(folder, &config);
@@ -123,7 +130,7 @@ pub fn large_output(folder: &Path) {
     }
     assert_eq!(result.metadata().unwrap().len(), BYTES);
     table::amount(
-        "peak memory of the daemon while a program prints 300 MB",
+        &format!("peak memory of the daemon while a program prints 300 MB, under `{after}`"),
         peak_memory(daemon.id()).unwrap(),
         " MiB",
         32.0,

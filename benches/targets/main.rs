@@ -5,6 +5,7 @@
 mod bursts;
 mod daemon;
 mod inputs;
+mod jobs;
 mod kept_files;
 mod large_files;
 mod small_files;
@@ -16,7 +17,7 @@ use std::time::{Duration, Instant};
 
 type Section = fn(&Path);
 
-const USUAL: [(&str, Section); 11] = [
+const USUAL: [(&str, Section); 12] = [
     ("batch", small_files::batch),
     ("programs", small_files::programs),
     ("contest", small_files::contest_sizes),
@@ -28,6 +29,7 @@ const USUAL: [(&str, Section); 11] = [
     ("burst", bursts::burst),
     ("held", bursts::held_up),
     ("idle", kept_files::many),
+    ("jobs", jobs::many),
 ];
 /// It takes 20 minutes and 8 GiB of disk.
 const ON_REQUEST: [(&str, Section); 1] = [("million", a_million_files)];
