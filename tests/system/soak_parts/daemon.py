@@ -3,8 +3,6 @@
 import os
 import signal
 import subprocess
-import time
-from contextlib import suppress
 from pathlib import Path
 
 
@@ -12,19 +10,8 @@ class DaemonError(Exception):
     """The daemon ended by itself, or does not get on."""
 
 
-def is_any_process_in(session: int) -> bool:
-    for process in filter(str.isdigit, os.listdir("/proc")):
-        # It may end at any moment.
-        with suppress(OSError):
-            stat = Path("/proc", process, "stat").read_bytes()
-            state, _, _, its_session, *_ = stat.rpartition(b") ")[2].split()
-            if int(its_session) == session and state != b"Z":
-                return True
-    return False
-
-
 class Daemon:
-    def __init__(self, binary: Path, config: Path, log: Path, temporary: str) -> None:
+    def __init__(self, binary: Path, config: Path, log: Path, variables: dict[str, str]) -> None:
         # Even a soak that gets SIGKILL must leave no daemon to keep its disks mounted.
         command: list[str | Path] = ["setpriv", "--pdeathsig", "KILL", binary, "watch"]
         with log.open("ab") as file:
@@ -32,7 +19,7 @@ class Daemon:
                 [*command, "--config", config],
                 stdout=file,
                 stderr=file,
-                env=os.environ | {"TMPDIR": temporary},
+                env=os.environ | variables,
                 start_new_session=True,
             )
 
@@ -51,14 +38,9 @@ class Daemon:
         self.process.send_signal(signal.SIGCONT)
 
     def kill(self) -> None:
-        """Returns when its programs have ended too, since they would keep a disk mounted."""
+        """The children of its programs live on."""
         self.process.kill()
         self.process.wait()
-        deadline = time.monotonic() + 60
-        while is_any_process_in(self.process.pid):
-            if time.monotonic() > deadline:
-                raise DaemonError("a program of the killed daemon does not end")
-            time.sleep(0.005)
 
     def stop(self) -> None:
         self.process.terminate()

@@ -1,20 +1,16 @@
-"""The uploader: it plans the deliveries, writes them without a flush, and remembers them."""
+"""The uploader: it plans the deliveries, writes them, and remembers them."""
 
-import hashlib
 import os
 from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
 
-from .folders import CLAIM_PREFIX, files_below, is_hidden, read
-from .jobs import Job, Kind
+from .folders import MARKER_ENDING, digest, files_below, read
+from .kinds import Kind
+from .spool import Job
 
 # The soak moves on to new subfolders, so that a check after a cut need not read every file so far.
-FILES_PER_GROUP = 500
-
-
-def digest(data: bytes) -> bytes:
-    return hashlib.sha1(data).digest()
+FILES_PER_SUBFOLDER = 250
 
 
 @dataclass(eq=False)
@@ -23,97 +19,128 @@ class Delivery:
     path: str
     kind: Kind
     by_rename: bool
-    # Its place in the order of uploads; 0 while it is yet to be uploaded, or to be uploaded again.
-    turn: int = 0
-    # It has been through a power cut whole, so no later loss is the uploader's.
+    # `None` if markers are not in use.
+    marker: bytes | None
+    # The uploader has flushed it, or it has been through a power cut whole.
     is_on_disk: bool = False
+    # A power cut came when nobody had to have flushed it yet.
+    may_be_lost: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.path} (delivery {self.serial})"
 
     @property
     def subfolder(self) -> str:
         return self.path[: self.path.rfind("/") + 1]
 
-    def job(self) -> Job:
-        return self.kind.make(self.path, self.serial)
 
-
-def plan(files: int, kinds: list[Kind], random: Random) -> list[Delivery]:
+def plan(serials: range, kinds: list[Kind], has_markers: bool, random: Random) -> list[Delivery]:
     planned: list[Delivery] = []
-    for serial, kind in enumerate(random.choices(kinds, [kind.weight for kind in kinds], k=files)):
-        group = f"group-{serial // FILES_PER_GROUP}/"
-        subfolder = random.choices(["", group, f"{group}deep/er/"], [0.3, 80, 20])[0]
+    for serial in serials:
+        [kind] = random.choices(kinds, [kind.weight for kind in kinds])
+        top = f"part-{serial // FILES_PER_SUBFOLDER}/"
+        [subfolder] = random.choices(["", top, f"{top}deep/er/"], [0.3, 80, 20])
         path = f"{subfolder}{serial}.{kind.extension}"
-        if random.random() < 0.1:
-            earlier = [it.path for it in planned[-200:] if it.kind.extension == kind.extension]
-            path = random.choice(earlier or [path])
-        planned.append(Delivery(serial, path, kind, by_rename=random.random() < 0.7))
+        if random.random() < 0.3 and not kind.is_large:
+            earlier = [it.path for it in planned[-200:] if it.kind is kind]
+            # The name of one of the latest is likely to linger still.
+            path = random.choice(earlier[-random.choice([1, 3, 200]) :] or [path])
+        marker = random.choice([b"", b"marker of %d\n" % serial]) if has_markers else None
+        planned.append(Delivery(serial, path, kind, random.random() < 0.6, marker))
     return planned
+
+
+def write(path: str, data: bytes, by_rename: bool, flushes: bool) -> None:
+    folder = os.path.dirname(path)
+    written = f"{folder}/upload.part" if by_rename else path
+    with open(written, "wb") as file:
+        file.write(data)
+        if flushes:
+            file.flush()
+            os.fsync(file.fileno())
+    if by_rename:
+        os.rename(written, path)
+
+
+def flush_folders(root: str, subfolder: str) -> None:
+    parts = subfolder.split("/")
+    for depth in range(len(parts)):
+        descriptor = os.open("/".join([root, *parts[:depth]]), os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
 
 
 class Uploader:
     def __init__(self, inbox: str) -> None:
         self.inbox = inbox
         self.queue: list[Delivery] = []
-        self.uploads = 0
-        self.by_digest: dict[bytes, Delivery] = {}
-        self.by_subfolder: defaultdict[str, set[Delivery]] = defaultdict(set)
-        self.results: dict[Delivery, dict[str, bytes]] = {}
-        # What the last look found whole in the inbox, claimed or not, and what was uploaded since.
-        self.in_inbox: list[Delivery] = []
-        self.taken_paths: set[str] = set()
+        self.by_input: dict[bytes, Delivery] = {}
+        self.by_result: dict[bytes, Delivery] = {}
+        # The paths that may still be in the inbox.
+        self.paths: set[str] = set()
+        # How many deliveries took the name of a file that was still there.
+        self.overwrites = 0
 
-    def upload_queue(self) -> None:
-        """Holds back a delivery whose name is in use: replacing an input would lose it."""
+    def upload_queue(self, jobs: list[Job], most: int | None = None) -> None:
+        """Holds back a delivery until the last one of its name has become a job."""
+        by_path = defaultdict(list)
+        for job in jobs:
+            by_path[job.path].append(job)
         queue, self.queue = self.queue, []
+        uploaded: set[str] = set()
         for delivery in queue:
-            if delivery.path in self.taken_paths:
-                self.queue.append(delivery)
-            else:
+            path = delivery.path
+            if len(uploaded) != most and path not in uploaded and self.is_free(path, by_path[path]):
                 self.upload(delivery)
+                uploaded.add(path)
+            else:
+                self.queue.append(delivery)
+
+    def is_free(self, path: str, jobs: list[Job]) -> bool:
+        try:
+            file = os.stat(f"{self.inbox}/{path}")
+        except FileNotFoundError:
+            # The claim of an earlier job may have moved the file by mistake, and will give it back.
+            return not any(job.snapshot for job in jobs)
+        return any(job.has_snapshot_of(file) for job in jobs)
 
     def upload(self, delivery: Delivery) -> None:
-        job, folder = delivery.job(), f"{self.inbox}/{delivery.subfolder}"
-        target = f"{self.inbox}/{delivery.path}"
-        written = f"{folder}upload.part" if delivery.by_rename else target
-        if not os.path.isdir(folder):
-            os.makedirs(folder)
-        with open(written, "xb") as file:
-            file.write(job.data)
-        if delivery.by_rename:
-            os.rename(written, target)
-        self.uploads += 1
-        delivery.turn = self.uploads
-        if self.by_digest.setdefault(digest(job.data), delivery) is not delivery:
-            raise ValueError(f"{delivery.path} has the bytes of another delivery")
-        self.by_subfolder[delivery.subfolder].add(delivery)
-        self.results[delivery] = job.results
-        self.in_inbox.append(delivery)
-        self.taken_paths.add(delivery.path)
+        sample = delivery.kind.make(delivery.path, delivery.serial)
+        for known, content in ((self.by_input, sample.data), (self.by_result, sample.result)):
+            if known.setdefault(digest(content), delivery) is not delivery:
+                raise ValueError(f"{delivery} cannot be told from another delivery")
+        path = f"{self.inbox}/{delivery.path}"
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        self.overwrites += os.path.exists(path)
+        # A marker promises that its file is whole, so a producer that writes one must flush.
+        flushes = delivery.marker is not None or delivery.kind.is_large
+        write(path, sample.data, delivery.by_rename, flushes)
+        if delivery.marker is not None:
+            write(path + MARKER_ENDING, delivery.marker, delivery.by_rename, flushes)
+        if flushes:
+            flush_folders(self.inbox, delivery.subfolder)
+        delivery.is_on_disk = flushes
+        self.paths.add(delivery.path)
 
-    def upload_again(self, delivery: Delivery) -> None:
-        delivery.turn = 0
-        self.queue.append(delivery)
+    def paths_in_inbox(self) -> set[str]:
+        return {path for path in self.paths if os.path.exists(f"{self.inbox}/{path}")}
 
-    def look_at_inbox(self) -> list[str]:
-        """Only while the daemon stands still. Returns the files that are no whole delivery."""
-        self.in_inbox, self.taken_paths, others = [], set(), []
-        for path in sorted(files_below(self.inbox)):
-            delivery = self.by_digest.get(digest(read(f"{self.inbox}/{path}")))
-            if delivery and not path.endswith(".part"):
-                self.in_inbox.append(delivery)
-                self.taken_paths.add(delivery.path)
-            else:
-                others.append(path)
-                self.taken_paths.add(path.replace(CLAIM_PREFIX, ""))
-        return others
+    def look_at_inbox(self) -> tuple[list[Delivery], list[str]]:
+        """Only while the daemon stands still. Gives the whole deliveries, and the damaged files."""
+        whole, damaged = [], []
+        for path in files_below(self.inbox):
+            delivery = self.by_input.get(digest(read(f"{self.inbox}/{path}")))
+            if delivery and delivery.path == path:
+                whole.append(delivery)
+            elif not path.endswith(MARKER_ENDING):
+                damaged.append(path)
+        self.paths = {delivery.path for delivery in whole}
+        return whole, damaged
 
-    def remove_damaged_uploads(self, paths: list[str]) -> None:
-        """The daemon cannot know that a text was cut short, and would archive it.
-
-        An emptied claim stays: it can know that, and must give it back.
-        """
-        for path in paths:
-            full_path = f"{self.inbox}/{path}"
-            if not is_hidden(path) or (CLAIM_PREFIX in path and os.path.getsize(full_path)):
-                os.unlink(full_path)
-                self.taken_paths.discard(path.replace(CLAIM_PREFIX, ""))
-        self.taken_paths.update(delivery.path for delivery in self.in_inbox)
+    def tidy_after_cut(self) -> None:
+        """Removes torn uploads: the daemon cannot know that a text was cut short."""
+        whole, damaged = self.look_at_inbox()
+        for path in damaged:
+            os.unlink(f"{self.inbox}/{path}")
+        for delivery in whole:
+            delivery.is_on_disk, delivery.may_be_lost = True, False

@@ -4,6 +4,7 @@ import fcntl
 import os
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 # _IOR('X', 125, u32), and its flag for "write nothing more, not even the journal".
@@ -31,7 +32,15 @@ class Disk:
         run("mount", "-o", "loop,noatime", self.image, self.folder)
 
     def unmount(self) -> None:
-        run("umount", self.folder)
+        """Waits for the programs of a killed daemon, which keep it busy until they end."""
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return run("umount", self.folder)
+            except OSError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
 
     def cut_power(self) -> None:
         """All that is not on the image yet is lost. The disk fails until it is mounted again."""

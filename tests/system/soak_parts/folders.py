@@ -1,15 +1,31 @@
 """The daemon's folders, and what lies in them."""
 
+import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-CLAIM_PREFIX = ".dropsolve-claim."
+# A file's bytes, or a folder's files by their paths.
+Content = bytes | dict[str, bytes]
+
+SPOOL = ".dropsolve-spool"
+MARKER_ENDING = ".done"
 
 
 def read(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.readall()
+
+
+def read_content(path: str) -> Content:
+    if os.path.isdir(path):
+        return {below: read(f"{path}/{below}") for below in files_below(path)}
+    return read(path)
+
+
+def digest(content: Content) -> bytes:
+    data = content if isinstance(content, bytes) else repr(sorted(content.items())).encode()
+    return hashlib.sha1(data).digest()
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:
@@ -20,16 +36,18 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
 
 
 def files_below(folder: str, prefix: str = "") -> Iterator[str]:
-    """Relative paths, hidden ones too."""
+    """Relative paths, hidden ones too, but none in the spool."""
     for entry in entries(folder):
-        if entry.is_dir():
-            yield from files_below(entry.path, f"{prefix}{entry.name}/")
-        else:
+        if not entry.is_dir():
             yield prefix + entry.name
+        elif entry.name != SPOOL:
+            yield from files_below(entry.path, f"{prefix}{entry.name}/")
 
 
-def is_hidden(path: str) -> bool:
-    return "/." in f"/{path}"
+def names_in(folder: str) -> list[str]:
+    """The results or inputs directly in a folder. The subfolders have no dot in their names."""
+    names = (entry.name for entry in entries(folder))
+    return [name for name in names if "." in name and not name.startswith(".")]
 
 
 @dataclass(frozen=True)
@@ -44,23 +62,15 @@ class Folders:
     def roots(self) -> list[str]:
         return [self.inbox, self.outbox, self.archive, self.failed]
 
-    def work_in_progress(self, subfolders: Iterable[str]) -> set[tuple[str, str, int]]:
-        """The hidden files directly in these subfolders, as their sort, name and inode."""
-        sorts = ["claims", "staged", "copies", "copies"]
-        return {
-            (sort, subfolder + entry.name, entry.inode())
-            for subfolder in subfolders
-            for sort, root in zip(sorts, self.roots())
-            for entry in entries(f"{root}/{subfolder}")
-            if entry.name.startswith(".dropsolve-")
-        }
-
     def litter(self) -> list[str]:
-        """Everything hidden, but for a state folder and its lasting files. And all in TMPDIR."""
-        return [entry.path for entry in entries(self.temporary)] + [
+        """What an idle daemon should not have: jobs, scratch folders and other hidden names."""
+        spool, state = f"{self.inbox}/{SPOOL}", f"{self.outbox}/.dropsolve"
+        lasting = {spool, f"{spool}/lock", f"{spool}/reserve", state}
+        found = [entry.path for entry in entries(self.temporary) + entries(spool)] + [
             f"{parent}/{name}"
             for root in self.roots()
             for parent, folders, files in os.walk(root)
             for name in folders + files
-            if name.startswith(".") and name != ".dropsolve"
+            if name.startswith(".")
         ]
+        return [path for path in found if path not in lasting]

@@ -1,25 +1,31 @@
 """One setting: rounds of uploads, each ended by a kill or a power cut, and then the verdict."""
 
+import json
 import os
+import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
-from .audit import Audit
+from .audit import Audit, Record
 from .daemon import Daemon, DaemonError
 from .deliveries import Delivery, Uploader, plan
 from .disk import Disk
-from .folders import Folders
-from .jobs import make_kinds
+from .folders import MARKER_ENDING, Folders
+from .kinds import make_kinds
+from .runs import Runs
+from .spool import STEPS, Job, Spool
 
 PATIENCE_SECONDS = 30
-# How often to let the daemon go on when a pause finds it between two pieces of work.
-TRIES_TO_HIT = 8
-TRICKLED_FILES = 4
+SLOTS = 4
+# The last files of a round are sent one by one, so that each step comes up again.
+TRICKLED_FILES = 10
+# With none, a job has no snapshot, and is claimed before it is answered.
+LINGERS = ("0s", "100ms", "300ms")
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,9 @@ class Round:
     # With none, the round ends in a kill.
     disks_to_cut: list[Disk]
     # A burst makes the daemon flush the whole file system, uploads included. A trickle does not.
-    ends_in_trickle: bool
+    awaits_burst: bool
+    # What to aim at. With none, the round ends soon after the daemon's start.
+    step: str | None
 
 
 class Trial:
@@ -61,131 +69,148 @@ class Trial:
             disk.unmount()
             disk.mount()
         self.kinds = make_kinds(setting.binary)
-        self.write_config()
 
-        self.uploader = Uploader(self.folders.inbox)
-        self.audit = Audit(self.folders, self.uploader)
+        self.uploader, self.spool = Uploader(self.folders.inbox), Spool(self.folders.inbox)
+        self.runs = Runs(scratch / "runs")
+        self.audit = Audit(self.folders, self.uploader, self.runs, SLOTS)
         # Its own generator, since the number of draws depends on timing.
         self.timing = Random(setting.seed)
         self.hits = {"kill": Counter[str](), "cut": Counter[str]()}
-        self.left_behind: set[tuple[str, str, int]] = set()
         # For each disk, the subfolders that may have changed since its last cut.
         self.unchecked: dict[Disk, set[str]] = {disk: set() for disk in self.disks}
         self.daemon: Daemon | None = None
-
-    def write_config(self) -> None:
-        self.config.write_text(
-            f'inbox = "{self.folders.inbox}"\noutbox = "{self.folders.outbox}"\nlog = "warn"\n'
-            f'[input]\nafter = "archive"\n'
-            f'archive = "{self.folders.archive}"\nfailed = "{self.folders.failed}"\n'
-            f'[watch]\nsettle = "30ms"\nlinger = "10ms"\n'
-            + "\n".join(sorted({kind.config for kind in self.kinds}))
-        )
+        # Counts the starts of the daemon.
+        self.life = 0
+        self.left_behind: set[Job] = set()
 
     def run(self) -> None:
-        setting, random = self.setting, Random(self.setting.seed)
-        deliveries = plan(setting.files, self.kinds, random)
+        """The first half has no markers, and the second has."""
+        files, random = self.setting.files, Random(self.setting.seed)
+        rounds = self.plan_rounds(random)
+        for half, has_markers in enumerate((False, True)):
+            its_rounds = rounds[half::2]
+            serials = range(files * half // 2, files * (half + 1) // 2)
+            deliveries = plan(serials, self.kinds, has_markers, random)
+            for number, this_round in enumerate(its_rounds):
+                first, last = (len(serials) * n // len(its_rounds) for n in (number, number + 1))
+                daemon = self.start_daemon(has_markers, random.choice(LINGERS))
+                self.run_round(daemon, this_round, deliveries[first:last])
+            self.finish(self.start_daemon(has_markers, LINGERS[1]))
+        self.audit.check_all(self.read_history())
+
+    def plan_rounds(self, random: Random) -> list[Round]:
         choices = [self.disks]
         if len(self.disks) > 1:
             choices += [self.disks[:1], self.disks, self.disks[1:]]
-        cuts = cycle(Round(disks, trickles) for trickles in (True, False) for disks in choices)
-        rounds = [Round([], False)] * setting.kills + list(islice(cuts, setting.cuts))
+        cuts = cycle((disks, awaits) for awaits in (True, False) for disks in choices)
+        kills: list[tuple[list[Disk], bool]] = [([], False)] * self.setting.kills
+        ends = zip(kills + list(islice(cuts, self.setting.cuts)), cycle([*STEPS, None]))
+        rounds = [Round(disks, awaits, step) for (disks, awaits), step in ends]
         random.shuffle(rounds)
-        for number, this_round in enumerate(rounds):
-            first, last = (setting.files * n // len(rounds) for n in (number, number + 1))
-            self.uploader.queue += deliveries[first:last]
-            self.run_round(this_round)
-        self.finish()
-        self.audit.check_all()
+        return rounds
 
     def close(self) -> None:
         if self.daemon:
             self.daemon.kill()
 
-    def start_daemon(self) -> Daemon:
-        self.daemon = Daemon(self.setting.binary, self.config, self.log, self.folders.temporary)
+    def start_daemon(self, has_markers: bool, linger: str) -> Daemon:
+        folders = self.folders
+        self.config.write_text(
+            f'inbox = "{folders.inbox}"\noutbox = "{folders.outbox}"\n'
+            f'log = "warn"\nthreads = {SLOTS}\n'
+            f'[watch]\nsettle = "30ms"\nlinger = "{linger}"\nhistory_size = "100 GiB"\n'
+            f'[input]\nafter = "archive"\n'
+            f'archive = "{folders.archive}"\nfailed = "{folders.failed}"\n'
+            + (f'marker = "{{name}}{MARKER_ENDING}"\n' if has_markers else "")
+            + "".join(kind.program for kind in self.kinds)
+        )
+        self.life += 1
+        self.left_behind = set(self.spool.jobs())
+        variables = self.runs.variables(self.life) | {"TMPDIR": folders.temporary}
+        self.daemon = Daemon(self.setting.binary, self.config, self.log, variables)
         return self.daemon
 
-    def run_round(self, this_round: Round) -> None:
-        daemon, disks_to_cut = self.start_daemon(), this_round.disks_to_cut
-        if this_round.ends_in_trickle:
-            targets = self.upload_with_trickle(daemon)
-        else:
-            self.uploader.upload_queue()
-            targets = self.uploader.in_inbox
-        active = {delivery.subfolder for delivery in self.uploader.in_inbox}
+    def run_round(self, daemon: Daemon, this_round: Round, deliveries: list[Delivery]) -> None:
+        paths = self.uploader.paths.union(job.path for job in self.left_behind)
+        paths.update(delivery.path for delivery in self.uploader.queue + deliveries)
+        active = {path[: path.rfind("/") + 1] for path in paths}
         for subfolders in self.unchecked.values():
             subfolders |= active
-        self.pause_amid_work(daemon, targets, active)
-        present = self.folders.work_in_progress(active)
-        sorts = {sort for sort, _, _ in present - self.left_behind}
-        self.left_behind |= present
-        self.hits["cut" if disks_to_cut else "kill"].update([*sorts, "any"] if sorts else [])
-        if disks_to_cut:
-            self.cut_power(daemon, disks_to_cut)
+
+        self.uploader.queue += deliveries[:-TRICKLED_FILES]
+        self.uploader.upload_queue(list(self.left_behind))
+        if this_round.step:
+            # Waiting for a part of the burst keeps the backlog from growing without end.
+            most = 0 if this_round.awaits_burst else self.timing.randrange(len(deliveries))
+            self.feed_until(daemon, most)
+        self.uploader.queue += deliveries[-TRICKLED_FILES:]
+        if this_round.step:
+            self.pause_amid(daemon, this_round.step)
+        else:
+            time.sleep(self.timing.uniform(0, 0.05))
+            daemon.pause()
+
+        steps = self.steps_under_way(self.spool.jobs())
+        self.hits["cut" if this_round.disks_to_cut else "kill"].update(steps and {*steps, "any"})
+        self.audit.note_new_results(active, self.life)
+        if this_round.disks_to_cut:
+            self.cut_power(daemon, this_round.disks_to_cut)
         else:
             daemon.kill()
-            self.uploader.remove_damaged_uploads(self.uploader.look_at_inbox())
+            self.uploader.look_at_inbox()
+        self.audit.note_saved_outcomes(self.spool.jobs(), self.life)
 
-    def upload_with_trickle(self, daemon: Daemon) -> list[Delivery]:
-        """Sends the last few files one by one, each to an empty inbox. Returns the very last."""
-        uploader = self.uploader
-        trickle = uploader.queue[-TRICKLED_FILES:]
-        del uploader.queue[-TRICKLED_FILES:]
-        uploader.upload_queue()
-        latest = list(uploader.in_inbox)
-        for delivery in trickle:
-            if delivery.path in uploader.taken_paths:
-                uploader.queue.append(delivery)
-                continue
-            for earlier in latest:
-                self.wait_for(daemon, self.has_left, earlier)
-            uploader.upload(delivery)
-            latest = [delivery]
-        return latest
-
-    def pause_amid_work(self, daemon: Daemon, targets: list[Delivery], active: set[str]) -> None:
-        sorts = ["claims", "staged"] + ["copies"] * (len(self.disks) > 1)
-        wanted = self.timing.choice(sorts)
-        # Waiting for an input picked by chance keeps the backlog from growing without end.
-        if targets and self.timing.random() < 0.9:
-            step = self.has_result if wanted == "staged" else self.has_left
-            self.wait_for(daemon, step, self.timing.choice(targets))
-        else:
-            # Anywhere, such as in the recovery from the last round.
-            time.sleep(self.timing.uniform(0, 0.05))
-            return daemon.pause()
-        for _ in range(TRIES_TO_HIT):
-            daemon.pause()
-            new = self.folders.work_in_progress(active) - self.left_behind
-            if any(sort == wanted for sort, _, _ in new):
-                return
-            daemon.resume()
-            time.sleep(self.timing.uniform(0, 0.001))
-        daemon.pause()
-
-    def has_left(self, delivery: Delivery) -> bool:
-        return not os.path.exists(f"{self.folders.inbox}/{delivery.path}")
-
-    def has_result(self, delivery: Delivery) -> bool:
-        suffix = next(iter(self.uploader.results[delivery]))
-        result = f"{self.folders.outbox}/{delivery.path}{suffix}"
-        return os.path.exists(result) or self.has_left(delivery)
-
-    def wait_for(
-        self, daemon: Daemon, step: Callable[[Delivery], bool], delivery: Delivery
-    ) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not step(delivery):
+    def watch_work(self, daemon: Daemon) -> Iterator[tuple[list[Job], int]]:
+        """Gives the jobs again and again, with their count and that of the files that are none."""
+        deadline, last = 0.0, None
+        while True:
             daemon.check_alive()
+            # In this order, a file that is claimed meanwhile is counted.
+            paths, jobs = self.uploader.paths_in_inbox(), self.spool.jobs()
+            # A snapshot with no note may be a crash's, and stays until its group goes.
+            noted = [job for job in jobs if job.stage]
+            waiting = paths.difference(job.path for job in noted)
+            state = (len(waiting), len(noted), len(self.uploader.queue))
+            if state != last:
+                deadline, last = time.monotonic() + PATIENCE_SECONDS, state
             if time.monotonic() > deadline:
-                raise DaemonError(f"{delivery.path} is not dealt with after {PATIENCE_SECONDS} s")
-            time.sleep(0.001)
+                raise DaemonError(f"the work does not get on: {[*waiting, *noted][:5]}")
+            yield jobs, len(waiting) + len(noted)
+
+    def feed_until(self, daemon: Daemon, most_left: int) -> None:
+        for jobs, left in self.watch_work(daemon):
+            if left + len(self.uploader.queue) <= most_left:
+                return
+            self.uploader.upload_queue(jobs)
+            time.sleep(0.005)
+
+    def pause_amid(self, daemon: Daemon, step: str) -> None:
+        """Leaves the daemon paused: in that step, or else with nothing left to do."""
+        for jobs, left in self.watch_work(daemon):
+            is_idle = not left and not self.uploader.queue
+            if is_idle or step in self.steps_under_way(jobs):
+                daemon.pause()
+                if is_idle or step in self.steps_under_way(self.spool.jobs()):
+                    return
+                daemon.resume()
+            if left - sum(job.stage == "published" for job in jobs) < 2:
+                self.uploader.upload_queue(jobs, most=1)
+            time.sleep(self.timing.uniform(0, 0.001))
+
+    def steps_under_way(self, jobs: list[Job]) -> set[str]:
+        self.runs.catch_up()
+        steps = set()
+        for job in jobs:
+            run = self.runs.latest(job.id)
+            run = run if run and run.life == self.life else None
+            if run or job not in self.left_behind:
+                steps.add(job.step(run))
+        return {step for step in steps if step}
 
     def cut_power(self, daemon: Daemon, disks: list[Disk]) -> None:
         cuts_inbox = self.disks[0] in disks
-        self.uploader.look_at_inbox()
-        unflushed = {it for it in self.uploader.in_inbox if cuts_inbox and not it.is_on_disk}
+        if cuts_inbox:
+            self.audit.note_what_a_cut_may_take(self.spool.jobs())
         for disk in disks:
             disk.cut_power()
         if disks != self.disks:
@@ -197,35 +222,23 @@ class Trial:
             disk.unmount()
             disk.mount()
 
-        self.uploader.remove_damaged_uploads(self.uploader.look_at_inbox())
-        for delivery in self.uploader.in_inbox:
-            delivery.is_on_disk |= cuts_inbox
-        for subfolder in sorted(set().union(*self.unchecked.values())):
-            self.audit.check(subfolder, unflushed)
+        self.spool.forget()
+        if cuts_inbox:
+            self.uploader.tidy_after_cut()
+        self.audit.check_after_cut(set().union(*self.unchecked.values()))
         for disk in disks:
             self.unchecked[disk].clear()
 
-    def finish(self) -> None:
-        """Lets the daemon work undisturbed, until all that was held back or lost is through too."""
-        daemon = self.start_daemon()
-        deadline, last_state = 0.0, None
-        while True:
-            self.uploader.upload_queue()
-            time.sleep(0.05)
-            daemon.pause()
-            others = self.uploader.look_at_inbox()
-            self.uploader.remove_damaged_uploads(others)
-            daemon.resume()
-            state = (len(self.uploader.in_inbox), len(self.uploader.queue), len(others))
-            if state != last_state:
-                deadline, last_state = time.monotonic() + PATIENCE_SECONDS, state
-            if not any(state):
-                break
-            if time.monotonic() > deadline:
-                paths = [it.path for it in self.uploader.in_inbox] + others
-                raise DaemonError(f"the inbox does not empty: {paths[:5]}")
+    def finish(self, daemon: Daemon) -> None:
+        """Lets the daemon work undisturbed, until all that was held back is through too."""
+        self.feed_until(daemon, 0)
         # The daemon clears what crashes left in the background. Its own run marker stays for now.
         deadline = time.monotonic() + 5
         while len(self.folders.litter()) > 1 and time.monotonic() < deadline:
-            time.sleep(0.2)
+            time.sleep(0.05)
         daemon.stop()
+
+    def read_history(self) -> list[Record]:
+        command: list[str | Path] = [self.setting.binary, "history", "--config", self.config]
+        lines = subprocess.check_output([*command, "--format", "json"]).splitlines()
+        return [json.loads(line) for line in lines]
