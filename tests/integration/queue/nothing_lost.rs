@@ -17,17 +17,14 @@ fn name(number: usize) -> String {
 
 fn survives_kills(site: &Site) {
     const PER_ROUND: usize = 5;
-    site.write(
-        "config.toml",
-        "[input]\nafter = 'archive'\narchive = 'archive'\n[watch]\nlinger = '0s'",
-    );
-    let (mut count, mut kills_amid_a_claim) = (0, 0);
+    site.write("config.toml", queue_config("archive", "input.archive = 'archive'"));
+    let (mut count, mut kills_amid_a_job) = (0, 0);
     for (round, pause) in pauses(Duration::from_millis(15)).enumerate() {
-        // A claim is brief, so a loaded machine may need more rounds to hit one.
-        if round >= 200 && kills_amid_a_claim > 0 {
+        // A job is brief, so a loaded machine may need more rounds to hit one.
+        if round >= 200 && kills_amid_a_job > 0 {
             break;
         }
-        assert!(round < 2000, "no kill hit a claim");
+        assert!(round < 2000, "no kill hit a job");
         let numbers = count..count + PER_ROUND;
         count = numbers.end;
         for number in numbers.clone() {
@@ -35,7 +32,7 @@ fn survives_kills(site: &Site) {
         }
         let daemon = Daemon::start(site, site.command("watch"));
         // Counting from a sign of life puts the kills amid the work, however slow the machine.
-        // Every other one is aimed at the brief time in which inputs are claimed.
+        // Every other one is aimed at the time just after a claim.
         let watched_input = format!("inbox/{}", name(numbers.start));
         let (has_begun, pause): (&dyn Fn() -> bool, _) = match round % 2 {
             0 => (&|| !daemon.log().is_empty(), pause),
@@ -48,8 +45,10 @@ fn survives_kills(site: &Site) {
         }
         std::thread::sleep(pause);
         drop(daemon);
-        let claim = |number| format!("inbox/{}/.dropsolve-claim.{number}.fingers", number % 5);
-        kills_amid_a_claim += usize::from(numbers.map(claim).any(|claim| site.exists(claim)));
+        let is_in_spool = |number| {
+            !["inbox", "archive"].iter().any(|it| site.exists(format!("{it}/{}", name(number))))
+        };
+        kills_amid_a_job += usize::from(numbers.into_iter().any(is_in_spool));
     }
     site.run("watch --once").exits(0);
 
@@ -78,21 +77,59 @@ fn also_with_the_archive_on_another_mount() {
     survives_kills(&site);
 }
 
+/// One that is replaced before the daemon has seen it is no job, so only the last is sure to be one.
 #[test]
-fn of_inputs_replaced_every_few_milliseconds_the_last_is_the_one_answered() {
-    let site = Site::with_config("input.after = 'delete'\nwatch.linger = '0s'");
-    let daemon = site.watch();
-    let mut pauses = pauses(Duration::from_millis(4));
-    for round in 0..30 {
-        let last = round * 20 + 19;
-        for number in round * 20..=last {
-            std::thread::sleep(pauses.next().unwrap());
-            site.deliver("inbox/a.fingers", typed(number).0);
+fn of_inputs_replaced_every_few_milliseconds_each_that_is_taken_is_answered_once() {
+    for linger in ["0s", "20ms"] {
+        let config = "input.after = 'archive'\ninput.archive = 'archive'";
+        let site = Site::with_config(&format!("{config}\nwatch.linger = '{linger}'"));
+        let daemon = site.watch();
+        let mut pauses = pauses(Duration::from_millis(4));
+        for round in 0..15 {
+            let last = round * 20 + 19;
+            for number in round * 20..=last {
+                std::thread::sleep(pauses.next().unwrap());
+                site.deliver("inbox/a.fingers", typed(number).0);
+            }
+            daemon.until("the last is archived", || {
+                site.contents("archive").contains(&typed(last).0)
+            });
         }
-        daemon.gives("a.fingers.out", &typed(last).1);
-        daemon.removes("inbox/a.fingers");
-        assert_eq!(site.read("outbox/a.fingers.out").unwrap(), typed(last).1);
+        daemon.stop();
+        site.run("watch --once").exits(0);
+
+        let archived = site.contents("archive");
+        let taken = (0..300).map(typed).filter(|(text, _)| archived.contains(text));
+        let mut answers = Vec::from_iter(taken.map(|(_, answer)| answer));
+        answers.sort();
+        assert_eq!(archived.len(), answers.len(), "linger {linger}: one is archived twice");
+        assert_eq!(site.contents("outbox"), answers, "linger {linger}");
     }
+}
+
+#[test]
+#[ignore = "needs root and perl"]
+fn a_power_cut_takes_no_input_that_a_program_has_started_on() {
+    let config = "input.after = 'archive'\ninput.archive = 'archive'\ninput.marker = '{name}.done'";
+    let site = Site::with_program("await go; cat", &format!("{config}\nwatch.linger = '1h'"));
+    let disk = Disk::new(&site, "ext4", "inbox");
+    let daemon = site.watch();
+    site.write_in_order([("inbox/a.own", "text"), ("inbox/a.own.done", "sum")]);
+    daemon.makes("runs");
+    // Now the snapshots are the only copies.
+    tool(&mut site.shell("rm inbox/a.own inbox/a.own.done"));
+    disk.flush_names();
+    disk.cut_power();
+    let run = site.runs()[0];
+    drop(daemon);
+    site.write("go", "");
+    wait_until("the program has ended", || has_ended(run));
+    disk.remount();
+
+    site.set_program(&format!("{config}\nwatch.linger = '0s'"));
+    site.run("watch --once").exits(0);
+    assert_eq!(site.contents("outbox"), ["text"]);
+    assert_eq!(site.contents("archive"), ["sum", "text"]);
 }
 
 #[test]
@@ -113,7 +150,8 @@ fn a_power_cut_leaves_whole_results_and_loses_no_input() {
             .for_each(|number| site.write(format!("inbox/{}", name(number)), typed(number).0));
         let daemon = Daemon::start(&site, site.command("watch"));
         if settings.contains("delete") {
-            daemon.removes(&format!("inbox/{}", name(0)));
+            // It is logged once its result is relied on.
+            daemon.logs(&format!(" {}: ", name(0)));
         } else {
             daemon.makes(&format!("outbox/{}.out", name(0)));
             disk.flush_names();
@@ -126,15 +164,13 @@ fn a_power_cut_leaves_whole_results_and_loses_no_input() {
             site.exists(format!("outbox/{}.out", name(0))),
             "a result that was relied on is gone"
         );
+        let result = |number| site.read(format!("outbox/{}.out", name(number)));
         for number in 0..count {
-            match site.read(format!("outbox/{}.out", name(number))) {
-                Some(result) => assert_eq!(result, typed(number).1, "a result is not whole"),
-                None => assert!(
-                    site.exists(format!("inbox/{}", name(number))),
-                    "input {number} is lost"
-                ),
-            }
+            assert!(result(number).is_none_or(|it| it == typed(number).1), "{number} is not whole");
         }
+        site.run("watch --once").exits(0);
+        assert_eq!((0..count).find(|&number| result(number) != Some(typed(number).1)), None);
+        assert_eq!(site.files("outbox").len(), count);
     }
 }
 

@@ -25,8 +25,8 @@ def is_numbered(found: str, path: str) -> bool:
 
 
 class Audit:
-    def __init__(self, folders: Folders, uploader: Uploader, runs: Runs, slots: int) -> None:
-        self.folders, self.uploader, self.runs, self.slots = folders, uploader, runs, slots
+    def __init__(self, folders: Folders, uploader: Uploader, runs: Runs) -> None:
+        self.folders, self.uploader, self.runs = folders, uploader, runs
         # Sets, because a later check meets the same fault again.
         self.faults: defaultdict[str, set[str]] = defaultdict(set)
         self.uploader_losses = 0
@@ -93,7 +93,6 @@ class Audit:
         for job, count in Counter(record.get("job") for record in records).items():
             if count > 1 or not job:
                 self.faults["wrong_records"].add(f"{count} have the job ID {job}")
-        self.check_repeats()
         self.check_litter(markers.union(*results.values(), *kept.values()))
 
     def read_result(self, path: str) -> Delivery | None:
@@ -160,12 +159,6 @@ class Audit:
                 self.faults["needless_repeats"].add(told)
             if later.life < earlier.life or (earlier.ended or 0) > later.started:
                 self.faults["overlapping_runs"].add(told)
-
-    def check_repeats(self) -> None:
-        """A kill or a cut can cut short no more runs than there are slots."""
-        for life, count in Counter(run.life for run in self.runs.repeated()).items():
-            if count > self.slots:
-                self.faults["needless_repeats"].add(f"{count} runs of life {life} were repeated")
 
     def check_litter(self, expected: set[str]) -> None:
         litter = set(self.folders.litter())

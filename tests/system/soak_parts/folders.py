@@ -65,7 +65,7 @@ class Folders:
     def litter(self) -> list[str]:
         """What an idle daemon should not have: jobs, scratch folders and other hidden names."""
         spool, state = f"{self.inbox}/{SPOOL}", f"{self.outbox}/.dropsolve"
-        lasting = {spool, f"{spool}/lock", f"{spool}/reserve", state}
+        lasting = {spool, state, *(f"{spool}/{it}" for it in ("lock", "reserve", "mounts.json"))}
         found = [entry.path for entry in entries(self.temporary) + entries(spool)] + [
             f"{parent}/{name}"
             for root in self.roots()

@@ -72,7 +72,7 @@ class Trial:
 
         self.uploader, self.spool = Uploader(self.folders.inbox), Spool(self.folders.inbox)
         self.runs = Runs(scratch / "runs")
-        self.audit = Audit(self.folders, self.uploader, self.runs, SLOTS)
+        self.audit = Audit(self.folders, self.uploader, self.runs)
         # Its own generator, since the number of draws depends on timing.
         self.timing = Random(setting.seed)
         self.hits = {"kill": Counter[str](), "cut": Counter[str]()}
