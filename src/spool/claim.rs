@@ -140,11 +140,11 @@ impl JobSteps {
         }
         to_flush
             .extend(job.open(folder, Part::MarkerSnapshot).map_err(spool_error)?.map(|it| it.0));
-        if let Some(marker) = note.marker.as_ref().filter(|_| has_original)
+        if let Some(marker) = &note.marker
             && let Some(marker) =
                 open_if_file(&self.inbox_folder(inbox, &path)?, &path.sibling(&marker.name))?
         {
-            if writer_of(&marker.file) == Writer::Present {
+            if has_original && writer_of(&marker.file) == Writer::Present {
                 return Ok(Err(Progress::StillOpen));
             }
             to_flush.extend((marker.stat.size() > 0).then_some(marker.file));
@@ -247,9 +247,14 @@ impl JobSteps {
             return Ok(());
         }
         let stamp = Stamp::of(&home.open_file(name)?.0)?;
-        // Beside another file, a marker that has changed is that file's.
-        if !has_original && !stamp.matches(marker.stamp, home.is_local()) {
-            return Ok(());
+        // Beside another file, a marker that has changed is that file's. Both may have come since the
+        // check, and a crash would keep the marker from being given back.
+        if !stamp.matches(marker.stamp, home.is_local()) {
+            let named = has_original.then(|| if_found(home.open_file(path.name()))).transpose()?;
+            let named = named.flatten().map(|(file, _)| Stamp::of(&file)).transpose()?;
+            if !named.is_some_and(|named| named.matches(note.stamp, home.is_local())) {
+                return Ok(());
+            }
         }
         if self.config.has_shared_markers() {
             if !users.contains_key(path.folder()) {
