@@ -60,7 +60,14 @@ impl JobSteps {
         let _activity = activity::begin(Step::RunProgram, run.path.as_path());
         let inbox = self.inbox.clone().cached();
         let (job, folder) = self.open_job(&inbox, id)?;
-        // The program may rely on the ID, so a power cut must not give the input another.
+        // The program may act on the input and rely on the ID, so a power cut must take neither.
+        let flush = |snapshots: Vec<_>| {
+            Flusher::flush_files(&Vec::from_iter(&snapshots))
+                .into_iter()
+                .collect::<io::Result<()>>()
+        };
+        let flushed = job.snapshots(&folder, &Flusher::default()).and_then(flush);
+        flushed.map_err(|error| Step::FlushInput.failed(error))?;
         job.flush(&inbox)?;
         drop(inbox);
         let input = self.open_bytes(&job, folder, &run.path)?;

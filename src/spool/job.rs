@@ -28,8 +28,8 @@ use crate::outbox::ResultName;
 use crate::pipeline::Abort;
 use crate::raw_text::RawText;
 use crate::sys::{
-    Folder, Stamp, Stat, Tree, Version, Writer, hash_numbers, if_found, is_visible_name, locked,
-    writer_of,
+    Flusher, Folder, Stamp, Stat, Tree, Unflushed, Version, Writer, hash_numbers, if_found,
+    is_visible_name, locked, writer_of,
 };
 
 /// Later jobs have greater ones.
@@ -330,6 +330,14 @@ impl Job {
     /// Opens one of its files, if that is there.
     pub fn open(&self, folder: &Folder, part: Part) -> io::Result<Option<(File, Stat)>> {
         if_found(folder.open_file(&self.name(part)))
+    }
+
+    /// Its snapshots, for a flush. Once the names are overwritten, they are the only copies.
+    pub fn snapshots(&self, folder: &Folder, flusher: &Flusher) -> io::Result<Vec<Unflushed>> {
+        let marker = self.state().note.marker.as_ref().map(|_| Part::MarkerSnapshot);
+        let parts = marker.into_iter().chain([Part::Snapshot]);
+        let files = parts.filter_map(|part| self.open(folder, part).transpose());
+        files.map(|opened| flusher.adopt(folder, opened?.0)).collect()
     }
 
     /// Whether its claimed input may be used: no writer has it open. Bytes in the spool change only

@@ -45,7 +45,7 @@ struct Pending {
     revision: u32,
     draft: Draft,
     result: OwnResult,
-    snapshot: Option<Unflushed>,
+    snapshots: Vec<Unflushed>,
 }
 
 impl JobSteps {
@@ -71,9 +71,7 @@ impl JobSteps {
         let (inbox, _activity) =
             (&staging.inbox, activity::begin(Step::FlushInput, self.inbox.root()));
         // The claim flushes each input for good, and deals with any error.
-        Flusher::flush_files(&Vec::from_iter(
-            staged.iter().filter_map(|(_, it)| it.2.snapshot.as_ref()),
-        ));
+        Flusher::flush_files(&Vec::from_iter(staged.iter().flat_map(|(_, it)| &it.2.snapshots)));
         let (mut results, mut waiting) = (Vec::new(), Vec::new());
         for (result, (job, reply, pending)) in staged {
             match job.flush(inbox) {
@@ -136,9 +134,9 @@ impl JobSteps {
         draft.record.input = path.clone();
         // So that a power cut cannot leave a result without its input. A large one would delay the answer.
         let is_small = Pool::for_size(note.stamp.size) == Pool::Small;
-        let snapshot = job.open(folder, Part::Snapshot).ok().flatten().filter(|_| is_small);
-        let snapshot = snapshot.and_then(|(file, _)| staging.flusher.adopt(folder, file).ok());
-        Ok(Some((staged, Pending { revision: note.revision, draft, result, snapshot })))
+        let snapshots = is_small.then(|| job.snapshots(folder, &staging.flusher).ok());
+        let snapshots = snapshots.flatten().unwrap_or_default();
+        Ok(Some((staged, Pending { revision: note.revision, draft, result, snapshots })))
     }
 
     /// Writes a result under a hidden name. Gives the job's results: this one, then any that it replaces.
