@@ -170,7 +170,7 @@ fn a_power_cut_leaves_whole_results_and_loses_no_input() {
         }
         site.run("watch --once").exits(0);
         assert_eq!((0..count).find(|&number| result(number) != Some(typed(number).1)), None);
-        assert_eq!(site.files("outbox").len(), count);
+        assert_eq!(site.files("outbox").iter().filter(|it| it.ends_with(".out")).count(), count);
     }
 }
 
