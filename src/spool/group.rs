@@ -90,9 +90,11 @@ impl Group {
         line: &impl Serialize,
         frees_space: bool,
     ) -> Result<u64, Abort> {
-        // The first line end closes a line that a full disk or a power cut has torn.
+        // The first line end closes a line that a full disk or a power cut has torn. The second keeps
+        // this line apart from the zeros that a power cut can leave in place of the next.
         let mut bytes = b"\n".to_vec();
         serde_json::to_writer(&mut bytes, line).map_err(|error| spool_error(error.into()))?;
+        bytes.push(b'\n');
         let folder = self.folder(inbox)?;
         let append = || folder.open_for_appending(NOTES.as_ref())?.write_all(&bytes);
         self.spool.with_reserve(inbox, frees_space, append).map_err(spool_error)?;

@@ -215,3 +215,21 @@ fn a_power_cut_of_the_inboxs_disk_keeps_no_input_twice() {
     assert_eq!(site.files("failed"), ["bad.tetris"]);
     assert_eq!(site.files("archive").len(), 20);
 }
+
+/// On ext4, a power cut can keep a file's new size and lose the bytes that were appended.
+#[test]
+fn zeros_at_the_end_of_the_notes_take_no_earlier_note() {
+    const SCRIPT: &str = "echo $DROPSOLVE_JOB >> jobs; await go; cat";
+    let site = Site::with_program(SCRIPT, &queue_config("archive", ""));
+    let daemon = site.watch();
+    site.deliver("inbox/a.own", "text");
+    daemon.until("the program runs", || site.lines("jobs").len() == 1);
+    drop(daemon);
+    tool(&mut site.shell("truncate --no-create --size +300 inbox/.dropsolve-spool/*/notes.jsonl"));
+
+    site.write("go", "");
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("outbox"), ["a.own.out"]);
+    let jobs = site.lines("jobs");
+    assert_eq!(jobs, [&*jobs[0]; 2]);
+}
