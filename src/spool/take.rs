@@ -21,6 +21,7 @@ use super::job::{Job, Marker, Note, Part};
 use super::{JobId, JobNews, JobStep, JobSteps, Spool, spool_error};
 use crate::cancel::Cancel;
 use crate::engine::InputReader;
+use crate::error::Step;
 use crate::input::{Input, MarkerFile};
 use crate::pipeline::{Abort, Reading};
 use crate::raw_text::RawText;
@@ -123,6 +124,8 @@ impl<'a> Taking<'a> {
         (&self.input.file).rewind().map_err(Abort::unreadable)?;
         self.input.check_unchanged()?;
         if !has_its_bytes {
+            // Otherwise a power cut could bring the job's bytes back, and they would be taken again.
+            self.input.file.sync_data().map_err(|error| Step::FlushInput.failed(error))?;
             job.update(self.inbox, revision, |note| note.has_lost_file = true)?;
             self.job = None;
             return Ok(Content::Other);

@@ -233,3 +233,25 @@ fn zeros_at_the_end_of_the_notes_take_no_earlier_note() {
     let jobs = site.lines("jobs");
     assert_eq!(jobs, [&*jobs[0]; 2]);
 }
+
+#[test]
+#[ignore = "needs root, perl and btrfs-progs"]
+fn a_power_cut_does_not_bring_back_an_input_that_was_overwritten() {
+    const CONFIG: &str = "input.after = 'archive'\ninput.archive = 'archive'";
+    let site = Site::with_config(&format!("{CONFIG}\nwatch.linger = '1h'"));
+    let disk = Disk::new(&site, "btrfs", "inbox");
+    let daemon = site.watch();
+    site.write("inbox/a.fingers", typed(1).0);
+    daemon.gives("a.fingers.out", &typed(1).1);
+    tool(&mut site.shell("sync -f inbox"));
+    site.write("inbox/a.fingers", typed(2).0);
+    daemon.gives("a.fingers.1.out", &typed(2).1);
+    disk.cut_power();
+    drop(daemon);
+    disk.remount();
+
+    site.write("config.toml", format!("{CONFIG}\nwatch.linger = '0s'"));
+    site.run("watch --once").exits(0);
+    assert_eq!(site.contents("outbox"), [typed(1).1, typed(2).1]);
+    assert_eq!(site.contents("archive"), [typed(1).0, typed(2).0]);
+}
