@@ -185,12 +185,13 @@ class Trial:
             time.sleep(0.005)
 
     def pause_amid(self, daemon: Daemon, step: str) -> None:
-        """Leaves the daemon paused: in that step, or else with nothing left to do."""
+        """Leaves the daemon paused: in that step, else in any step of the last job, else idle."""
         for jobs, left in self.watch_work(daemon):
-            is_idle = not left and not self.uploader.queue
-            if is_idle or step in self.steps_under_way(jobs):
+            to_come = left + len(self.uploader.queue)
+            wanted = {step} if to_come > 1 else set(STEPS)
+            if not to_come or wanted & self.steps_under_way(jobs):
                 daemon.pause()
-                if is_idle or step in self.steps_under_way(self.spool.jobs()):
+                if not to_come or wanted & self.steps_under_way(self.spool.jobs()):
                     return
                 daemon.resume()
             if left - sum(job.stage == "published" for job in jobs) < 2:
