@@ -213,7 +213,7 @@ fn a_copy_in_an_archive_on_another_disk_can_be_read_by_the_group() {
     board(&site, "inbox/closed/a.tetris", MEMBER, 0o600);
     own(&site, "inbox/closed", MEMBER, 0o700);
     let daemon = start(&site, "");
-    daemon.until("the inbox's folder is empty", || site.names("inbox/closed").is_empty());
+    daemon.makes("archive/closed/a.tetris");
     let copy = site.path("archive/closed/a.tetris").metadata().unwrap();
     assert_eq!((copy.gid(), copy.mode() & 0o777), (MEMBER, 0o640));
 }
