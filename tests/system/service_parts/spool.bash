@@ -2,6 +2,13 @@
 # shellcheck shell=bash source=tests/system/service_parts/box.bash
 source /srv/box.bash
 
+restart_with_linger() {
+  sed -i "s/^linger = .*/linger = '$1'/" $config
+  # This test restarts it more often than systemd allows.
+  systemctl reset-failed
+  systemctl restart dropsolve
+}
+
 install_service
 jobs=$inbox/.dropsolve-spool runs=$spool/home/runs
 test -d $jobs
@@ -14,8 +21,7 @@ add_problem counted <<'END'
 #!/bin/sh
 echo "$DROPSOLVE_JOB" >>~/runs && cat
 END
-sed -i 's/^linger = .*/linger = "10m"/' $config
-systemctl restart dropsolve
+restart_with_linger 10m
 
 echo first | drop answered.counted
 await holds $outbox/answered.counted.out first
@@ -40,11 +46,10 @@ pid=$(property MainPID)
 kill -KILL "$pid"
 await runs_anew "$pid"
 await prints 'held.counted.*cannot write' dropsolve status
-systemctl restart dropsolve
+restart_with_linger 10m
 await prints 'held.counted.*cannot write' dropsolve status
 rmdir $outbox/closed
-sed -i 's/^linger = .*/linger = "1s"/' $config
-systemctl restart dropsolve
+restart_with_linger 1s
 await test -f $archive/answered.counted -a -f $archive/closed/held.counted
 same "$(member cat $archive/{answered,closed/held}.counted)" $'first\nsecond'
 same "$(cd $outbox && member grep -r --exclude-dir=.dropsolve . | sort)" \
@@ -53,9 +58,7 @@ same "$(wc -l <$runs)" 2
 same "$(dropsolve history --format json | jq -r .job | sort)" "$(sort $runs)"
 shown "through kill -9 and two restarts, each job has one run, one result and one record"
 
-sed -i 's/^linger = .*/linger = "10m"/' $config
-systemctl reset-failed
-systemctl restart dropsolve
+restart_with_linger 10m
 squares 3 | drop kept.tetris
 await test -f $outbox/kept.tetris.out
 member rm $inbox/kept.tetris
