@@ -14,7 +14,7 @@ fn a_failed_input_is_run_again_under_the_name_that_it_came_with() {
     site.write("inbox/.failed/day/orders.own", "an earlier one\n");
     let daemon = site.watch();
     site.deliver("inbox/day/orders.own", "today\n");
-    daemon.makes("inbox/.failed/day/orders.1.own");
+    daemon.leaves_in_inbox(&[".failed/day/orders.1.own", ".failed/day/orders.own"]);
     daemon.removes("inbox/day");
     site.write("mended", "");
 
