@@ -58,7 +58,7 @@ impl Drop for Permit {
     }
 }
 
-type Listing = Box<dyn FnOnce() + Send>;
+type ListTask = Box<dyn FnOnce() + Send>;
 
 /// The threads of one inbox.
 pub(super) struct Dispatcher {
@@ -76,7 +76,7 @@ pub(super) struct Dispatcher {
     /// Mounts on which a program's input is stuck. They get no more slots.
     stuck_mounts: Arc<Mutex<BTreeSet<MountPoint>>>,
     /// By whether they are urgent: a scan of a large inbox takes seconds, and must not delay a new file.
-    listings: GroupQueue<(MountPoint, bool), Listing>,
+    listings: GroupQueue<(MountPoint, bool), ListTask>,
     workers: JobWorkers,
 }
 
@@ -122,7 +122,7 @@ impl Dispatcher {
             scheduler: Scheduler::new(folder.threads, MOST_WAITING_ANSWERS),
             open_folders: None,
             stuck_mounts: Arc::default(),
-            listings: GroupQueue::new(|listings: Vec<Listing>| {
+            listings: GroupQueue::new(|listings: Vec<ListTask>| {
                 listings.into_iter().for_each(|list| list())
             }),
             workers: JobWorkers::new(&folder.jobs),

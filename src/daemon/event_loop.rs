@@ -32,7 +32,7 @@ const TIME_FOR_LAST_STATUS: Duration = Duration::from_millis(400);
 const HOOK_POLL: Duration = Duration::from_millis(2);
 
 /// Why [`EventLoop::run`] returned.
-pub(super) enum Ended {
+pub(super) enum LoopEnd {
     Stop(i32),
     ReloadAsked,
     Prepared(Prepared),
@@ -73,7 +73,7 @@ impl EventLoop {
     }
 
     /// Runs until the caller has something to do. `reload` is the one that is being prepared.
-    pub fn run(&mut self, signals: &Signals, reload: Option<&Loading>) -> Ended {
+    pub fn run(&mut self, signals: &Signals, reload: Option<&Loading>) -> LoopEnd {
         let (watcher, messages) =
             (Arc::clone(&self.dispatcher.watcher), self.dispatcher.messages.clone());
         let (prepared, no_reloads) =
@@ -88,15 +88,15 @@ impl EventLoop {
             self.start_tasks(now);
             let is_finished = self.dispatcher.folder.policy.once && self.state.is_finished();
             if signals.stop.is_raised() {
-                return Ended::Stop(signals.stops.recv().unwrap_or_default());
+                return LoopEnd::Stop(signals.stops.recv().unwrap_or_default());
             } else if is_finished
                 && self.dispatcher.folder.active_hook().is_none_or(Hook::has_tried_all)
             {
-                return Ended::Finished;
+                return LoopEnd::Finished;
             } else if now >= self.next_tick
                 && let Err(error) = self.tick(now)
             {
-                return Ended::Fatal(error);
+                return LoopEnd::Fatal(error);
             }
             // A reload waits for the one before it, unless that hangs.
             let reloads =
@@ -108,9 +108,9 @@ impl EventLoop {
             let wake =
                 if is_pausing { self.next_wake().min(now + PAUSE) } else { self.next_wake() };
             select! {
-                recv(signals.stops) -> signal => return Ended::Stop(signal.unwrap_or_default()),
-                recv(reloads) -> _ => return Ended::ReloadAsked,
-                recv(prepared) -> folder => return Ended::Prepared(folder.unwrap_or_else(|_| Err(HotFolder::panicked()))),
+                recv(signals.stops) -> signal => return LoopEnd::Stop(signal.unwrap_or_default()),
+                recv(reloads) -> _ => return LoopEnd::ReloadAsked,
+                recv(prepared) -> folder => return LoopEnd::Prepared(folder.unwrap_or_else(|_| Err(HotFolder::panicked()))),
                 recv(watcher.events) -> event => {
                     let more = watcher.events.try_iter().take(256);
                     event.into_iter().chain(more).for_each(|(path, event)| self.handle_event(&path, event));

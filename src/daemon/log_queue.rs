@@ -12,11 +12,11 @@ use crate::threads::spawn;
 
 const MOST_BYTES: usize = 1 << 20;
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue { bytes: Vec::new(), is_writing: false });
+static QUEUE: Mutex<LogLines> = Mutex::new(LogLines { bytes: Vec::new(), is_writing: false });
 static HAS_BYTES: Condvar = Condvar::new();
 static DROPPED_LINES: AtomicU64 = AtomicU64::new(0);
 
-struct Queue {
+struct LogLines {
     bytes: Vec<u8>,
     is_writing: bool,
 }
@@ -78,7 +78,7 @@ pub(crate) fn dropped_lines() -> u64 {
 /// Waits until all is written, or for `longest`. Returns whether all is.
 pub(crate) fn drain(longest: Duration) -> bool {
     let started = Instant::now();
-    let is_busy = |queue: &Queue| queue.is_writing || !queue.bytes.is_empty();
+    let is_busy = |queue: &LogLines| queue.is_writing || !queue.bytes.is_empty();
     while is_busy(&locked(&QUEUE)) {
         if started.elapsed() >= longest {
             return false;

@@ -31,7 +31,7 @@ use crossbeam_channel::{Receiver, select};
 pub(crate) use retry::{failed_kept_files, retry_kept_file};
 pub(crate) use status::{Status, unix_seconds};
 
-use self::event_loop::{Ended, EventLoop};
+use self::event_loop::{EventLoop, LoopEnd};
 use self::hot_folder::{HotFolder, Loader};
 use crate::cancel::Cancel;
 use crate::config::Config;
@@ -70,14 +70,14 @@ pub(crate) fn run(
     let signal = loop {
         // The loop runs on while new settings are prepared, and a stop does not wait for them.
         match event_loop.run(signals, reload.as_ref()) {
-            Ended::Stop(signal) => break Ok(Some(signal)),
-            Ended::Finished => break Ok(None),
-            Ended::Fatal(error) => break Err(error),
-            Ended::ReloadAsked => {
+            LoopEnd::Stop(signal) => break Ok(Some(signal)),
+            LoopEnd::Finished => break Ok(None),
+            LoopEnd::Fatal(error) => break Err(error),
+            LoopEnd::ReloadAsked => {
                 systemd::reloading();
                 reload = Some(loader.prepare(Some(event_loop.folder())));
             }
-            Ended::Prepared(prepared) => {
+            LoopEnd::Prepared(prepared) => {
                 match prepared {
                     Ok(folder) => {
                         adopt(&folder.config);

@@ -9,7 +9,7 @@ use super::{Format, Style};
 use crate::engine::{Problem, Solved};
 use crate::program::OutputMode;
 use crate::raw_text::RawText;
-use crate::sys::{Folder, is_visible_name, name_hash, utf8_prefix};
+use crate::sys::{Folder, is_visible_name, name_hash, utf8_prefix, with_plain_characters};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -89,6 +89,10 @@ impl ResultName {
     pub fn fitted(&self, folder: &Folder, input: &OsStr) -> OsString {
         let limit = folder.name_limit_for(&self.name);
         cut_to_fit(limit, self.name.0.clone(), input, self.ending.as_encoded_bytes())
+    }
+
+    pub fn with_plain_characters(self) -> Self {
+        Self { name: RawText(with_plain_characters(&self.name)), ..self }
     }
 
     /// Whether a template could have given it. For a name that has been read from a file.

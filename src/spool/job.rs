@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::group::Group;
 use super::{Disposal, JobStep, spool_error};
 use crate::engine::Solved;
+use crate::error::Step;
 use crate::history::{Record, Subject};
 use crate::input::InputPath;
 use crate::outbox::ResultName;
@@ -212,6 +213,8 @@ pub(super) struct JobState {
     pub was_missing: bool,
     /// The original could not be flushed, so the snapshot stays in its place.
     pub keeps_snapshot: bool,
+    /// The step in which a file system has refused its name.
+    pub name_refused_in: Option<Step>,
 }
 
 /// What the history has of a job.
@@ -229,9 +232,17 @@ pub(super) enum RecordState {
 impl Job {
     pub fn new(group: Arc<Group>, note: Note, record: RecordState) -> Arc<Self> {
         let id = JobId { group: group.id, number: note.number };
-        let (compared, solved, was_missing, keeps_snapshot) = Default::default();
-        let state =
-            JobState { note, line: 1, compared, solved, record, was_missing, keeps_snapshot };
+        let (compared, solved, was_missing, keeps_snapshot, name_refused_in) = Default::default();
+        let state = JobState {
+            note,
+            line: 1,
+            compared,
+            solved,
+            record,
+            was_missing,
+            keeps_snapshot,
+            name_refused_in,
+        };
         Arc::new(Self { id, group, state: Mutex::new(state) })
     }
 

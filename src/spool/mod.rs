@@ -29,6 +29,7 @@ mod job;
 mod mounts;
 mod prune;
 mod publish;
+mod refused_names;
 mod resume;
 mod retire;
 mod retry;

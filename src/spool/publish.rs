@@ -22,7 +22,7 @@ use crate::error::Step;
 use crate::history::Record;
 use crate::input::{After, InputPath};
 use crate::outbox::{Body, Claimant, Existing, Staged, Target};
-use crate::pipeline::{Abort, Pool, commit};
+use crate::pipeline::{Abort, commit};
 use crate::sys::{EntryKind, Flusher, Folder, Stamp, Stat, Tree, Unflushed, if_found};
 use crate::text::spell_path;
 
@@ -60,10 +60,13 @@ impl JobSteps {
                 Ok((job, _)) if matches!(job.state().note.stage, Stage::Published { .. }) => {
                     published.push((job, reply, false));
                 }
-                Ok((job, folder)) => match self.stage(&mut staging, &job, &folder) {
-                    Ok(Some((result, pending))) => staged.push((result, (job, reply, pending))),
-                    other => reply.send(other.map(|_| Progress::Next(JobStep::Read))),
-                },
+                Ok((job, folder)) => {
+                    let reply = job.retrying_refused_name(Step::Write, reply);
+                    match self.stage(&mut staging, &job, &folder) {
+                        Ok(Some((result, pending))) => staged.push((result, (job, reply, pending))),
+                        other => reply.send(other.map(|_| Progress::Next(JobStep::Read))),
+                    }
+                }
                 Err(abort) => reply.send(Err(abort)),
             }
         }
@@ -124,18 +127,20 @@ impl JobSteps {
             }
             _ => return Ok(None),
         };
+        if job.has_refused_name(Step::Write) {
+            draft.name = draft.name.with_plain_characters();
+        }
+        let usable = InputPath::new(job.usable_path(Step::Write, path.folder()).join(path.name()));
         let (staged, results) =
-            self.write(staging, (&path, &note), &draft, &body).map_err(cannot_write)?;
+            self.write(staging, (&usable, &note), &draft, &body).map_err(cannot_write)?;
         let result = results[0].clone();
         job.update(&staging.inbox, note.revision, |note| note.results = results)?;
         let full_path = self.config.outbox.join(result.path.as_path());
         (draft.record.result, draft.record.result_bytes) =
             (Some(spell_path(&full_path)), Some(body.size()));
         draft.record.input = path.clone();
-        // So that a power cut cannot leave a result without its input. A large one would delay the answer.
-        let is_small = Pool::for_size(note.stamp.size) == Pool::Small;
-        let snapshots = is_small.then(|| job.snapshots(folder, &staging.flusher).ok());
-        let snapshots = snapshots.flatten().unwrap_or_default();
+        // So that a power cut cannot leave a result without its input.
+        let snapshots = job.snapshots(folder, &staging.flusher).unwrap_or_default();
         Ok(Some((staged, Pending { revision: note.revision, draft, result, snapshots })))
     }
 

@@ -31,6 +31,13 @@ const LARGEST_GROUP: u32 = 1024;
 /// On a full disk, jobs are taken a few at a time, so that their notes fit in the reserve.
 const MOST_JOBS_ON_FULL_DISK: usize = 32;
 
+/// A job as a spool has it.
+struct FoundJob {
+    job: Arc<Job>,
+    is_lingering: bool,
+    has_bytes: bool,
+}
+
 /// A number in a group, for a job that is being taken. Dropping it unused gives it up.
 pub(super) struct FreeNumber<'a> {
     steps: &'a JobSteps,
@@ -91,7 +98,7 @@ impl JobSteps {
                 0 => _ = group.remove(inbox),
                 count => _ = contents.groups.insert(id, (group, count)),
             }
-            for (job, is_lingering, has_bytes) in jobs {
+            for FoundJob { job, is_lingering, has_bytes } in jobs {
                 let linger = if has_bytes { self.config.watch.linger } else { Duration::ZERO };
                 let next = job.publishing_step().unwrap_or(JobStep::Read);
                 self.admit(&job, is_lingering.then_some(linger), has_bytes, next);
@@ -101,14 +108,13 @@ impl JobSteps {
         Ok(folder)
     }
 
-    /// Gives each job, whether it has to be claimed, and whether it has its bytes. `None` if the group
-    /// is not for this daemon.
+    /// `None` if the group is not for this daemon.
     fn read_group(
         &self,
         group: &Arc<Group>,
         folder: &Folder,
         owner: u32,
-    ) -> io::Result<Option<Vec<(Arc<Job>, bool, bool)>>> {
+    ) -> io::Result<Option<Vec<FoundJob>>> {
         let mut notes = Group::read(folder, owner)?;
         // Jobs are finished under `keep` too, but only into the outbox that they were taken for.
         if !self.is_queue() && notes.outbox.as_deref() != Some(self.config.real_folders()[1]) {
@@ -145,7 +151,11 @@ impl JobSteps {
             let is_claimed =
                 is_leaving || (has_input && !has_snapshot && !folder.may_keep_both_names());
             let job = Job::new(Arc::clone(group), note, RecordState::Unknown);
-            jobs.push((job, !is_claimed, is_claimed || has_snapshot));
+            jobs.push(FoundJob {
+                job,
+                is_lingering: !is_claimed,
+                has_bytes: is_claimed || has_snapshot,
+            });
         }
         Ok(Some(jobs))
     }

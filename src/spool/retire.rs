@@ -74,7 +74,10 @@ impl JobSteps {
         let mut jobs = Vec::new();
         for JobTask { id, reply, .. } in tasks {
             match self.open_job(&retiring.inbox, id) {
-                Ok((job, _)) => jobs.push((job, reply)),
+                Ok((job, _)) => {
+                    let reply = job.retrying_refused_name(Step::Retire, reply);
+                    jobs.push((job, reply));
+                }
                 Err(abort) => reply.send(Err(abort)),
             }
         }
@@ -136,6 +139,7 @@ impl Retiring<'_> {
             self.note_target(&leaving)?;
             leaving.job.flush(&self.inbox)?;
         }
+        let path = InputPath::new(leaving.job.usable_path(Step::Retire, path.as_path()));
         let planned = self.plan(&archive, &mut leaving, (&folder, &input), &path);
         planned.map_err(|error| {
             if self.steps.stop.is_raised() { Abort::Cancelled } else { cannot_retire(error) }

@@ -40,7 +40,9 @@ pub(crate) use flush::{Flusher, Unflushed, drop_cached_pages};
 pub(crate) use folder::{EntryKind, Folder, Links};
 pub(crate) use members::{group_name, user_name};
 pub(crate) use mounts::{MountGuard, MountTable};
-pub(crate) use names::{NAME_MAX, is_visible_name, name_hash, unique_id, utf8_prefix};
+pub(crate) use names::{
+    NAME_MAX, is_visible_name, name_hash, unique_id, utf8_prefix, with_plain_characters,
+};
 pub(crate) use numbering::{first_free_name, is_numbered, numbered};
 pub(crate) use owner_lock::{Owner, create_locked};
 pub(crate) use raw::{is_signal_ignored, lock_range};

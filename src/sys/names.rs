@@ -1,6 +1,6 @@
 //! Making file names that fit and do not clash.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
 
 /// The longest file name that common file systems take, in bytes.
@@ -14,6 +14,12 @@ pub(crate) fn name_hash(name: &OsStr) -> u64 {
 /// Sixteen random hex digits, for a name that no other writer on any machine picks.
 pub(crate) fn unique_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// A name or a path with `_` for each character that Windows' file systems refuse.
+pub(crate) fn with_plain_characters(name: &OsStr) -> OsString {
+    let is_refused = |it: char| it.is_ascii_control() || "\"*:<>?\\|\u{fffd}".contains(it);
+    name.to_string_lossy().replace(is_refused, "_").into()
 }
 
 /// The start of a text, at most `length` bytes long, not cut inside a UTF-8 character.

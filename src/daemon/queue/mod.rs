@@ -15,7 +15,7 @@ mod waiters;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Instant, SystemTime};
 
-use self::order::{Line, Order};
+use self::order::Order;
 use super::agenda::{Agenda, POLLS, POLLS_BEFORE_LEAVING};
 use super::lanes::{Counted, Lane, Lanes};
 use super::messages::{Action, Notice};
@@ -57,13 +57,13 @@ struct QueuedJob {
     /// Set while its claim is under way. A claim in the backlog counts against its mount's limit.
     claim: Option<Option<Counted>>,
     step: JobStep,
-    task: Task,
+    task: StepTask,
     /// How many of its tasks in a row have found that it is too early.
     polls: u8,
 }
 
 /// The task for a job's step.
-enum Task {
+enum StepTask {
     None,
     AwaitingRoom,
     /// With `is_void`, the job has started again since the task did.
@@ -89,7 +89,7 @@ impl Queue {
         let (lingers_until, is_large) =
             (linger.map(|linger| now + linger), Pool::for_size(size) == Pool::Large);
         lingers_until.inspect(|&due| self.claims.set(id, due));
-        let (claim, task, polls) = (None, Task::None, 0);
+        let (claim, task, polls) = (None, StepTask::None, 0);
         let job = QueuedJob {
             path,
             arrived,
@@ -128,11 +128,11 @@ impl Queue {
         }
         match &mut job.task {
             _ if !starts_again => return self.join_path_order(id, policy),
-            Task::UnderWay { cancel, is_void, .. } => {
+            StepTask::UnderWay { cancel, is_void, .. } => {
                 cancel.raise();
                 (*is_void, self.has_cancelled) = (true, true);
             }
-            task => (*task, job.step) = (Task::None, JobStep::Read),
+            task => (*task, job.step) = (StepTask::None, JobStep::Read),
         }
         self.join_path_order(id, policy);
         self.schedule(id, policy, now);
@@ -143,12 +143,12 @@ impl Queue {
         let in_force = Vec::from_iter(policy.problems.iter().map(|problem| problem.run_hash()));
         for (&id, job) in &mut self.jobs {
             match (&job.step, &job.task) {
-                (JobStep::Run(run), Task::UnderWay { cancel, .. })
+                (JobStep::Run(run), StepTask::UnderWay { cancel, .. })
                     if !in_force.contains(&run.problem.run_hash()) =>
                 {
                     cancel.raise();
                 }
-                (JobStep::Run(_), Task::None) => job.step = JobStep::Read,
+                (JobStep::Run(_), StepTask::None) => job.step = JobStep::Read,
                 _ => {}
             }
             if let Some(until) = job.lingers_until.as_mut().filter(|until| **until > now) {
@@ -208,7 +208,8 @@ impl Queue {
         now: Instant,
     ) -> Option<Notice> {
         let job = self.jobs.get_mut(&id)?;
-        let Task::UnderWay { counted, is_void, .. } = std::mem::replace(&mut job.task, Task::None)
+        let StepTask::UnderWay { counted, is_void, .. } =
+            std::mem::replace(&mut job.task, StepTask::None)
         else {
             return None;
         };
@@ -263,7 +264,7 @@ impl Queue {
 
     /// Has the job's step start at `due`, unless it waits for something else, which will call this again.
     fn schedule(&mut self, id: JobId, policy: &Policy, due: Instant) {
-        let Some(job) = self.jobs.get(&id).filter(|job| matches!(job.task, Task::None)) else {
+        let Some(job) = self.jobs.get(&id).filter(|job| matches!(job.task, StepTask::None)) else {
             return;
         };
         match matches!(job.step, JobStep::Read | JobStep::Run(_)) && policy.keeps_order() {
@@ -319,7 +320,7 @@ impl Queue {
                     self.steps.set(id, now + POLLS.next(&mut job.polls))
                 }
                 JobStep::Read | JobStep::Publish { .. } if job.pool() == Pool::Backlog => {
-                    job.task = Task::AwaitingRoom;
+                    job.task = StepTask::AwaitingRoom;
                     self.awaiting_room
                         .entry(lanes.mount_points.of(&job.path))
                         .or_default()
@@ -338,7 +339,7 @@ impl Queue {
                 .filter(has_room)
                 .find_map(|(_, ids)| ids.pop_front())?;
             if let Some(job) =
-                self.jobs.get(&id).filter(|job| matches!(job.task, Task::AwaitingRoom))
+                self.jobs.get(&id).filter(|job| matches!(job.task, StepTask::AwaitingRoom))
             {
                 let counted = lanes.start(&job.path, Lane::Backlog);
                 return self.start_step(id, Some(counted), policy);
@@ -357,52 +358,17 @@ impl Queue {
             run.seen = Some(job.since);
             self.unread.remove(&(job.since, id));
         }
-        job.task = Task::UnderWay { cancel: cancel.clone(), counted, is_void: false };
+        job.task = StepTask::UnderWay { cancel: cancel.clone(), counted, is_void: false };
         Some((
             job.path.clone(),
             Action::Step { id, step: job.step.clone(), pool: job.pool(), cancel },
         ))
     }
 
-    /// Under `existing = "replace"`, the result that stays must be that of a name's latest job.
-    fn join_path_order(&mut self, id: JobId, policy: &Policy) {
-        let is_unpublished = |job: &&QueuedJob| !matches!(job.step, JobStep::Retire(_));
-        if let Some(job) = self.jobs.get(&id).filter(is_unpublished).filter(|_| policy.replaces) {
-            self.order.join(Line::Path(job.path.clone()), (job.arrived, job.since), id);
-        }
-    }
-
-    /// Under `jobs = 1`, results appear in the order of arrival, also after an error.
-    fn join_order(&mut self, id: JobId, policy: &Policy, lanes: &Lanes) {
-        self.join_path_order(id, policy);
-        let Some(job @ QueuedJob { step: JobStep::Publish { .. }, problem: Some(name), .. }) =
-            self.jobs.get(&id)
-        else {
-            return;
-        };
-        if job.has_bytes
-            && policy.problems.iter().any(|problem| problem.name == *name && problem.keeps_order())
-        {
-            self.order.join(
-                Line::Problem(lanes.mount_points.of(&job.path), name.clone()),
-                (job.arrived, job.since),
-                id,
-            );
-        }
-    }
-
-    fn leave_order(&mut self, id: JobId, policy: &Policy, now: Instant) {
-        for next in self.order.leave(id) {
-            if self.jobs.get(&next).is_some_and(|job| matches!(job.step, JobStep::Publish { .. })) {
-                self.schedule(next, policy, now);
-            }
-        }
-    }
-
     fn remove(&mut self, id: JobId, (policy, lanes): Context, now: Instant) {
         let Some(job) = self.jobs.remove(&id) else { return };
         lanes.end(job.claim.flatten());
-        if let Task::UnderWay { cancel, counted, .. } = job.task {
+        if let StepTask::UnderWay { cancel, counted, .. } = job.task {
             cancel.raise();
             lanes.end(counted);
             self.has_cancelled = true;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Queue, Task};
+use super::{Queue, StepTask};
 use crate::daemon::messages::{Wait, Waiter};
 use crate::daemon::uploads::WaitReason;
 use crate::spool::JobStep;
@@ -12,7 +12,7 @@ impl Queue {
     pub fn waiters(&self, now: Instant) -> impl Iterator<Item = Waiter<'_>> {
         self.jobs.iter().map(move |(id, job)| {
             let is_running =
-                matches!((&job.step, &job.task), (JobStep::Run(_), Task::UnderWay { .. }));
+                matches!((&job.step, &job.task), (JobStep::Run(_), StepTask::UnderWay { .. }));
             let error = self.steps.error(id).filter(|_| !is_running).or(self.claims.error(id));
             let new = |wait, until| Waiter { until, ..Waiter::new(job.since, &job.path, wait) };
             let waiter = match job.step {

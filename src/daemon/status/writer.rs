@@ -21,11 +21,11 @@ use crate::threads::spawn;
 /// Writes the latest value that it was offered. Its thread ends when it is dropped.
 pub(crate) struct LatestWriter<T> {
     queue: (Sender<T>, Receiver<T>),
-    progress: Arc<Progress>,
+    progress: Arc<WriteProgress>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct WriteProgress {
     unwritten: AtomicUsize,
     last_error: Mutex<Option<EnvError>>,
 }

@@ -259,13 +259,13 @@ impl Uploads {
     /// The `most` oldest of the files that are not done with, and maybe more, in no order.
     pub fn waiters(&self, most: usize) -> Vec<Waiter<'_>> {
         let mut active = Vec::from_iter(
-            self.active.iter().map(|(path, file)| (file.known.arrived, path, &file.known)),
+            self.active.iter().map(|(path, file)| (file.known.arrived, path, &*file.known)),
         );
         if active.len() > most {
             active.select_nth_unstable_by_key(most, |&(arrived, path, _)| (arrived, path));
             active.truncate(most);
         }
-        let describe = |(arrived, path, file): (_, _, &Box<Upload>)| {
+        let describe = |(arrived, path, file): (_, _, &Upload)| {
             let (wait, until) = self
                 .agenda
                 .error(path)

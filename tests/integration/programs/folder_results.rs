@@ -173,7 +173,9 @@ fn it_stands_like_any_verdict_and_comes_back_if_removed() {
 
 #[test]
 fn its_input_is_retired_and_the_next_delivery_can_replace_it() {
-    let site = with_scripts_as_inputs("input.after = 'delete'\nwatch.linger = '0s'\noutput.existing = 'replace'");
+    let site = with_scripts_as_inputs(
+        "input.after = 'delete'\nwatch.linger = '0s'\noutput.existing = 'replace'",
+    );
     for name in ["first", "second"] {
         site.deliver("inbox/a.own", format!("echo text > {name}"));
         site.run("watch --once").exits(0);

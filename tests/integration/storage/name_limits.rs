@@ -55,22 +55,20 @@ fn an_inputs_name_is_cut_to_what_the_archive_holds() {
 
 #[test]
 #[ignore = "needs root, exfatprogs and exfat-fuse"]
-fn a_name_that_the_outbox_cannot_hold_is_reported_as_that() {
-    let site = Site::with_config(&queue_config("delete", ""));
+fn a_name_that_cannot_be_held_stops_a_batch_and_is_made_plain_in_a_queue() {
+    let folders = "outbox = 'disk/outbox'\ninput.archive = 'disk/archive'";
+    let site = Site::with_config(&queue_config("archive", folders));
     tool(&mut site.shell("truncate -s 16M exfat.img; mkfs.exfat exfat.img"));
-    let _mount = Mount::new(&site, "mount -t exfat-fuse -o loop exfat.img", "outbox");
+    let _mount = Mount::new(&site, "mount -t exfat-fuse -o loop exfat.img", "disk");
     let refused = ["12:30.tetris", "what?/a.tetris"];
     refused.iter().for_each(|name| site.write(format!("inbox/{name}"), TETRIS));
     site.write("inbox/plain.tetris", TETRIS);
     assert_has(&site.run("batch").exits(2).stdout, "cannot hold this name");
-    std::fs::remove_file(site.path("outbox/plain.tetris.out")).unwrap();
+    std::fs::remove_file(site.path("disk/outbox/plain.tetris.out")).unwrap();
 
-    let daemon = site.watch();
-    daemon.reports("cannot hold this name");
-    refused.iter().for_each(|name| daemon.holds(name, "cannot hold this name"));
-    daemon.until("the other has left", || site.copies_in("inbox", TETRIS) == refused.len());
-    let log = daemon.stop();
-    assert!(!log.contains("share"), "{log}");
-    assert_eq!(site.copies_in("inbox", TETRIS), refused.len());
-    assert_eq!(site.files("outbox"), ["plain.tetris.out"]);
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("inbox"), [""; 0]);
+    let names = ["12_30.tetris", "plain.tetris", "what_/a.tetris"];
+    assert_eq!(site.files("disk/outbox"), names.map(|name| format!("{name}.out")));
+    assert_eq!(site.files("disk/archive"), names);
 }
