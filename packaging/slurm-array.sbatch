@@ -5,6 +5,9 @@
 #
 # Any evenly spaced range will do: 0-15, 1-100%10, 10-50:10. Every node must see DIR, OUT and
 # dropsolve, which is taken from $DROPSOLVE, else from PATH.
+#
+# Each task runs your programs on all of its inputs. If some tasks were cut short, submit the whole
+# range again with --resume after OUT, which keeps the answers that are in place.
 #SBATCH --job-name=dropsolve
 #SBATCH --output=dropsolve-%A_%a.log
 set -eu

@@ -1,14 +1,17 @@
 //! Where `batch` writes, and what it may replace there.
 
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Pass;
 use crate::config::Config;
 use crate::error::Fatal;
-use crate::input::After;
 use crate::outbox::{
-    Holder, Lock, Outbox, OutboxWriter, Run, STATE_FOLDER, has_state_folder, sweep,
+    Holder, Lock, Origin, Outbox, OutboxWriter, Run, STATE_FOLDER, UnfinishedBatch,
+    has_state_folder, sweep,
 };
 use crate::pipeline::Reuse;
 use crate::sys::{Links, MountGuard, Tree, make_last_part, real_path};
@@ -23,20 +26,38 @@ pub(crate) struct Destination {
 }
 
 impl Destination {
-    /// The inbox goes to the outbox, and another tree to a folder of its own name in there.
-    pub fn default_root(config: &Config, tree: &Path) -> Result<PathBuf, Fatal> {
+    /// The inbox goes to the outbox. Another tree goes to a folder of its own name in there, with a
+    /// number if that has other results. `claims` makes the folder, so that no other batch picks it.
+    pub fn default_root(config: &Config, tree: &Path, claims: bool) -> Result<PathBuf, Fatal> {
         let real = real_path(tree);
         if real == real_path(&config.inbox) {
             return Ok(config.outbox.clone());
         }
-        let name = tree.file_name().or(real.file_name());
-        let unnamed = || {
-            Fatal::Refused(format!(
+        let name = tree.file_name().or(real.file_name()).unwrap_or_default().as_bytes();
+        // Results in a hidden folder would not be found.
+        let Some(start) = name.iter().position(|&byte| byte != b'.') else {
+            return Err(Fatal::Refused(format!(
                 "{} has no name to give its results' folder; use --out",
                 escape_path(tree)
-            ))
+            )));
         };
-        Ok(config.outbox.join(name.ok_or_else(unnamed)?))
+        let (name, origin) = (OsStr::from_bytes(&name[start..]), Origin::Tree(real.clone()));
+        let is_free = |root: &Path| {
+            let real = real_path(root);
+            let claim = || {
+                make_last_part(&config.outbox).and_then(|()| make_last_part(&real)).ok()?;
+                origin.claim(&real).ok()?
+            };
+            let host = host_in_outbox(config, &real).or_else(|| claims.then(claim)?);
+            host.is_none_or(|host| host == origin) && !real.is_file()
+        };
+        let (mut root, mut number) = (config.outbox.join(name), 1);
+        while !is_free(&root) {
+            number += 1;
+            root = config.outbox.join(name);
+            root.as_mut_os_string().push(format!("-{number}"));
+        }
+        Ok(root)
     }
 
     /// Makes nothing.
@@ -44,18 +65,20 @@ impl Destination {
         let real = real_path(&self.root);
         // In this order: another shard marks the folder before it writes its first result.
         let is_ours =
-            self.is_in_outbox(pass.config) || self.is_empty() || has_state_folder(&self.root);
+            self.is_in_outbox(pass.config) || is_empty(&self.root) || has_state_folder(&self.root);
         // Results beside their inputs have to pass through the same links.
         let is_beside_inputs = real == real_path(&pass.selection.root);
         let links = if is_beside_inputs { pass.selection.links } else { Links::Refuse };
         let tree = Tree::new(&self.root, links).guarded_by(MountGuard::new(&real)).cached();
-        let mut outbox = Outbox::new(
-            tree,
-            pass.config.output,
-            After::Keep,
-            &pass.engine.catalogue,
-            pass.selection.rules.clone(),
-        );
+        let origin = Origin::Tree(real_path(&pass.selection.root));
+        let mut outbox =
+            Outbox::new((tree, &real), origin, pass.config, pass.selection.rules.clone());
+        if let Some(host) = host_in_outbox(pass.config, &real) {
+            outbox.presumed_host = host;
+        }
+        if self.reuse != Reuse::Nothing {
+            outbox.reuses_since = self.unfinished_batch(pass).began();
+        }
         outbox.spares_existing = !is_ours;
         outbox.input_tree =
             real_path(&pass.selection.root).strip_prefix(&real).ok().map(Path::to_owned);
@@ -73,12 +96,12 @@ impl Destination {
             make_last_part(&config.outbox).map_err(Fatal::at("make the outbox", &config.outbox))?;
         }
         real.parent()
-            .map_or(Ok(()), std::fs::create_dir_all)
+            .map_or(Ok(()), fs::create_dir_all)
             .and_then(|()| make_last_part(&real))
             .map_err(Fatal::at("make the folder", &self.root))?;
 
         let (outbox, unwritable) = (self.open(pass), || Fatal::at("write to", &self.root));
-        if self.is_empty() {
+        if is_empty(&self.root) {
             outbox.tree.note_empty().map_err(unwritable())?;
         }
         if !outbox.spares_existing {
@@ -90,7 +113,14 @@ impl Destination {
             sweep(&real, &pass.cancel);
         }
         let run = Arc::new(Run::start(&real).map_err(unwritable())?);
-        Ok((OutboxWriter::new(self.forced(outbox), run), lock))
+        let writer = OutboxWriter::new(self.forced(outbox), run);
+        writer.outbox.note_origin();
+        Ok((writer, lock))
+    }
+
+    pub(super) fn unfinished_batch(&self, pass: &Pass) -> UnfinishedBatch {
+        let shard = pass.selection.shard.map_or((1, 1), |shard| (shard.index, shard.count));
+        UnfinishedBatch::of(&self.root, shard)
     }
 
     /// With `--force`, even people's own files are replaced.
@@ -102,8 +132,32 @@ impl Destination {
     fn is_in_outbox(&self, config: &Config) -> bool {
         real_path(&self.root).starts_with(real_path(&config.outbox))
     }
+}
 
-    fn is_empty(&self) -> bool {
-        self.root.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+/// Whose results a folder in the outbox has, if that is known. The path is a real one.
+fn host_in_outbox(config: &Config, results: &Path) -> Option<Origin> {
+    let outbox = real_path(&config.outbox);
+    if !results.starts_with(&outbox) {
+        return None;
+    } else if let Some(noted) = Origin::noted_for(results) {
+        return Some(noted);
+    } else if is_empty(results) || !results.is_dir() {
+        return None;
+    } else if results == outbox {
+        // Any tree may have been solved into the outbox, but a queue's config tells of jobs.
+        return Some(Origin::of_inbox(config)).filter(|origin| *origin == Origin::Queue);
+    } else if has_state_folder(results) {
+        // Some batch made it.
+        return None;
     }
+    let mut above = results.ancestors().take_while(|folder| folder.starts_with(&outbox));
+    let noted = above.find_map(|folder| Some((Origin::noted_for(folder)?, folder)));
+    let (host, folder) = noted.unwrap_or_else(|| (Origin::of_inbox(config), &outbox));
+    Some(host.below(results.strip_prefix(folder).ok()?))
+}
+
+/// Whether it is a folder with nothing but a state folder in it.
+fn is_empty(folder: &Path) -> bool {
+    let is_state = |entry: fs::DirEntry| entry.file_name() == STATE_FOLDER;
+    folder.read_dir().is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_state)))
 }

@@ -7,14 +7,12 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Selection;
-
 use super::task::{InputTree, Task, TaskResult};
-
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::error::{Fatal, Step};
-use crate::input::InputPath;
+use crate::input::{InputPath, NotInput};
 use crate::pipeline::{Abort, Pool, Pools, ProgramRun, Reply, RunTask, Scheduler, thread_count};
 use crate::program::sweep_scratch;
 use crate::report::{Row, RowStatus};
@@ -59,7 +57,13 @@ impl Pass<'_> {
         let folders = Tree::new(&selection.root, selection.links).guarded_by(guard).cached();
         let threads = thread_count(config.threads);
         let marker = selection.marker.clone();
-        let tree = InputTree { engine, cancel: cancel.clone(), folders, marker };
+        let tree = InputTree {
+            engine,
+            cancel: cancel.clone(),
+            folders,
+            marker,
+            settle: config.watch.settle,
+        };
         let mut tasks = Tasks::new(tree, threads, Arc::new(work))?;
 
         let mut items = items.take_while(|_| !cancel.is_raised()).fuse();
@@ -202,6 +206,9 @@ impl Tasks {
             }
             Err(Abort::Gone | Abort::IsFolder) => {
                 Some(Row::unsolved(path, RowStatus::Skipped, "it was removed during the run"))
+            }
+            Err(Abort::NotInput(reason @ NotInput::OpenForWriting)) => {
+                Some(Row::unsolved(path, RowStatus::Blocked, reason))
             }
             Err(Abort::NotInput(reason)) => Some(Row::unsolved(path, RowStatus::Skipped, reason)),
             Err(Abort::Env(error)) => Some(Row::unsolved(path, RowStatus::Blocked, error)),

@@ -86,8 +86,8 @@ impl Selection {
 /// Part `index`, from 1, of a tree split `count` ways.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shard {
-    index: u64,
-    count: u64,
+    pub(super) index: u64,
+    pub(super) count: u64,
 }
 
 impl Shard {

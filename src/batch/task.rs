@@ -2,17 +2,17 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::cancel::Cancel;
 use crate::engine::{Engine, NameTemplate, Solved};
 use crate::input::{Input, InputPath, NotInput, has_control_file};
 use crate::pipeline::{Abort, Pool, ProgramRun, Reading};
 use crate::report::Row;
-use crate::sys::Tree;
+use crate::sys::{Tree, Writer, writer_of};
 
-/// How long to wait for a file server to give up its write lease on an input.
-const LEASE_WAIT: Duration = Duration::from_secs(5);
+/// The longest wait for a writer to close an input, or for a file server to give up its lease on one.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Task {
     pub path: InputPath,
@@ -28,6 +28,7 @@ pub(crate) struct InputTree {
     pub cancel: Cancel,
     pub folders: Tree,
     pub marker: Option<NameTemplate>,
+    pub settle: Duration,
 }
 
 /// How far a task got.
@@ -50,6 +51,9 @@ impl Task {
         if has_control_file(&input.folder, self.path.name()).map_err(Abort::unreadable)? {
             return Err(Abort::NotInput(NotInput::Downloading));
         }
+        if self.finished_run.is_none() {
+            self.await_writer(&input)?;
+        }
         let reading = input.read(&self.tree.engine, &self.tree.cancel)?;
         Ok((input, reading))
     }
@@ -69,6 +73,27 @@ impl Task {
         self.open()?.run_program_in_place(&self.tree.engine, run, &self.tree.cancel)
     }
 
+    /// An input that is open for writing is not read. Where no lease can tell, it has to have been
+    /// unchanged for `settle`. Both waits count from its last change, so those of many inputs overlap.
+    fn await_writer(&self, input: &Input) -> Result<(), Abort> {
+        let settle = self.tree.settle.min(LONGEST_WAIT);
+        let is_recent = || {
+            let age = SystemTime::now().duration_since(input.stat.changed());
+            // A file server's clock may be ahead of ours.
+            age.unwrap_or_else(|ahead| ahead.duration()) < settle
+        };
+        while !self.tree.cancel.is_raised() {
+            match writer_of(&input.file) {
+                Writer::Absent => return Ok(()),
+                _ if is_recent() => std::thread::sleep(Duration::from_millis(20)),
+                Writer::Unknown => return Ok(()),
+                Writer::Present => return Err(Abort::NotInput(NotInput::OpenForWriting)),
+            }
+            input.check_unchanged()?;
+        }
+        Err(Abort::Cancelled)
+    }
+
     fn open(&self) -> Result<Input<'_>, Abort> {
         let folder = self.tree.folders.folder(self.path.folder()).map_err(Abort::unreadable)?;
         let started = Instant::now();
@@ -77,7 +102,7 @@ impl Task {
                 // The try has told the lease's holder to let go.
                 Err(Abort::Env(error))
                     if error.kind() == io::ErrorKind::WouldBlock
-                        && started.elapsed() < LEASE_WAIT =>
+                        && started.elapsed() < LONGEST_WAIT =>
                 {
                     std::thread::sleep(Duration::from_millis(10));
                 }

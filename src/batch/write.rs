@@ -16,17 +16,28 @@ use crate::sys::real_path;
 pub(crate) fn write_results(
     pass: Pass,
     destination: &Destination,
-    each: impl FnMut(Row),
+    mut each: impl FnMut(Row),
 ) -> Result<(), Fatal> {
     let (writer, _lock) = destination.open_for_writing(&pass)?;
+    let unfinished = destination.unfinished_batch(&pass);
+    if pass.engine.catalogue.has_programs() && destination.reuse == Reuse::Nothing {
+        unfinished.begin().map_err(Fatal::at("write to", &destination.root))?;
+    }
     let (committer, reuse, run) =
         (Committer::new(LONGEST_GATHERING), destination.reuse, Arc::clone(&writer.run));
     let work = move |task: Task, reply: Reply<_>| match read_and_stage(&task, &writer, reuse) {
         Ok((progress, Some(staged))) => committer.submit(staged, progress, reply),
         ended => reply.send(ended.map(|(progress, _)| progress)),
     };
-    let passed = run_into(destination, pass, work, each);
+    let (cancel, mut is_any_blocked) = (pass.cancel.clone(), false);
+    let passed = run_into(destination, pass, work, |row| {
+        is_any_blocked |= row.status == RowStatus::Blocked;
+        each(row);
+    });
     run.end();
+    if passed.is_ok() && !cancel.is_raised() && !is_any_blocked {
+        unfinished.finish();
+    }
     passed
 }
 

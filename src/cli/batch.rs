@@ -17,8 +17,8 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
         make_last_part(&config.inbox).map_err(Fatal::at("make the inbox", &config.inbox))?;
     }
     let tree = arguments.tree.as_ref().unwrap_or(&config.inbox);
-    let root =
-        arguments.out.clone().map_or_else(|| Destination::default_root(&config, tree), Ok)?;
+    let default_root = || Destination::default_root(&config, tree, !dry_run && tree.is_dir());
+    let root = arguments.out.clone().map_or_else(default_root, Ok)?;
     let destination =
         Destination { root, force, reuse: if resume { Reuse::Answers } else { Reuse::Nothing } };
 
@@ -33,6 +33,7 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
             format!("; results in {out}")
         },
         failure_files: (!dry_run).then_some(out),
+        to_finish: if dry_run { "run it again" } else { "run it again with --resume" },
         judged_by: None,
     };
     let run = bulk::BulkRun {

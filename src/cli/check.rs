@@ -33,6 +33,7 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
         listed_as: "differences",
         closing: String::new(),
         failure_files: None,
+        to_finish: "run it again",
         judged_by: judged_by(&arguments.judging, &match_rule),
     };
     let run = bulk::BulkRun {

@@ -20,7 +20,7 @@ use crate::error::{Fatal, Step};
 use crate::history::{History, Segments};
 use crate::hook::Hook;
 use crate::input::{After, Rules};
-use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, Style, sweep};
+use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
 use crate::program::sweep_scratch;
 use crate::spool::{ArchiveDir, JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
@@ -142,10 +142,10 @@ impl HotFolder {
         };
 
         let tree = Tree::new(&config.outbox, Links::Refuse).guarded_by(outbox_guard);
-        // The hook is told only of results that are on disk.
-        let style = Style { sync: config.output.sync || config.hook.is_some(), ..config.output };
         let rules = config.rules(&config.inbox, &[]);
-        let outbox = Outbox::new(tree, style, config.after, &config.catalogue, rules.clone());
+        let mut outbox = Outbox::of_inbox(tree, &config, rules.clone());
+        // The hook is told only of results that are on disk.
+        outbox.style.sync |= config.hook.is_some();
         let on_same_outbox = current.filter(|current| current.config.outbox == config.outbox);
         let history = |earlier| {
             History::open(Segments::of(outbox.tree.clone()), earlier, config.watch.history_size.0)
@@ -161,6 +161,9 @@ impl HotFolder {
             hook => hook,
         };
         let writer = OutboxWriter::new(outbox, Arc::clone(&locked_outbox.run));
+        if on_same_outbox.is_none() {
+            writer.outbox.note_origin();
+        }
         let [archive, failed] = [(&config.archive, archive_guard), (&config.failed, failed_guard)]
             .map(|(path, guard)| {
                 ArchiveDir::new(&inbox, path, || Tree::new(path, Links::Refuse).guarded_by(guard))
@@ -172,11 +175,7 @@ impl HotFolder {
             })
         };
         let committer = new_committer(Duration::ZERO);
-        // Where inputs compete for their results' names, one thread has to give them out.
-        let backlog_committer = match writer.outbox.labels_owners {
-            true => Arc::clone(&committer),
-            false => new_committer(LONGEST_GATHERING),
-        };
+        let backlog_committer = new_committer(LONGEST_GATHERING);
         let (config, policy) = {
             let policy = policy_for(&config, loader.once, stop.clone());
             (Arc::new(config), policy)

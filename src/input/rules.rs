@@ -89,6 +89,8 @@ pub(crate) enum NotInput {
     LacksMarker,
     /// In a batch too.
     Downloading,
+    /// In a batch too.
+    OpenForWriting,
     Link,
     LinkLoop,
     BrokenLink,
@@ -130,6 +132,7 @@ impl fmt::Display for NotInput {
             Self::OwnFile => "it is dropsolve's own config, metrics or report file",
             Self::Marker => "it is a marker, which says that another file is complete",
             Self::LacksMarker => "its marker is not there (input.marker)",
+            Self::OpenForWriting => "it is open for writing",
             Self::Downloading => "its download is not finished: a control file lies beside it",
             Self::Link => "it is a symbolic link",
             Self::LinkLoop => "it is a link that leads in a loop",

@@ -1,7 +1,7 @@
 //! Whether the result of a program for an input that stays still holds, so that it need not run again.
 //!
 //! Such a result is labelled with a hash of its [`RunKey`] and of its own bytes. It holds only if the
-//! same hash comes out again. No clock is compared.
+//! same hash comes out again.
 
 use std::sync::Arc;
 
@@ -44,11 +44,14 @@ impl Outbox {
     ) -> Option<Effect> {
         let (path, input_name) = (input.path.folder(), input.path.name());
         let folder = self.tree.folder(path).ok()?;
-        let find = |wanted| self.own_result((&folder, path), &wanted, input_name).ok().flatten();
+        let find = |wanted| self.kept_result(&folder, &wanted, input.path).ok().flatten();
         let answer = find(self.style.answer_name(input_name, Some(problem)));
         let (is_answer, name) =
             (answer.is_some(), answer.xor(find(self.style.failure_name(input_name)))?);
         let (file, stat) = folder.open_file(&name).ok()?;
+        if self.reuses_since.is_some_and(|since| stat.modified() < since) {
+            return None;
+        }
         let label = self.read_label(&RUN, &file, input.path.as_path())?;
         let digest = stat.is_file().then(|| Digest::of(&file, &Cancel::default()));
         if label != key.label(digest.transpose().ok()?) {

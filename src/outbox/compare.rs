@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 
+use super::label::RUN;
 use super::{Body, Claimant, Format, Outbox, Target, preview};
 use crate::engine::Solved;
 use crate::error::{EnvError, Step};
@@ -69,15 +70,15 @@ impl Outbox {
             Err(conflict) => {
                 let conflict = Solved::new(solved.problem.clone(), Err(conflict.into()));
                 let conflict = Solved { work: solved.work, ..conflict };
-                // A failure file beside the user's own answer would itself be in the way later.
-                if self.spares_existing {
-                    let effect =
-                        Effect { solved: conflict, change: Change::Unchanged, result: None };
-                    return Ok((effect, None));
-                }
-                let Plan { target, body, equal, opposite, is_answer, change } = self
-                    .try_plan(folder, input, &conflict)?
-                    .map_err(|_| io::Error::from(io::ErrorKind::IsADirectory))?;
+                // A failure file beside the user's own answer would itself be in the way later. And
+                // the failure's name may be another input's too.
+                let plan = (!self.spares_existing).then(|| self.try_plan(folder, input, &conflict));
+                let Some(Ok(Plan { target, body, equal, opposite, is_answer, change })) =
+                    plan.transpose()?
+                else {
+                    let solved = conflict.shortened();
+                    return Ok((Effect { solved, change: Change::Unchanged, result: None }, None));
+                };
                 let plan =
                     Plan { target, body: body.into_owned(), equal, opposite, is_answer, change };
                 (conflict, plan)
@@ -112,13 +113,20 @@ impl Outbox {
             is_answer: solved.outcome.is_ok(),
             change: Change::New,
         };
-        let (Target { name, occupant }, mut old_start) = (&plan.target, Vec::new());
+        let (Target { name, occupant }, mut old_counts) = (&plan.target, None);
         // A rename replaces a link, or a file that we may not read, without opening it.
         if let Some(opened) = occupant.and_then(|_| folder.open_file(name).ok()) {
             if plan.body.equals(folder, name, &opened)? {
                 plan.equal = Some(opened.0);
-            } else if opened.1.is_file() {
-                old_start = read_start(&opened.0, PREVIEW_BYTES)?;
+            } else if opened.1.is_file()
+                && format == Format::Text
+                && !solved.is_by_program()
+                && self.read_label(&RUN, &opened.0, input.path.as_path()).is_none()
+            {
+                // Only a built-in solver's counts are shown. A program's bytes may be anyone's secret.
+                old_counts = Some(read_start(&opened.0, PREVIEW_BYTES)?).filter(|start| {
+                    start.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic())
+                });
             }
         }
         let differs = occupant.is_some() && plan.equal.is_none();
@@ -126,7 +134,7 @@ impl Outbox {
         if let Some(name) = in_the_way.filter(|_| self.spares_existing) {
             return Ok(Err(users_own_file(name, solved)));
         }
-        plan.change = change(&plan, solved, format, &old_start);
+        plan.change = change(&plan, solved, old_counts.as_deref());
         Ok(Ok(plan))
     }
 }
@@ -144,15 +152,14 @@ fn users_own_file(name: &OsStr, solved: &Solved) -> InputError {
     InputError::new(InputErrorKind::Conflict, message)
 }
 
-fn change(plan: &Plan, solved: &Solved, format: Format, old_start: &[u8]) -> Change {
+fn change(plan: &Plan, solved: &Solved, old_counts: Option<&[u8]>) -> Change {
     let was = match (&plan.opposite, plan.target.occupant, &solved.outcome) {
         (Some(_), _, Ok(_)) => "a failure".into(),
         (Some(_), _, Err(_)) => "an answer".into(),
         _ if plan.equal.is_some() => return Change::Unchanged,
         (_, None, _) => return Change::New,
         (_, _, Err(_)) => "another failure".into(),
-        _ if format == Format::Text && solved.output.is_none() => preview(old_start),
-        _ => "another answer".into(),
+        _ => old_counts.map_or_else(|| "another answer".into(), preview),
     };
     Change::Replaced { was }
 }

@@ -13,16 +13,17 @@ use rustix::io::Errno;
 
 use super::compare::read_start;
 use super::{Outbox, STATE_FOLDER};
-use crate::sys::{name_hash, replace_file};
+use crate::sys::{if_found, locked, name_hash, replace_file};
 
-const LONGEST: usize = 512;
+/// A label may hold a path.
+const LONGEST: usize = 4096;
 
 /// A kind of label. Its name is the end of the attribute's, and the start of the file's.
 pub(super) struct Label(&'static str);
 
 /// A hash of the run that made a program's result, and of its bytes. Its file is named for the input.
 pub(super) const RUN: Label = Label("run");
-/// The name of the input. Its file is named for the result.
+/// Tells whose result it is. Its file is named for the result.
 pub(super) const OWNER: Label = Label("input");
 
 impl Label {
@@ -64,23 +65,41 @@ impl Outbox {
         }
     }
 
-    /// A folder of the user's own gets no state folder, and so has no place for these.
+    /// A folder of the user's own gets no state folder, and so has no place for these. If it folds
+    /// case, memory serves for one run, or `--force` would let two results replace each other.
     pub(super) fn write_label_file(&self, label: &Label, subject: &Path, text: &[u8]) {
-        _ = (self.tree.folder(STATE_FOLDER.as_ref()))
-            .and_then(|_| self.tree.make_folder(&label_folder()))
-            .and_then(|folder| replace_file(&folder, &label.file_name(subject), text));
+        let name = self.label_file_names(label, subject).swap_remove(0);
+        if self.tree.folder(STATE_FOLDER.as_ref()).is_ok() {
+            _ = self
+                .tree
+                .make_folder(&label_folder())
+                .and_then(|it| replace_file(&it, &name, text));
+        } else if self.folds_case_of(subject) {
+            locked(&self.unsaved_labels).insert(name, text.into());
+        }
     }
 
     pub(super) fn read_label_file(&self, label: &Label, subject: &Path) -> io::Result<Vec<u8>> {
-        let (file, _) = self.tree.folder(&label_folder())?.open_file(&label.file_name(subject))?;
-        read_start(&file, LONGEST)
+        let names = self.label_file_names(label, subject);
+        let Some(folder) = if_found(self.tree.folder(&label_folder()))? else {
+            let unsaved = locked(&self.unsaved_labels).get(&names[0]).cloned();
+            return Ok(unsaved.ok_or(io::ErrorKind::NotFound)?);
+        };
+        let found = names.iter().find_map(|name| folder.open_file(name).ok());
+        read_start(&found.ok_or(io::ErrorKind::NotFound)?.0, LONGEST)
     }
 
     pub(super) fn remove_label_file(&self, label: &Label, subject: &Path) {
-        _ = self
-            .tree
-            .folder(&label_folder())
-            .and_then(|folder| folder.remove(&label.file_name(subject)));
+        if let Ok(folder) = self.tree.folder(&label_folder()) {
+            self.label_file_names(label, subject).iter().for_each(|name| _ = folder.remove(name));
+        }
+    }
+
+    /// Where `a.out` and `A.out` are one result, they have one label, under the first of these
+    /// names. One that was stored for the exact spelling counts if there is no other.
+    fn label_file_names(&self, label: &Label, subject: &Path) -> Vec<OsString> {
+        let folded = (label.0 == OWNER.0).then(|| self.folded(subject)).filter(|it| it != subject);
+        folded.as_deref().into_iter().chain([subject]).map(|it| label.file_name(it)).collect()
     }
 }
 

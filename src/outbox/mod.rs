@@ -5,19 +5,26 @@
 
 mod body;
 mod cache;
-
 mod compare;
 mod label;
 mod lock;
 mod mark;
 mod naming;
+mod origin;
+mod owner;
 mod ownership;
 mod render;
 mod run;
+mod sharing;
 mod stage;
 mod staged;
+mod unfinished;
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,14 +35,17 @@ pub(crate) use compare::{Change, Effect};
 pub(crate) use lock::{Holder, Lock, LockError, daemon_of};
 pub(crate) use mark::is_marked_as_result;
 pub(crate) use naming::{Naming, ResultName, with_in_replaced};
+pub(crate) use origin::Origin;
 pub(crate) use ownership::{Claimant, Target};
 pub(crate) use render::{Format, preview};
 pub(crate) use run::{Run, sweep};
 pub(crate) use stage::{OutboxWriter, StageOptions};
 pub(crate) use staged::Staged;
+pub(crate) use unfinished::UnfinishedBatch;
 
-use crate::engine::Catalogue;
-use crate::input::{After, Rules};
+use self::sharing::KnownSharing;
+use crate::config::Config;
+use crate::input::Rules;
 use crate::program::OutputMode;
 use crate::sys::Tree;
 
@@ -79,40 +89,56 @@ pub(crate) struct Outbox {
     pub input_tree: Option<PathBuf>,
     /// Results lie among other files, so each is marked for `check`.
     pub marks_results: bool,
+    /// The host of the results that are here, if the folder has no note of one.
+    pub presumed_host: Origin,
+    /// A program's result that was written earlier is not reused.
+    pub reuses_since: Option<SystemTime>,
+    origin: Origin,
+    real_root: PathBuf,
     /// The inputs' rules. A file that is no input owns no name.
     rules: Rules,
-    /// Its results are those of jobs.
-    is_queue: bool,
-    /// Two inputs can want one name, so each result is labelled with its input's.
-    pub labels_owners: bool,
+    /// The settings can give the results of two inputs one name.
+    names_can_collide: bool,
+    /// It has an [`OutboxWriter`], so it may note its origin.
+    is_written_to: bool,
+    known_sharing: Mutex<KnownSharing>,
+    /// By the names of the files that they would have.
+    unsaved_labels: Mutex<HashMap<OsString, Vec<u8>>>,
 }
 
 impl Outbox {
-    /// `after` is what becomes of the inputs.
+    /// The outbox of a daemon with this config.
+    pub fn of_inbox(tree: Tree, config: &Config, rules: Rules) -> Self {
+        Self::new((tree, config.real_folders()[1]), Origin::of_inbox(config), config, rules)
+    }
+
+    /// `real_root` is the tree's root with its links resolved.
     pub fn new(
-        tree: Tree,
-        style: Style,
-        after: After,
-        catalogue: &Catalogue,
+        (tree, real_root): (Tree, &Path),
+        origin: Origin,
+        config: &Config,
         rules: Rules,
     ) -> Self {
-        let is_queue = after != After::Keep;
-        let replaces = !is_queue || style.existing == Some(Existing::Replace);
-        let names_can_collide = style.naming != Naming::Append
-            || catalogue.in_force().iter().any(|problem| {
+        let names_can_collide = config.output.naming != Naming::Append
+            || config.catalogue.in_force().iter().any(|problem| {
                 problem.result.is_some()
                     || problem.program().is_some_and(|program| program.output == OutputMode::Folder)
             });
-        let labels_owners = replaces && names_can_collide;
         Self {
             tree,
-            style,
+            style: config.output,
             spares_existing: false,
             input_tree: None,
             marks_results: false,
+            presumed_host: origin.clone(),
+            reuses_since: None,
+            origin,
+            real_root: real_root.to_owned(),
             rules,
-            is_queue,
-            labels_owners,
+            names_can_collide,
+            is_written_to: false,
+            known_sharing: Mutex::default(),
+            unsaved_labels: Mutex::default(),
         }
     }
 }

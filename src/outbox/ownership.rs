@@ -1,18 +1,18 @@
 //! Who gets a name in the outbox.
 //!
-//! Where two inputs can want one name, each result is labelled with its input's name. A job whose
-//! name is taken gets the next number. An input that stays has to find its result again, so it
-//! cannot, and fails as a `conflict`.
+//! No result replaces that of another input. A job whose name is taken gets the next number. An
+//! input that stays has to find its result again, so it cannot, and fails as a `conflict`.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::label::OWNER;
 use super::naming::NameKind;
-use super::{Existing, Naming, Outbox, ResultName, with_in_replaced};
+use super::owner::{Occupant, ResultFolder, ResultOwner};
+use super::{Existing, Naming, Origin, Outbox, ResultName, with_in_replaced};
 use crate::input::{Input, InputPath};
 use crate::outcome::{InputError, InputErrorKind};
 use crate::sys::{Folder, Stat, Tree, first_free_name, if_found, is_visible_name};
@@ -34,13 +34,6 @@ pub(crate) struct Target {
     pub occupant: Option<Stat>,
 }
 
-/// What has a name in the outbox.
-struct Occupant {
-    stat: Stat,
-    /// The name of the input whose result it is.
-    owner: Option<OsString>,
-}
-
 impl Outbox {
     /// The name that a result gets in `folder`, which lies at `path` below the outbox. The inner
     /// error is a conflict, which a job never has.
@@ -50,56 +43,62 @@ impl Outbox {
         wanted: &ResultName,
         claimant: Claimant,
     ) -> io::Result<Result<Target, InputError>> {
-        let occupant = |name: &OsStr| self.occupant(folder, path, name);
         match claimant {
             Claimant::Kept(input) => {
+                let results = self.result_folder((folder, path), &self.origin)?;
                 let name = wanted.fitted(folder, input.path.name());
-                let occupant = occupant(&name)?;
-                Ok(match self.conflict(input, &name, wanted.kind, occupant.as_ref())? {
-                    Some(conflict) => Err(conflict),
-                    None => Ok(Target { name, occupant: occupant.map(|found| found.stat) }),
-                })
+                let occupant = results.occupant(&name)?;
+                Ok(
+                    match self.conflict(&results, input, (&name, wanted.kind), occupant.as_ref())? {
+                        Some(conflict) => Err(conflict),
+                        None => Ok(Target { name, occupant: occupant.map(|found| found.stat) }),
+                    },
+                )
             }
             Claimant::Job { input, is_reserved } => {
+                let results = self.result_folder((folder, path), &Origin::Queue)?;
+                let is_own = |found: &Occupant| results.is_result_of(found, input);
                 let replaces = self.style.existing == Some(Existing::Replace);
                 let is_taken = |name: &OsStr| match replaces {
                     _ if is_reserved(name) => Ok(true),
-                    true => Ok(occupant(name)?.is_some_and(|found| !found.is_result_of(input))),
+                    true => Ok(results.occupant(name)?.is_some_and(|found| !is_own(&found))),
                     false => Ok(folder.stat(name)?.is_some()),
                 };
                 let name = first_free_name(folder, &wanted.fitted(folder, input), is_taken)?;
-                let found = if replaces { occupant(&name)? } else { None };
-                let own = found.filter(|found| found.is_result_of(input));
-                Ok(Ok(Target { name, occupant: own.map(|own| own.stat) }))
+                let found = if replaces { results.occupant(&name)? } else { None };
+                Ok(Ok(Target { name, occupant: found.filter(is_own).map(|own| own.stat) }))
             }
         }
     }
 
-    /// The name that `wanted` gives, if a result of this input has it.
+    /// The name that `wanted` gives, if the result of a job with this input's name has it.
     pub fn own_result(
         &self,
-        (folder, path): (&Folder, &Path),
+        place: (&Folder, &Path),
         wanted: &ResultName,
         input: &OsStr,
     ) -> io::Result<Option<OsString>> {
-        let name = wanted.fitted(folder, input);
-        let is_own = |found: Occupant| {
-            // A name from `result` may be that of someone's own file.
-            found.is_result_of(input) && (found.owner.is_some() || wanted.kind != NameKind::Chosen)
-        };
-        Ok(self.occupant(folder, path, &name)?.is_some_and(is_own).then_some(name))
+        self.result_folder(place, &Origin::Queue)?.result_of(input, wanted)
     }
 
-    /// Like `own_result`, for an input that stays, and only if no other input has a claim to the name.
+    /// Like `own_result`, for an input that stays.
+    pub fn kept_result(
+        &self,
+        folder: &Folder,
+        wanted: &ResultName,
+        input: &InputPath,
+    ) -> io::Result<Option<OsString>> {
+        self.result_folder((folder, input.folder()), &self.origin)?.result_of(input.name(), wanted)
+    }
+
+    /// Like `kept_result`, but only if no other input has a claim to the name.
     pub(super) fn removable_result(
         &self,
         place: (&Folder, &Path),
         wanted: &ResultName,
         input: &Input,
     ) -> io::Result<Option<OsString>> {
-        let Some(name) = self.own_result(place, wanted, input.path.name())? else {
-            return Ok(None);
-        };
+        let Some(name) = self.kept_result(place.0, wanted, input.path)? else { return Ok(None) };
         Ok(self.resolve_name(place, wanted, Claimant::Kept(input))?.ok().map(|_| name))
     }
 
@@ -128,7 +127,7 @@ impl Outbox {
         wanted: &ResultName,
     ) -> io::Result<Option<InputError>> {
         let path = input.path.folder();
-        match self.labels_owners.then(|| if_found(self.tree.folder(path))).transpose()?.flatten() {
+        match if_found(self.tree.folder(path))? {
             Some(folder) => {
                 Ok(self.resolve_name((&folder, path), wanted, Claimant::Kept(input))?.err())
             }
@@ -136,30 +135,31 @@ impl Outbox {
         }
     }
 
-    fn occupant(&self, folder: &Folder, path: &Path, name: &OsStr) -> io::Result<Option<Occupant>> {
-        if folder.is_just_made() && !self.labels_owners && !self.is_queue {
-            return Ok(None);
-        }
-        let Some(stat) = folder.stat(name)? else { return Ok(None) };
-        let opened = (self.labels_owners || self.is_queue).then(|| folder.open_file(name).ok());
-        let owner =
-            opened.flatten().and_then(|(file, _)| self.read_label(&OWNER, &file, &path.join(name)));
-        Ok(Some(Occupant { stat, owner: owner.map(OsString::from_vec) }))
-    }
-
     /// Why an input that stays must not take a name.
     fn conflict(
         &self,
+        results: &ResultFolder,
         input: &Input,
-        name: &OsStr,
-        kind: NameKind,
+        (name, kind): (&OsStr, NameKind),
         occupant: Option<&Occupant>,
     ) -> io::Result<Option<InputError>> {
         let (path, shown) = (input.path, escape_path(name.as_ref()));
-        let is_input = |other: &OsStr| -> io::Result<bool> {
-            let is_taken = is_visible_name(other)
-                && self.rules.excludes_file(path.sibling(other).as_path()).is_none();
-            Ok(is_taken && input.folder.stat(other)?.is_some_and(|stat| stat.is_file()))
+        let is_input = |other: &InputPath| -> io::Result<bool> {
+            let found = match &self.origin {
+                _ if !is_visible_name(other.name()) => None,
+                _ if self.rules.excludes_file(other.as_path()).is_some() => None,
+                Origin::Tree(tree) if !other.is_beside(path) => {
+                    Stat::at(&tree.join(other.as_path())).ok()
+                }
+                _ => input.folder.stat(other.name())?,
+            };
+            // An inbox that folds case still finds an input under the name that it had.
+            let is_itself =
+                |found: &Stat| results.sharing.folds_case && found.is_same_file(&input.stat);
+            Ok(found.is_some_and(|found| found.is_file() && !is_itself(&found)))
+        };
+        let conflict = |message, hint| {
+            Ok(Some(InputError::new(InputErrorKind::Conflict, message).with_hint(hint)))
         };
         let is_input_folder = || -> io::Result<bool> {
             let is_entered = self.rules.admits_folder(path.sibling(name).as_path());
@@ -168,51 +168,68 @@ impl Outbox {
         let lies_among_inputs =
             self.input_tree.as_ref().is_some_and(|tree| path.folder().join(name).starts_with(tree));
         let naming = self.style.naming;
-        let message = match (kind, occupant) {
+        let message = match (kind, occupant.map(|found| &found.owner)) {
             (NameKind::Answer, _)
                 if let Some(rival) = naming.input_preferred_to(path)
-                    && is_input(rival.name())? =>
+                    && is_input(&rival)? =>
             {
                 let rival = escape_path(rival.name().as_ref());
                 let message = format!("its answer would have the same name as that of {rival}");
-                let error = InputError::new(InputErrorKind::Conflict, message);
-                return Ok(Some(
-                    error.with_hint("rename one of the two, or set naming = \"append\""),
-                ));
+                return conflict(message, "rename one of the two, or set naming = \"append\"");
+            }
+            (_, Some(other @ (ResultOwner::OtherHost | ResultOwner::OtherGuest))) => {
+                let whose = match &results.sharing.host {
+                    _ if *other == ResultOwner::OtherGuest => "an input from elsewhere".into(),
+                    Origin::Tree(tree) => format!("an input in {}", escape_path(tree)),
+                    Origin::Queue => "a job of a queue".into(),
+                };
+                let message = format!("its result, {shown}, would replace that of {whose}");
+                return conflict(message, "move that result away, or send these to another folder");
             }
             (NameKind::Chosen, _) if !lies_among_inputs && is_input_folder()? => {
                 format!(
                     "its result, {shown}, would have the name of the results' folder for {shown}/"
                 )
             }
-            (NameKind::Chosen, Some(Occupant { owner: None, .. })) if lies_among_inputs => {
+            (NameKind::Chosen, Some(ResultOwner::Unlabelled)) if lies_among_inputs => {
                 format!("its result would replace the input {shown}")
             }
-            (_, Some(Occupant { owner: None, stat })) if stat.is_folder() => {
+            (_, Some(ResultOwner::Unlabelled))
+                if occupant.is_some_and(|it| it.stat.is_folder()) =>
+            {
                 format!("a folder has its result's name, {shown}")
             }
-            (_, Some(Occupant { owner: Some(owner), .. }))
-                if owner != path.name()
-                    && naming.input_displaced_by(path).is_none_or(|it| it.name() != owner)
+            (_, Some(ResultOwner::Input(owner)))
+                if owner != path
+                    && naming.input_displaced_by(path).as_ref() != Some(owner)
                     && is_input(owner)? =>
             {
-                format!(
-                    "its result, {shown}, would replace that of {}",
-                    escape_path(owner.as_ref())
-                )
+                let message = format!("its result, {shown}, would replace that of {owner}");
+                if results.sharing.folds_case {
+                    let hint = "rename one of the two; where the results go, capital and small letters are the same";
+                    return conflict(message, hint);
+                }
+                message
             }
             _ => return Ok(None),
         };
-        let hint =
-            "rename the input, or give its problem a `result` with {name} and an ending of its own";
-        Ok(Some(InputError::new(InputErrorKind::Conflict, message).with_hint(hint)))
+        conflict(
+            message,
+            "rename the input, or give its problem a `result` with {name} and an ending of its own",
+        )
     }
 }
 
-impl Occupant {
-    /// A file with no label is from settings under which only one input could have its name.
-    fn is_result_of(&self, input: &OsStr) -> bool {
-        self.owner.as_ref().map_or(!self.stat.is_folder(), |owner| owner == input)
+impl ResultFolder<'_> {
+    /// The name that `wanted` gives, if a result of this input has it.
+    fn result_of(&self, input: &OsStr, wanted: &ResultName) -> io::Result<Option<OsString>> {
+        let name = wanted.fitted(self.folder, input);
+        let is_own = |found: Occupant| {
+            // A name from `result` may be that of someone's own file.
+            self.is_result_of(&found, input)
+                && (found.owner != ResultOwner::Unlabelled || wanted.kind != NameKind::Chosen)
+        };
+        Ok(self.occupant(&name)?.is_some_and(is_own).then_some(name))
     }
 }
 

@@ -65,6 +65,11 @@ impl Drop for Run {
     }
 }
 
+/// For a file that lives for a moment. It names no run, so any sweep clears it.
+pub(super) fn unowned_temporary_name() -> OsString {
+    format!("{STAGED}{}-0.tmp", unique_id()).into()
+}
+
 fn make_marker(path: &Path) -> io::Result<File> {
     create_locked(|| {
         _ = fs::remove_file(path);
@@ -115,7 +120,7 @@ fn is_alive(id: &str, temporary: &Path) -> bool {
 }
 
 /// A folder of the user's own gets no state folder, since that would mark it as ours.
-fn marker_folder(root: &Path) -> PathBuf {
+pub(super) fn marker_folder(root: &Path) -> PathBuf {
     if has_state_folder(root) { root.join(STATE_FOLDER) } else { root.to_owned() }
 }
 

@@ -1,5 +1,6 @@
 //! Writing a result under a hidden name.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -10,7 +11,8 @@ use std::time::SystemTime;
 use super::compare::Plan;
 use super::label::{OWNER, RUN};
 use super::mark::mark_as_result;
-use super::{Body, Change, Effect, Outbox, Run, RunKey, Staged, Target};
+use super::owner::ResultFolder;
+use super::{Body, Change, Effect, Origin, Outbox, Run, RunKey, Staged, Target};
 use crate::activity;
 use crate::engine::{Problem, Solved};
 use crate::error::{EnvError, Step};
@@ -33,11 +35,13 @@ pub(crate) struct OutboxWriter {
     pub outbox: Outbox,
     pub run: Arc<Run>,
     flusher: Flusher,
-    pub(super) publishing: Mutex<()>,
+    /// By mount, so that a hung share holds up only its own results.
+    pub(super) publishing: Mutex<HashMap<u64, Arc<Mutex<()>>>>,
 }
 
 impl OutboxWriter {
     pub fn new(outbox: Outbox, run: Arc<Run>) -> Arc<Self> {
+        let outbox = Outbox { is_written_to: true, ..outbox };
         Arc::new(Self { outbox, run, flusher: Flusher::default(), publishing: Mutex::default() })
     }
 
@@ -66,7 +70,9 @@ impl OutboxWriter {
                 StageOptions { run_key: options.run_key.filter(|_| !is_conflict), ..options };
             let mut staged = Staged::new(self, input.path, path);
             if let Some(plan) = plan {
-                self.carry_out(plan, &folder, options, &mut staged)?;
+                let results = self.outbox.result_folder((&folder, path), &self.outbox.origin)?;
+                staged.is_contested = results.labels_owners;
+                self.carry_out(plan, &results, options, &mut staged)?;
             }
             staged.open_folder = staged.unflushed.is_none().then_some(folder);
             Ok(Some((staged, effect)))
@@ -88,8 +94,9 @@ impl OutboxWriter {
     ) -> io::Result<(Staged, Stamp)> {
         let mut staged = Staged::new(self, input, path);
         (staged.opposite, staged.is_contested) = (opposite, true);
+        let results = self.outbox.result_folder((folder, path), &Origin::Queue)?;
         let stamp =
-            self.write(folder, target, body, true, &mut staged, |file, _| Stamp::of(file))?;
+            self.write(&results, target, body, true, &mut staged, |file, _| Stamp::of(file))?;
         Ok((staged, stamp))
     }
 
@@ -98,11 +105,12 @@ impl OutboxWriter {
         Staged::new(self, input, input.folder())
     }
 
-    /// Removes the answer and the failure of an input that stays, if it has either.
-    pub fn remove_results(&self, input: &Input, problem: Option<&Problem>) -> io::Result<()> {
+    /// Removes the result of an input that stays, whichever of these problems it was for.
+    pub fn remove_results(&self, input: &Input, problems: &[Arc<Problem>]) -> io::Result<()> {
         let (outbox, path, name) = (&self.outbox, input.path.folder(), input.path.name());
         let Some(folder) = if_found(outbox.tree.folder(path))? else { return Ok(()) };
-        for wanted in [outbox.style.answer_name(name, problem), outbox.style.failure_name(name)] {
+        let answers = problems.iter().map(|problem| outbox.style.answer_name(name, Some(problem)));
+        for wanted in answers.chain([outbox.style.failure_name(name)]) {
             if let Some(result) = outbox.removable_result((&folder, path), &wanted, input)? {
                 self.remove_result(&folder, &result).and_then(|()| folder.flush())?;
             }
@@ -120,28 +128,28 @@ impl OutboxWriter {
     fn carry_out(
         &self,
         Plan { target, body, equal, opposite, is_answer, .. }: Plan,
-        folder: &Folder,
+        results: &ResultFolder,
         options: StageOptions,
         staged: &mut Staged,
     ) -> io::Result<()> {
-        let (outbox, input) = (&self.outbox, staged.input.clone());
+        let (outbox, folder, input) = (&self.outbox, results.folder, staged.input.clone());
         let run_label = options.run_key.map(|key| body.digest().map(|digest| key.label(digest)));
         let run_label = run_label.transpose()?;
         staged.opposite = opposite;
         let Some(file) = equal.filter(|_| !options.rewrite) else {
             let (flushes, name) = (outbox.style.sync || body.is_folder(), target.name.clone());
-            return self.write(folder, target, &body, flushes, staged, |file, staged| {
+            return self.write(results, target, &body, flushes, staged, |file, staged| {
                 staged.run_label = run_label.filter(|label| !RUN.set_on(file, label));
                 let digest = if outbox.marks_results && is_answer { body.digest()? } else { None };
                 digest.map_or(Ok(()), |digest| mark_as_result(file, folder, &name, digest))
             });
         };
-        let (result, owner) = (input.folder().join(&target.name), input.name().as_encoded_bytes());
-        if outbox.labels_owners
-            && !outbox.spares_existing
-            && outbox.read_label(&OWNER, &file, &result).as_deref() != Some(owner)
-        {
-            outbox.write_label(&OWNER, &file, &result, owner);
+        if results.labels_owners && !outbox.spares_existing {
+            let (result, owner) =
+                (results.path.join(&target.name), results.label_to_write(input.name())?);
+            if outbox.read_label(&OWNER, &file, &result).as_ref() != Some(&owner) {
+                outbox.write_label(&OWNER, &file, &result, &owner);
+            }
         }
         if let Some(label) = run_label {
             outbox.write_label(&RUN, &file, input.as_path(), &label);
@@ -158,22 +166,24 @@ impl OutboxWriter {
     /// `finish` sees the hidden file or folder while it is still open.
     fn write<T>(
         &self,
-        folder: &Folder,
+        results: &ResultFolder,
         target: Target,
         body: &Body,
         flushes: bool,
         staged: &mut Staged,
         finish: impl FnOnce(&File, &mut Staged) -> io::Result<T>,
     ) -> io::Result<T> {
+        let folder = results.folder;
         let unflushed = flushes.then(|| self.flusher.register(folder)).transpose()?;
         let (temporary, is_folder) = (self.run.next_name(), body.is_folder());
         staged.temporaries.push(temporary.clone());
         let file = body.write(folder, &temporary, unflushed.as_ref())?;
         let finished = finish(&file, staged)?;
         // Only its label tells a folder result from a folder that holds results.
-        let needs_owner = self.outbox.labels_owners || is_folder;
-        staged.lacks_owner =
-            needs_owner && !OWNER.set_on(&file, staged.input.name().as_encoded_bytes());
+        if results.labels_owners || is_folder {
+            let owner = results.label_to_write(staged.input.name())?;
+            staged.owner_label = (!OWNER.set_on(&file, &owner)).then_some(owner);
+        }
         (staged.target, staged.is_folder) = (Some((temporary, target)), is_folder);
         match unflushed {
             Some(unflushed) if is_folder => staged.unflushed = Some(unflushed.finish_including()),

@@ -25,7 +25,7 @@ pub(crate) struct Staged {
     /// The result of the opposite outcome, which has to go.
     pub(super) opposite: Option<OsString>,
     /// The file system has no extended attributes, so these two labels are still to be written.
-    pub(super) lacks_owner: bool,
+    pub(super) owner_label: Option<Vec<u8>>,
     pub(super) run_label: Option<Vec<u8>>,
     pub(super) unflushed: Option<Unflushed>,
     /// Kept if there is no flush to wait for. A whole queue of them would take too many descriptors.
@@ -43,9 +43,9 @@ impl Staged {
             folder: folder.to_owned(),
             target: None,
             is_folder: false,
-            is_contested: writer.outbox.labels_owners,
+            is_contested: false,
             opposite: None,
-            lacks_owner: false,
+            owner_label: None,
             run_label: None,
             unflushed: None,
             open_folder: None,
@@ -91,9 +91,10 @@ impl Staged {
     fn publish_in(&mut self, folder: &Folder) -> io::Result<bool> {
         let writer = Arc::clone(&self.writer);
         let outbox = &writer.outbox;
-        // Flushed results are published by one thread for each mount, and others by any worker.
-        let _one_at_a_time =
-            (self.is_contested && self.unflushed.is_none()).then(|| locked(&writer.publishing));
+        let mount = self.is_contested.then(|| folder.mount_id()).transpose()?;
+        let turn =
+            mount.map(|mount| Arc::clone(locked(&writer.publishing).entry(mount).or_default()));
+        let _one_at_a_time = turn.as_deref().map(locked);
         if let Some((temporary, target)) = &mut self.target {
             // The folder may be a new one in the place of that in which the result was staged.
             if (target.occupant.is_some() || self.opposite.is_some())
@@ -101,7 +102,7 @@ impl Staged {
             {
                 return Ok(false);
             }
-            if self.is_contested && (target.occupant.is_some() || self.lacks_owner) {
+            if self.is_contested && (target.occupant.is_some() || self.owner_label.is_some()) {
                 let (then, now) = (target.occupant, folder.stat(&target.name)?);
                 if now.is_some_and(|now| {
                     then.is_none_or(|then| then.version().file != now.version().file)
@@ -110,8 +111,7 @@ impl Staged {
                 }
                 target.occupant = now;
             }
-            if self.lacks_owner {
-                let owner = self.input.name().as_encoded_bytes();
+            if let Some(owner) = &self.owner_label {
                 outbox.write_label_file(&OWNER, &self.folder.join(&target.name), owner);
             }
         }

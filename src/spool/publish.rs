@@ -83,6 +83,12 @@ impl JobSteps {
             }
         }
         for ((job, reply, pending), committed) in waiting.into_iter().zip(commit(results)) {
+            // On a share, the result that got the name may have the same size and mtime as this one.
+            if matches!(committed, Err(Abort::NameTaken)) {
+                _ = job.update(&staging.inbox, pending.revision, |note| {
+                    note.results.retain(|result| result.stamp != pending.result.stamp)
+                });
+            }
             match committed.and_then(|()| self.note_published(&staging, &job, pending)) {
                 Ok(()) => published.push((job, reply, true)),
                 Err(abort) => reply.send(Err(abort)),
@@ -169,8 +175,9 @@ impl JobSteps {
                 Target { name: earlier.path.name().into(), occupant: Some(stat) }
             }
             None => {
-                let is_reserved =
-                    &|name: &OsStr| staging.reserved.contains(&folder_path.join(name));
+                let is_reserved = &|name: &OsStr| {
+                    staging.reserved.contains(&outbox.folded(&folder_path.join(name)))
+                };
                 let claimant = Claimant::Job { input: path.name(), is_reserved };
                 outbox.resolve_name(place, &draft.name, claimant)?.map_err(io::Error::other)?
             }
@@ -183,7 +190,7 @@ impl JobSteps {
         let (staged, stamp) = self.writer.stage_for_job(place, path, (target, opposite), body)?;
         let result =
             OwnResult { path: InputPath::new(&result_path), wanted: draft.name.clone(), stamp };
-        staging.reserved.insert(result_path);
+        staging.reserved.insert(outbox.folded(&result_path));
         Ok((staged, [result].into_iter().chain(own.map(|(earlier, _)| earlier.clone())).collect()))
     }
 

@@ -16,3 +16,5 @@ pub(crate) const COPY: &str = ".dropsolve-copy-";
 pub(crate) const PROBE: &str = ".dropsolve-probe-";
 /// Starts the name of a file that marks a result as written by `batch`, where it can have no label.
 pub(crate) const MARK: &str = ".dropsolve-written-";
+/// Starts the name of a file that tells `--resume` when the `batch` that it finishes began.
+pub(crate) const UNFINISHED: &str = ".dropsolve-unfinished-";

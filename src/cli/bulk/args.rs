@@ -14,6 +14,7 @@ use crate::cli::args::{FolderSettings, InputSettings};
 Examples:
   dropsolve batch                                  The inbox, into the outbox
   dropsolve batch cases --dry-run                  Show what a new config would change
+  dropsolve batch cases --resume                   Finish a run that was interrupted
   dropsolve batch cases --out cases --naming ans   Write x.ans beside each x.in
   dropsolve batch cases --out done --shard 3/8     One of eight parts")]
 pub(in crate::cli) struct Batch {
@@ -29,7 +30,7 @@ pub(in crate::cli) struct Batch {
     /// Replace answer files that may be your own
     #[arg(long)]
     pub force: bool,
-    /// Run no program whose answer is in place from an earlier run on the same input
+    /// Finish an interrupted run: run no program whose answer for that input is in place
     #[arg(long)]
     pub resume: bool,
     #[command(flatten)]

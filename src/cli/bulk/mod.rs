@@ -19,7 +19,7 @@ use super::{Exit, signals, stdout};
 use crate::batch::{Pass, Selection, Tally};
 use crate::cancel::Cancel;
 use crate::config::Config;
-use crate::engine::{Engine, Method, Problem, Solved};
+use crate::engine::{Engine, Method, Problem};
 use crate::error::Fatal;
 use crate::report::{NaturalOrder, Remarks, Row, RowStatus};
 use crate::shortlist::Shortlist;
@@ -39,6 +39,8 @@ pub(super) struct Wording {
     pub closing: String,
     /// The folder that failures are written to, if any.
     pub failure_files: Option<String>,
+    /// What finishes a run that was interrupted.
+    pub to_finish: &'static str,
     /// The flags that say how answers are judged, if any.
     pub judged_by: Option<String>,
 }
@@ -83,8 +85,7 @@ impl BulkRun<'_> {
             }
             let Some(line) = change(&row) else { return };
             if self.arguments.json {
-                let is_by_program = row.solved().is_some_and(Solved::is_by_program);
-                log::info!("{}", if is_by_program { row.log_line() } else { line });
+                log::info!("{line}");
             } else if matches!(printed, Ok(true)) {
                 printed = progress.0.suspend(|| stdout::write(line + "\n"));
             }
@@ -147,6 +148,12 @@ impl BulkRun<'_> {
 
 /// A changed result is listed at once and without a cap: no later run could show it again.
 fn change(row: &Row) -> Option<String> {
-    let (was, now) = (row.was()?, row.answer());
-    Some(format!("changed {}: was {was}, now {}", row.path, now.as_deref().unwrap_or("a failure")))
+    let (was, effect) = (row.was()?, row.effect.as_ref()?);
+    let now = match row.answer() {
+        None => "a failure".into(),
+        // A program's answer may be anyone's secret, or no text at all.
+        Some(_) if effect.solved.is_by_program() => "the program's new answer".into(),
+        Some(answer) => answer,
+    };
+    Some(format!("changed {}: was {was}, now {now}", row.path))
 }

@@ -80,8 +80,10 @@ impl Summary<'_> {
         let counts: Vec<_> = self.counts().map(|(name, count)| format!("{count} {name}")).collect();
         let total = self.tally.total();
         let files = if total == 1 { "file" } else { "files" };
-        let start =
-            if self.is_interrupted { "interrupted (run it again to finish) after " } else { "" };
+        let start = match self.is_interrupted {
+            true => format!("interrupted ({} to finish) after ", self.wording.to_finish),
+            false => String::new(),
+        };
         format!(
             "{start}{total} {files} in {:.2} s: {}{}",
             self.took.as_secs_f64(),

@@ -7,7 +7,7 @@ use crate::activity;
 use crate::cancel::Cancel;
 use crate::daemon::hot_folder::HotFolder;
 use crate::daemon::messages::{KeptResult, LookTask, Looked};
-use crate::engine::{InputReader, Solved};
+use crate::engine::Solved;
 use crate::error::Step;
 use crate::history::{History, Record, Subject};
 use crate::input::Input;
@@ -26,6 +26,7 @@ pub(super) fn answer(
     let reuse = if task.rewrite { Reuse::Nothing } else { Reuse::AnswersAndFailures };
     let source =
         input.result_source(reading, task.run.as_deref(), (&writer.outbox, reuse), &task.cancel)?;
+    let is_cached = matches!(source, ResultSource::Cached(_));
     let (staged, effect, has_run) = match source {
         ResultSource::Run(run) => return Ok((Looked::NeedsRun(run), None)),
         ResultSource::Cached(effect) => (writer.nothing_staged(input.path), *effect, false),
@@ -45,7 +46,7 @@ pub(super) fn answer(
     });
     let is_recorded = has_run
         || !is_unchanged
-        || (has_changed && !task.is_from_start)
+        || (has_changed && !task.is_from_start && !is_cached)
         || history.lacks_record(subject);
     let result = KeptResult {
         record: Record::in_outbox(&config.outbox, input.path, &effect),
@@ -59,14 +60,8 @@ pub(super) fn answer(
 
 /// For a file that has been emptied: its old result is no longer about it.
 pub(super) fn remove_results(folder: &HotFolder, input: &Input) -> Result<(), Abort> {
-    let (engine, cancel) = (&folder.engine, Cancel::default());
-    let mut reader = InputReader::new(&input.file, engine.max_size, &cancel);
-    let problem =
-        engine.recognise(&mut reader, 0, Some(input.path.as_path())).ok().map(|it| it.problem);
-    Ok(folder
-        .writer
-        .remove_results(input, problem.as_deref())
-        .map_err(|error| Step::Write.failed(error))?)
+    let removed = folder.writer.remove_results(input, folder.config.catalogue.in_force());
+    Ok(removed.map_err(|error| Step::Write.failed(error))?)
 }
 
 pub(in crate::daemon) fn run_on_kept_file(

@@ -1,0 +1,123 @@
+//! Where the results in a folder come from: a tree of inputs that stay, or a queue.
+//!
+//! A state folder has a note that names one origin, the *host*. The results in its folder and below
+//! are the host's unless their labels say otherwise, so the usual result needs no label. Any other
+//! origin is a *guest* there, and labels each of its results.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::STATE_FOLDER;
+use super::compare::read_start;
+use super::run::unowned_temporary_name;
+use crate::config::Config;
+use crate::input::After;
+use crate::sys::{Folder, Links, if_found, name_hash};
+
+const NOTE: &str = "origin";
+const LONGEST_NOTE: usize = 16 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The real path of the folder that the inputs lie in.
+    Tree(PathBuf),
+    Queue,
+}
+
+impl Origin {
+    pub fn of_inbox(config: &Config) -> Self {
+        match config.after {
+            After::Keep => Self::Tree(config.real_folders()[0].to_owned()),
+            _ => Self::Queue,
+        }
+    }
+
+    /// The host that the note of this folder of results names. The path is a real one.
+    pub fn noted_for(results: &Path) -> Option<Self> {
+        let state = Folder::open(&results.join(STATE_FOLDER), Links::Refuse).ok()?;
+        Self::read_note(&state, results).ok()?
+    }
+
+    /// Makes a folder of results with this host, unless it has one. Gives the host that it then has.
+    pub fn claim(&self, results: &Path) -> io::Result<Option<Self>> {
+        let state = Folder::open(results, Links::Refuse)?.make_child(STATE_FOLDER.as_ref())?;
+        self.write_note(&state, results, false)?;
+        Self::read_note(&state, results)
+    }
+
+    /// The origin of the results in a subfolder.
+    pub fn below(&self, path: &Path) -> Self {
+        match self {
+            Self::Tree(tree) => Self::Tree(tree.join(path)),
+            Self::Queue => Self::Queue,
+        }
+    }
+
+    /// A queue takes the place of any host, since the inputs of the earlier results leave. A tree
+    /// takes only that of a tree which has gone, as it has when it was moved.
+    pub(super) fn displaces(&self, host: &Self) -> bool {
+        match (self, host) {
+            (Self::Queue, _) => true,
+            (_, Self::Queue) => false,
+            (_, Self::Tree(tree)) => self != host && tree.try_exists().is_ok_and(|exists| !exists),
+        }
+    }
+
+    /// What a guest's labels in the folder `results` start with.
+    pub(super) fn label_prefix(&self, results: &Path) -> String {
+        format!("/{:016x}/", name_hash(OsStr::from_bytes(&self.spelled_for(results))))
+    }
+
+    /// `state` is the state folder of `results`.
+    pub(super) fn read_note(state: &Folder, results: &Path) -> io::Result<Option<Self>> {
+        let Some((file, _)) = if_found(state.open_file(NOTE.as_ref()))? else { return Ok(None) };
+        let note = read_start(&file, LONGEST_NOTE)?;
+        let tree = note.strip_prefix(b"tree ").and_then(|rest| rest.strip_suffix(b"\n"));
+        let tree = tree.map(|tree| Self::Tree(resolved(results, OsStr::from_bytes(tree).as_ref())));
+        Ok(tree.or((note == b"queue\n").then_some(Self::Queue)))
+    }
+
+    /// Without `replaces`, the first of several writers wins.
+    pub(super) fn write_note(
+        &self,
+        state: &Folder,
+        results: &Path,
+        replaces: bool,
+    ) -> io::Result<()> {
+        let temporary = unowned_temporary_name();
+        let written = state.create(&temporary).and_then(|mut file| {
+            file.write_all(&self.spelled_for(results))?;
+            file.sync_data()?;
+            match replaces {
+                true => state.rename(&temporary, NOTE.as_ref()),
+                false => state.move_new(&temporary, state, NOTE.as_ref()),
+            }
+        });
+        match written.inspect_err(|_| _ = state.remove(&temporary)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            written => written.and_then(|()| state.flush()),
+        }
+    }
+
+    /// The path is relative, so that it holds when both folders are copied, or mounted elsewhere.
+    fn spelled_for(&self, results: &Path) -> Vec<u8> {
+        let Self::Tree(tree) = self else { return b"queue\n".into() };
+        let common = results.iter().zip(tree).take_while(|(one, other)| one == other).count();
+        let up = results.iter().skip(common).map(|_| OsStr::new(".."));
+        let relative = PathBuf::from_iter(up.chain(tree.iter().skip(common)));
+        [b"tree ", relative.as_os_str().as_bytes(), b"\n"].concat()
+    }
+}
+
+fn resolved(start: &Path, relative: &Path) -> PathBuf {
+    let mut path = start.to_owned();
+    for part in relative.components() {
+        match part {
+            Component::ParentDir => _ = path.pop(),
+            part => path.push(part),
+        }
+    }
+    path
+}
