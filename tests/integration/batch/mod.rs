@@ -1,4 +1,6 @@
 //! `batch`, and its report.
 
+mod destinations;
 mod report;
+mod reprocessing;
 mod trees;

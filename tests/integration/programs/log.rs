@@ -44,15 +44,25 @@ fn batch_logs_name_size_and_time() {
 }
 
 #[test]
-fn batch_logs_no_bytes_even_of_a_changed_result() {
+fn batch_prints_no_bytes_even_of_a_changed_result() {
     for site in sites() {
-        for text in [SECRET.to_owned(), SECRET.to_uppercase()] {
-            site.deliver("inbox/sub/a.own", text);
-            let log = site.run("batch -vv").exits(0).stderr;
-            assert_has(&log, "sub/a.own");
-            assert!(!log.to_lowercase().contains(SECRET), "{log}");
+        for (round, flags) in ["", "--dry-run", "--json", ""].iter().enumerate() {
+            site.deliver("inbox/sub/a.own", format!("{SECRET} {round}"));
+            let run = site.run(&format!("batch -vv {flags}")).exits(0);
+            let said = run.stdout + &run.stderr;
+            assert_eq!(said.contains("changed sub/a.own: was another answer"), round > 0, "{said}");
+            assert!(!said.contains(SECRET), "{said}");
         }
     }
+}
+
+#[test]
+fn batch_prints_no_bytes_of_a_programs_answer_that_a_built_in_one_replaces() {
+    let site = Site::with_program("echo 4711 0815", PATIENT);
+    site.write("inbox/a.tetris", TETRIS);
+    site.run("batch --problem own").exits(0);
+    let said = site.run("batch").exits(0).stdout;
+    assert_has(&said, "changed a.tetris: was another answer, now 1 1 1 1 1");
 }
 
 #[test]

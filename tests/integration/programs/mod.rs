@@ -2,7 +2,6 @@
 
 mod basics;
 mod blame;
-mod cached_results;
 mod descendants;
 mod file_inputs;
 mod file_results;

@@ -87,32 +87,17 @@ fn a_failure_never_removes_another_inputs_result() {
 }
 
 #[test]
-fn the_loser_is_never_deleted() {
-    let site = thumbnails("input.after = 'delete'\nwatch.linger = '1h'");
-    let daemon = site.watch();
-    site.deliver("inbox/a.jpg", "first\n");
-    daemon.gives("a.png", "first\n");
-    site.deliver("inbox/a.gif", "second\n");
-    daemon.makes("outbox/a.gif.err.json");
-    daemon.stop();
-    site.write(
-        "config.toml",
-        site.read("config.toml").unwrap().replace("linger = '1h'", "linger = '0s'"),
-    );
-    site.run("watch --once").exits(1);
-    assert_eq!(site.read("outbox/a.png").unwrap(), "first\n");
-    assert_eq!(site.files("inbox"), [".failed/a.gif"]);
-}
-
-#[test]
-fn an_input_that_has_left_no_longer_holds_the_name() {
-    let site = thumbnails("input.after = 'delete'\nwatch.linger = '0s'");
-    let daemon = site.watch();
-    for name in ["a.jpg", "a.gif"] {
-        site.deliver(format!("inbox/{name}"), name);
-        daemon.gives("a.png", &format!("{name}\n"));
-        // Its claim, under a hidden name, still holds the result's name.
-        daemon.until("the inbox is empty", || site.files("inbox").is_empty());
+fn a_job_never_replaces_the_result_of_another_name() {
+    for existing in ["number", "replace"] {
+        let site = thumbnails(&format!(
+            "input.after = 'delete'\nwatch.linger = '0s'\noutput.existing = '{existing}'"
+        ));
+        for name in ["a.jpg", "a.gif"] {
+            site.deliver(format!("inbox/{name}"), name);
+            site.run("watch --once").exits(0);
+        }
+        assert_eq!(site.files("outbox"), ["a.1.png", "a.png"]);
+        assert_eq!(site.read("outbox/a.png").unwrap(), "a.jpg\n");
     }
 }
 

@@ -1,4 +1,6 @@
 //! The names of results.
 
 mod collisions;
+mod folded_case;
 mod names;
+mod origins;

@@ -81,10 +81,10 @@ fn a_name_that_is_too_long_is_cut_and_keeps_its_extension() {
 }
 
 #[test]
-fn a_verdict_under_its_own_name_stands() {
+fn a_result_under_its_own_name_is_reused() {
     let site = with_result("{stem}.txt", "");
     site.write("inbox/a.own", "text\n");
-    for arguments in ["batch", "batch", "watch --once"] {
+    for arguments in ["batch", "batch --resume", "watch --once"] {
         site.run(arguments).exits(0);
     }
     assert_eq!(site.runs().len(), 1);
