@@ -24,7 +24,7 @@ use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
 use crate::program::sweep_scratch;
 use crate::spool::{ArchiveDir, JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
-use crate::sys::{Links, MountGuard, Tree, Version, make_last_part, process};
+use crate::sys::{Links, MountGuard, Tree, Version, make_last_part};
 use crate::text::escape_path;
 use crate::threads::spawn;
 
@@ -36,6 +36,8 @@ pub(super) struct Loader {
     pub load: Arc<dyn Fn() -> Result<Config, Fatal> + Send + Sync>,
     pub stop: Cancel,
     pub once: bool,
+    /// For an outbox that has just been locked. It concerns the whole process, so tests have their own.
+    pub end_earlier_runs: fn(&Path),
 }
 
 impl Loader {
@@ -152,7 +154,7 @@ impl HotFolder {
         };
         let (locked_outbox, history) = match on_same_outbox {
             Some(current) => (Arc::clone(&current.locked_outbox), history(Some(&current.history))),
-            None => LockedOutbox::open(&outbox, &loader.stop, || history(None))?,
+            None => LockedOutbox::open(&outbox, loader, || history(None))?,
         };
         let hook = match on_same_outbox.and_then(|current| current.hook.clone()) {
             None if config.hook.is_some() => {
@@ -328,19 +330,19 @@ impl LockedOutbox {
     /// The history may be read only under the lock.
     fn open(
         outbox: &Outbox,
-        stop: &Cancel,
+        loader: &Loader,
         open_history: impl FnOnce() -> History,
     ) -> Result<(Arc<Self>, History), Fatal> {
         let root = outbox.tree.root().to_owned();
         make_last_part(&root).map_err(Fatal::at("make the outbox", &root))?;
         let lock = Lock::take(&outbox.tree, Holder::Daemon)?;
 
-        process::end_earlier_runs(&root);
+        (loader.end_earlier_runs)(&root);
         let run = Arc::new(Run::start(&root).map_err(Fatal::at("write to the outbox", &root))?);
         let history = open_history();
         let status =
             StatusWriter::start(outbox.tree.clone(), lock, Arc::clone(&run), history.clone())?;
-        let stop = stop.clone();
+        let stop = loader.stop.clone();
         let sweeper = spawn("sweeper", move || {
             sweep_scratch();
             sweep(&root, &stop);

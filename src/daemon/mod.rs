@@ -16,11 +16,15 @@ mod mount_points;
 mod policy;
 mod queue;
 mod retry;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod status;
 mod stopwatch;
 mod systemd;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod uploads;
 mod watcher;
 
@@ -36,6 +40,7 @@ use self::hot_folder::{HotFolder, Loader};
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::error::Fatal;
+use crate::sys::process::end_earlier_runs;
 
 /// What the daemon is told from outside. Each channel holds one signal, so repeats merge.
 pub(crate) struct Signals {
@@ -58,7 +63,8 @@ pub(crate) fn run(
     signals: &Signals,
     once: bool,
 ) -> Result<Stopped, Fatal> {
-    let loader = Loader { load: Arc::new(load), stop: signals.stop.clone(), once };
+    let loader =
+        Loader { load: Arc::new(load), stop: signals.stop.clone(), once, end_earlier_runs };
     let folder = select! {
         recv(loader.prepare(None).prepared) -> prepared => prepared.unwrap_or_else(|_| Err(HotFolder::panicked()))?,
         recv(signals.stops) -> signal => return Ok(Stopped { signal: signal.ok(), status: Status::default() }),

@@ -26,7 +26,7 @@ pub(super) struct DaemonState {
     pub uploads: Uploads,
     mirror: Mirror,
     queue: Queue,
-    lanes: Lanes,
+    pub lanes: Lanes,
     notices: VecDeque<(InputPath, Notice)>,
     tasks_out: usize,
 }

@@ -58,6 +58,11 @@ impl JobSteps {
     /// Makes one attempt.
     pub fn run(&self, id: JobId, run: &ProgramRun, cancel: &Cancel) -> Result<Arc<Solved>, Abort> {
         let _activity = activity::begin(Step::RunProgram, run.path.as_path());
+        self.open_for_run(id, run)?.run_program(&self.engine, run, Some(&id.to_string()), cancel)
+    }
+
+    /// The bytes that a run is about. It fails as `Changed` if the job has others by now.
+    pub fn open_for_run<'a>(&self, id: JobId, run: &'a ProgramRun) -> Result<Input<'a>, Abort> {
         let inbox = self.inbox.clone().cached();
         let (job, folder) = self.open_job(&inbox, id)?;
         // The program may act on the input and rely on the ID, so a power cut must take neither.
@@ -71,9 +76,7 @@ impl JobSteps {
         job.flush(&inbox)?;
         drop(inbox);
         let input = self.open_bytes(&job, folder, &run.path)?;
-        let input =
-            input.filter(|_| job.state().note.revision == run.revision).ok_or(Abort::Changed)?;
-        input.run_program(&self.engine, run, Some(&id.to_string()), cancel)
+        input.filter(|_| job.state().note.revision == run.revision).ok_or(Abort::Changed)
     }
 
     /// Each task has a run that has ended, or that waits for its next attempt.

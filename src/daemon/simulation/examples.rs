@@ -1,0 +1,68 @@
+//! Lists of moves that chance seldom finds.
+
+use super::moves::Move::{self, *};
+use super::moves::{Kind, Marking, Method, Settings, Slow, UserAction};
+use super::simulate;
+use crate::daemon::policy::Limits;
+
+fn archiving() -> Settings {
+    Settings {
+        after: "archive",
+        marker: None,
+        replaces: false,
+        one_at_a_time: false,
+        lingers: true,
+        events: true,
+        limits: Limits::default(),
+        rearranges: false,
+        ends_with_once: false,
+        once: false,
+        edition: 0,
+    }
+}
+
+fn upload(name: &'static str) -> Move {
+    User(UserAction::Upload(name, Method::Rename, Kind::Plain, Marking::After))
+}
+
+#[test]
+fn a_file_that_is_rotated_just_before_its_claim_has_one_job() {
+    let moves = vec![
+        upload("a.cat"),
+        WorkFor(5000, Slow::Claims),
+        User(UserAction::Rename("a.cat", "b.cat")),
+        upload("a.cat"),
+        WorkFor(100, Slow::Events),
+    ];
+    simulate(Settings { rearranges: true, ..archiving() }, moves).check_queue();
+}
+
+#[test]
+fn a_job_that_starts_again_does_not_replace_the_result_of_a_later_one() {
+    let moves = vec![
+        upload("a.cat"),
+        WorkFor(1500, Slow::Nothing),
+        User(UserAction::Append("a.cat")),
+        WorkFor(1500, Slow::Programs),
+        upload("a.cat"),
+        WorkFor(100, Slow::Programs),
+        RunProgram(1),
+        RunProgram(1),
+        WorkFor(100, Slow::Programs),
+    ];
+    simulate(Settings { replaces: true, ..archiving() }, moves).check_queue();
+}
+
+#[test]
+fn jobs_that_were_taken_out_of_order_keep_their_order_through_a_crash() {
+    let moves = vec![
+        WorkFor(100, Slow::Nothing),
+        upload("a.cat"),
+        upload("b.cat"),
+        WorkFor(100, Slow::Reading),
+        Work(1),
+        WorkFor(100, Slow::Results),
+        Crash,
+    ];
+    simulate(Settings { one_at_a_time: true, ..archiving() }, moves).check_queue();
+}
