@@ -93,39 +93,35 @@ impl JobSteps {
         let is_moved = folder.stat(&job.name(Part::Input)).map_err(spool_error)?.is_some();
         let input =
             if is_moved { None } else { open_if_file(&self.inbox_folder(inbox, &path)?, &path)? };
-        match input {
-            Some(input) => {
+        if let Some(input) = input {
+            let mut taking = Taking::for_claim(self, (inbox, &job), &input, in_use)?;
+            if taking.has_job() {
                 job.state().was_missing = false;
-
-                let mut taking = Taking::for_claim(self, (inbox, &job), &input, in_use)?;
-                if taking.has_job() {
-                    let writer = writer_of(&input.file);
-                    if is_being_uploaded || writer == Writer::Present {
-                        return Ok(Err(Progress::StillOpen));
+                let writer = writer_of(&input.file);
+                if is_being_uploaded || writer == Writer::Present {
+                    return Ok(Err(Progress::StillOpen));
+                }
+                let stamp_before = job.state().note.stamp;
+                match taking.compare(&self.stop)? {
+                    Content::Longer => {
+                        return taking
+                            .finish(None, None, writer == Writer::Absent, &self.stop)
+                            .map(|()| Err(Progress::NOT_YET));
                     }
-                    let stamp_before = job.state().note.stamp;
-                    match taking.compare(&self.stop)? {
-                        Content::Longer => {
-                            return taking
-                                .finish(None, None, writer == Writer::Absent, &self.stop)
-                                .map(|()| Err(Progress::NOT_YET));
-                        }
-                        Content::Same if job.state().note.stamp != stamp_before => {
-                            return Ok(Err(Progress::NOT_YET));
-                        }
-                        Content::Same => {
-                            to_flush.push(input.file.try_clone().map_err(cannot_claim)?)
-                        }
-                        Content::Other => {}
+                    Content::Same if job.state().note.stamp != stamp_before => {
+                        return Ok(Err(Progress::NOT_YET));
                     }
+                    Content::Same => to_flush.push(input.file.try_clone().map_err(cannot_claim)?),
+                    Content::Other => {}
                 }
             }
-            // It may have been renamed just now, and the daemon has yet to hear of that.
-            None if !is_moved && !std::mem::replace(&mut job.state().was_missing, true) => {
-                let (settle, linger) = (self.config.watch.settle, self.config.watch.linger);
-                return Ok(Err(Progress::NotYet(settle.min(linger))));
-            }
-            None => {}
+        }
+        // It may have been renamed just now, and the daemon has yet to hear of that. Another file may
+        // have its name already, as when a log is rotated.
+        let is_missing = !is_moved && to_flush.is_empty() && !job.state().note.has_lost_file;
+        if is_missing && !std::mem::replace(&mut job.state().was_missing, true) {
+            let (settle, linger) = (self.config.watch.settle, self.config.watch.linger);
+            return Ok(Err(Progress::NotYet(settle.min(linger))));
         }
         let (note, has_original) = (job.note(), !to_flush.is_empty());
         let snapshot = job.name(Part::Snapshot);

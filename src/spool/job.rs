@@ -208,7 +208,7 @@ pub(super) struct JobState {
     /// An outcome that is not saved: a built-in solver's, or a program's for which there is no room.
     pub solved: Option<Arc<Solved>>,
     pub record: RecordState,
-    /// A claim has found nothing under its name.
+    /// A claim has not found its file under its name.
     pub was_missing: bool,
     /// The original could not be flushed, so the snapshot stays in its place.
     pub keeps_snapshot: bool,
