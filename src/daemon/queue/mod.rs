@@ -318,6 +318,8 @@ impl Queue {
                 JobStep::Run(_) if mirror.is_running(&job.path) => {
                     self.steps.set(id, now + POLLS.next(&mut job.polls))
                 }
+                // An earlier job has joined its line since it was scheduled, as when a spool is read.
+                JobStep::Publish { .. } if !self.order.is_first(id) => {}
                 JobStep::Read | JobStep::Publish { .. } if job.pool() == Pool::Backlog => {
                     job.task = Task::AwaitingRoom;
                     self.awaiting_room
