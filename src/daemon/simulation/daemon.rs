@@ -144,7 +144,7 @@ impl World {
         let task = self.daemon.tasks.remove(index);
         self.run_group(vec![task], false);
         let after = fs::read_to_string(&notes).unwrap_or_default();
-        if let Some((kept, last)) = after.rsplit_once('\n')
+        if let Some((kept, last)) = after.trim_end().rsplit_once('\n')
             && after != before
             && last.contains(r#""stage":{"published""#)
         {
