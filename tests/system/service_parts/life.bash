@@ -118,7 +118,6 @@ echo x | drop long.slow
 await prints 'long.slow \(([7-9]|[1-9][0-9])s\): running' dropsolve status
 touch $spool/tmp/finish
 await holds $outbox/long.slow.out finished
-rm $inbox/long.slow
 same "$(property MainPID)" "$pid"
 shown "a solve of twice the watchdog's time does not trip it"
 
@@ -169,7 +168,7 @@ cmp $config /srv/good.toml
 shown "an upgrade restarts the service and keeps the config"
 
 answers last
-await test -f $archive/last.tetris
+await test -f $archive/last.tetris -a -f $archive/long.slow -a -f $archive/cut.slow
 member touch $inbox/placeholder
 users_files() { files_in $spool/{inbox,outbox,archive,failed}; }
 before=$(users_files)
