@@ -20,11 +20,11 @@ use crate::error::{Fatal, Step};
 use crate::history::{History, Segments};
 use crate::hook::Hook;
 use crate::input::{After, Rules};
-use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, Style, sweep};
+use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
 use crate::program::sweep_scratch;
 use crate::spool::{ArchiveDir, JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
-use crate::sys::{Links, MountGuard, Tree, Version, make_last_part, process};
+use crate::sys::{Links, MountGuard, Tree, Version, make_last_part};
 use crate::text::escape_path;
 use crate::threads::spawn;
 
@@ -36,6 +36,8 @@ pub(super) struct Loader {
     pub load: Arc<dyn Fn() -> Result<Config, Fatal> + Send + Sync>,
     pub stop: Cancel,
     pub once: bool,
+    /// For an outbox that has just been locked. It concerns the whole process, so tests have their own.
+    pub end_earlier_runs: fn(&Path),
 }
 
 impl Loader {
@@ -142,17 +144,17 @@ impl HotFolder {
         };
 
         let tree = Tree::new(&config.outbox, Links::Refuse).guarded_by(outbox_guard);
-        // The hook is told only of results that are on disk.
-        let style = Style { sync: config.output.sync || config.hook.is_some(), ..config.output };
         let rules = config.rules(&config.inbox, &[]);
-        let outbox = Outbox::new(tree, style, config.after, &config.catalogue, rules.clone());
+        let mut outbox = Outbox::of_inbox(tree, &config, rules.clone());
+        // The hook is told only of results that are on disk.
+        outbox.style.sync |= config.hook.is_some();
         let on_same_outbox = current.filter(|current| current.config.outbox == config.outbox);
         let history = |earlier| {
             History::open(Segments::of(outbox.tree.clone()), earlier, config.watch.history_size.0)
         };
         let (locked_outbox, history) = match on_same_outbox {
             Some(current) => (Arc::clone(&current.locked_outbox), history(Some(&current.history))),
-            None => LockedOutbox::open(&outbox, &loader.stop, || history(None))?,
+            None => LockedOutbox::open(&outbox, loader, || history(None))?,
         };
         let hook = match on_same_outbox.and_then(|current| current.hook.clone()) {
             None if config.hook.is_some() => {
@@ -161,6 +163,9 @@ impl HotFolder {
             hook => hook,
         };
         let writer = OutboxWriter::new(outbox, Arc::clone(&locked_outbox.run));
+        if on_same_outbox.is_none() {
+            writer.outbox.note_origin();
+        }
         let [archive, failed] = [(&config.archive, archive_guard), (&config.failed, failed_guard)]
             .map(|(path, guard)| {
                 ArchiveDir::new(&inbox, path, || Tree::new(path, Links::Refuse).guarded_by(guard))
@@ -172,11 +177,7 @@ impl HotFolder {
             })
         };
         let committer = new_committer(Duration::ZERO);
-        // Where inputs compete for their results' names, one thread has to give them out.
-        let backlog_committer = match writer.outbox.labels_owners {
-            true => Arc::clone(&committer),
-            false => new_committer(LONGEST_GATHERING),
-        };
+        let backlog_committer = new_committer(LONGEST_GATHERING);
         let (config, policy) = {
             let policy = policy_for(&config, loader.once, stop.clone());
             (Arc::new(config), policy)
@@ -329,19 +330,19 @@ impl LockedOutbox {
     /// The history may be read only under the lock.
     fn open(
         outbox: &Outbox,
-        stop: &Cancel,
+        loader: &Loader,
         open_history: impl FnOnce() -> History,
     ) -> Result<(Arc<Self>, History), Fatal> {
         let root = outbox.tree.root().to_owned();
         make_last_part(&root).map_err(Fatal::at("make the outbox", &root))?;
         let lock = Lock::take(&outbox.tree, Holder::Daemon)?;
 
-        process::end_earlier_runs(&root);
+        (loader.end_earlier_runs)(&root);
         let run = Arc::new(Run::start(&root).map_err(Fatal::at("write to the outbox", &root))?);
         let history = open_history();
         let status =
             StatusWriter::start(outbox.tree.clone(), lock, Arc::clone(&run), history.clone())?;
-        let stop = stop.clone();
+        let stop = loader.stop.clone();
         let sweeper = spawn("sweeper", move || {
             sweep_scratch();
             sweep(&root, &stop);
