@@ -68,6 +68,7 @@ fn a_running_daemon_goes_by_the_same_rules() {
     site.set_program(&format!("{PATIENT}\nproblems.other.command = ['cat']"));
     daemon.reload();
     daemon.settles();
+    assert_eq!(site.runs().len(), 1);
 
     tool(&mut site.shell("touch -d 2020-01-01 inbox/a.own"));
     daemon.until("the touch has its record", || records_of(&site, "a.own") == 2);
