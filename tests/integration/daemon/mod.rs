@@ -158,7 +158,7 @@ fn a_bad_config_on_reload_changes_nothing() {
     daemon.gives("a.tetris.out", "1,1,1,1,1\n");
 }
 
-/// Sparse, and the size line makes the daemon hash all of it: a job that takes hours.
+/// A sparse file. The daemon hashes a kept input before its program runs, and this takes it hours.
 fn drop_endless_file(site: &Site, name: &str) {
     site.write("inbox/.endless", "1 1\n");
     File::options()
@@ -172,12 +172,13 @@ fn drop_endless_file(site: &Site, name: &str) {
 
 #[test]
 fn large_files_hold_up_neither_a_small_one_nor_a_stop() {
-    let site = Site::with_config("threads = 1\n[input]\nmax_size = '2 TiB'\nafter = 'archive'");
+    let site =
+        Site::with_config("threads = 1\ninput.max_size = '2 TiB'\nproblems.own.command = ['cat']");
     let mut daemon = site.watch();
-    drop_endless_file(&site, "1.tetris");
-    drop_endless_file(&site, "2.tetris");
-    daemon.holds("1.tetris", "running");
-    daemon.holds("2.tetris", "queued");
+    drop_endless_file(&site, "1.own");
+    daemon.holds("1.own", "running");
+    drop_endless_file(&site, "2.own");
+    daemon.holds("2.own", "queued");
     site.write("inbox/small.tetris", TETRIS);
     daemon.gives("small.tetris.out", TETRIS_ANSWER);
     daemon.signal(Signal::INT);

@@ -157,10 +157,10 @@ fn replacing_it_does_not_take_another_inputs_result_with_it() {
 }
 
 #[test]
-fn it_stands_like_any_verdict_and_comes_back_if_removed() {
+fn it_is_cached_like_any_result_and_comes_back_if_removed() {
     let site = with_scripts_as_inputs("");
     site.write("inbox/a.own", ": > file");
-    for arguments in ["batch", "batch", "watch --once"] {
+    for arguments in ["batch", "batch --resume", "watch --once"] {
         site.run(arguments).exits(0);
     }
     assert_eq!(site.runs().len(), 1);

@@ -45,7 +45,7 @@ fn only_the_last_failure_is_published_and_it_stands() {
         site.write("inbox/a.own", "9\n");
         site.run(arguments).exits(1);
         assert_has(&site.read("outbox/a.own.err").unwrap(), "trouble 3");
-        site.run(arguments).exits(1);
+        site.run("watch --once").exits(1);
         assert_eq!(site.lines("attempts"), ["1", "2", "3"], "{arguments}");
     }
 }
