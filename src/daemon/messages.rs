@@ -8,7 +8,7 @@ use crate::error::EnvError;
 use crate::history::{Record, Subject};
 use crate::input::{InputPath, NotInput};
 use crate::pipeline::{Abort, Pool, ProgramRun};
-use crate::spool::{Disposal, JobId, JobStep, Progress};
+use crate::spool::{Disposal, JobId, JobStep, Progress, SettlingCopy};
 use crate::sys::Version;
 
 /// What an event says of a path.
@@ -76,6 +76,8 @@ pub(super) struct LookTask {
     pub rewrite: bool,
     /// The run that is under way on a kept file, or has ended.
     pub run: Option<Box<ProgramRun>>,
+    /// Only in a queue.
+    pub settling_copy: Option<SettlingCopy>,
     pub cancel: Cancel,
 }
 

@@ -33,6 +33,7 @@ mod refused_names;
 mod resume;
 mod retire;
 mod retry;
+mod settling;
 mod take;
 
 use std::io;
@@ -45,6 +46,7 @@ pub(crate) use folders::{Spool, Spools};
 pub(crate) use job::JobId;
 pub(crate) use mounts::MOUNTS_FILE;
 pub(crate) use retry::{FailedInput, FailedInputs};
+pub(crate) use settling::SettlingCopy;
 pub(crate) use take::{Content, Taking};
 
 use crate::cancel::Cancel;

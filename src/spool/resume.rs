@@ -249,6 +249,16 @@ impl JobSteps {
         let note = Note::new(free.number, spool.below_home(path), &stat, stamp);
         let note =
             Note { was_closed: old_claim.is_some(), old_claim: old_claim.map(Box::new), ..note };
+        self.add_claimed_job(inbox, (free, note), (from, hidden))
+    }
+
+    /// Makes a job of a note, and moves its input in from a hidden name.
+    pub(super) fn add_claimed_job(
+        &self,
+        inbox: &Tree,
+        (free, note): (FreeNumber, Note),
+        (from, hidden): (&Folder, &OsStr),
+    ) -> Result<(), Abort> {
         let job = self.add_job(inbox, free, note)?;
         let moved = job.flush(inbox).and_then(|()| {
             from.move_new(hidden, &*job.folder(inbox)?, &job.name(Part::Input)).map_err(spool_error)

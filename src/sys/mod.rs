@@ -46,7 +46,7 @@ pub(crate) use names::{
 pub(crate) use numbering::{first_free_name, is_numbered, numbered};
 pub(crate) use owner_lock::{Owner, create_locked};
 pub(crate) use raw::{is_signal_ignored, lock_range};
-pub(crate) use sparse::{begins_with, check_space_for, copy_with_holes};
+pub(crate) use sparse::{begins_with, check_space_for, copy_with_holes, mode_of_copy};
 pub(crate) use stamp::{Stamp, hash_numbers};
 pub(crate) use stat::{Stat, Version};
 pub(crate) use tree::Tree;

@@ -1,7 +1,7 @@
 //! Files with holes: reading only their data, and the space that a copy needs.
 
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 
@@ -40,6 +40,12 @@ fn for_each_data_chunk(
     }
 }
 
+/// A copy is ours, so a private mode would shut out the member who dropped the file.
+pub(crate) fn mode_of_copy(original: &Metadata) -> Permissions {
+    let readers = if capabilities::can_override() { 0o440 } else { 0o400 };
+    Permissions::from_mode(original.mode() & 0o777 | readers)
+}
+
 /// Copies a file to a new name, with its holes, its mode and its mtime. `go_on` is called as it gets
 /// on, and can end it. A copy that fails is removed.
 pub(crate) fn copy_with_holes(
@@ -50,10 +56,8 @@ pub(crate) fn copy_with_holes(
 ) -> io::Result<File> {
     let original = source.metadata()?;
     let write = |copy: File| {
-        // The copy is ours, so a private mode would shut out the member who dropped the file.
-        let readers = if capabilities::can_override() { 0o440 } else { 0o400 };
         // Not every file system keeps modes and times; the bytes are what must not be lost.
-        _ = copy.set_permissions(Permissions::from_mode(original.mode() & 0o777 | readers));
+        _ = copy.set_permissions(mode_of_copy(&original));
         let mut end = 0;
         if original.len() <= CHUNK as u64 || ioctl_ficlone(&copy, source).is_err() {
             for_each_data_chunk(source, |offset, data| {

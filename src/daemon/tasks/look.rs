@@ -8,7 +8,7 @@ use crate::activity;
 use crate::cancel::Cancel;
 use crate::daemon::hot_folder::HotFolder;
 use crate::daemon::messages::{LookTask, Looked};
-use crate::daemon::uploads::WaitReason;
+use crate::daemon::uploads::{LastWriterEvent, WaitReason};
 use crate::error::Step;
 use crate::input::{Found, Input, InputPath, classify, has_control_file};
 use crate::outbox::Staged;
@@ -81,8 +81,10 @@ fn deal_with(
     let spool = (policy.is_queue || jobs.spools.has_jobs())
         .then(|| open_folders.spool(folder))
         .transpose()?;
-    let mut taking =
-        spool.map(|spool| Taking::begin(jobs, (&open_folders.inbox, spool), input)).transpose()?;
+    let mut taking = spool
+        .clone()
+        .map(|spool| Taking::begin(jobs, (&open_folders.inbox, spool), input))
+        .transpose()?;
     let mut content = Content::Other;
     if let Some(taking) = taking.as_mut().filter(|taking| taking.has_job()) {
         if let Some(reason) = readiness.before_reading(version, size, || *writer) {
@@ -117,13 +119,23 @@ fn deal_with(
         }
         return waits(reason);
     }
+    let settling_copy = task.settling_copy.as_ref().filter(|_| content == Content::Other);
+    if let Some((copy, spool)) = settling_copy.zip(spool.as_ref()) {
+        let was_renamed = readiness.last_writer == LastWriterEvent::Renamed;
+        jobs.take_if_overwritten((&open_folders.inbox, spool), copy, input, was_renamed)?;
+    }
     let reading = input.read(engine, cancel)?;
     let reason = match &reading {
         Reading::Solved(solved) => readiness.before_publishing(version, solved),
         Reading::NeedsProgram(_) => readiness.before_running(version),
     };
     match (reason, taking) {
-        (Some(reason), _) => waits(reason),
+        (Some(reason), _) => {
+            // Where a marker is asked for, only that says that a file is a delivery.
+            let is_delivery = marker.is_none() && readiness.was_closed(*writer);
+            settling_copy.filter(|_| is_delivery).map_or(Ok(()), |copy| copy.keep(input))?;
+            waits(reason)
+        }
         (None, Some(taking)) => {
             taking.finish(Some(reading), marker, readiness.was_closed(*writer), cancel)?;
             Ok((Looked::Taken, None))

@@ -12,6 +12,7 @@ use crate::daemon::policy::Policy;
 use crate::error::Step;
 use crate::input::{InputPath, NotInput};
 use crate::pipeline::Abort;
+use crate::spool::SettlingCopy;
 use crate::sys::Version;
 
 /// How long to wait for the next event of an upload before looking at its file.
@@ -43,7 +44,7 @@ pub(super) struct Upload {
     pub lane: Lane,
     /// `None` after an event: even with the same times, the bytes may differ.
     version: Option<Version>,
-    settles_at: Instant,
+    pub settles_at: Instant,
     pub last_writer: LastWriterEvent,
     marker_writer: LastWriterEvent,
     /// The version that a task has dealt with.
@@ -54,6 +55,7 @@ pub(super) struct Upload {
     has_been_looked_at: bool,
     is_large: bool,
     has_failed_flush: bool,
+    settling_copy: Option<SettlingCopy>,
     polls: u8,
 }
 
@@ -73,6 +75,7 @@ impl Upload {
             has_been_looked_at: false,
             is_large: false,
             has_failed_flush: false,
+            settling_copy: None,
             polls: 0,
         }
     }
@@ -109,6 +112,7 @@ impl Upload {
     }
 
     pub fn handle_event(&mut self, event: FileEvent, policy: &Policy, now: Instant) {
+        self.settling_copy.take_if(|_| matches!(event, FileEvent::Removed(_)));
         let (last_writer, delay) = match (event, &self.phase) {
             (FileEvent::Removed(_), Phase::Done(_) | Phase::Ignored(_) | Phase::Gone) => {
                 return self.phase = Phase::Gone;
@@ -207,6 +211,9 @@ impl Upload {
             is_from_start,
             rewrite,
             run: None,
+            settling_copy: policy
+                .is_queue
+                .then(|| self.settling_copy.get_or_insert_default().clone()),
             cancel,
         }
     }

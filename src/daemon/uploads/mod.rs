@@ -103,6 +103,7 @@ impl Uploads {
             let has_error = self.agenda.error(&path).is_some();
             self.update(&path, None, policy, now, |file| {
                 file.lane = if has_error { Lane::Backlog } else { file.lane };
+                file.settles_at = file.settles_at.min(now + policy.settle);
                 file.look_again(now);
             });
         }

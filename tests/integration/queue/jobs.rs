@@ -50,6 +50,34 @@ fn files_under_one_name_are_jobs_of_their_own_while_the_first_still_runs() {
 }
 
 #[test]
+fn a_file_that_is_overwritten_while_it_settles_is_a_job_unless_its_upload_went_on() {
+    for (next, deliveries) in [
+        ("printf second > a.own", &["first\0", "second"][..]),
+        ("printf second > .new; mv .new a.own", &["first\0", "second"]),
+        ("printf more >> a.own", &["first\0more"]),
+        ("printf ! | dd of=a.own bs=1 seek=5 conv=notrunc", &["first!"]),
+        ("rm a.own; printf second > a.own", &["second"]),
+        ("mv a.own b.own; printf second > a.own", &["first\0", "second"]),
+    ] {
+        let config = |settle| {
+            format!("input.after = 'archive'\nwatch = {{ settle = '{settle}', linger = '0s' }}")
+        };
+        let site = Site::with_program("cat", &config("1h"));
+        let daemon = site.watch();
+        site.write("inbox/a.own", "first\0");
+        daemon.holds("a.own", "settling");
+        tool(&mut site.shell(&format!("cd inbox; {next}")));
+        site.set_program(&config("100ms"));
+        daemon.reload();
+        daemon.until(&format!("the inbox is empty after {next}"), || {
+            site.names("inbox") == [".done"]
+        });
+        assert_eq!(site.contents("inbox/.done"), deliveries, "{next}");
+        assert_eq!(site.contents("outbox"), deliveries, "{next}");
+    }
+}
+
+#[test]
 fn a_job_goes_on_when_its_file_is_removed_or_renamed() {
     for (script, archived) in [("rm a.own", ".done/a.own"), ("mv a.own b.own", ".done/b.own")] {
         let site = Site::with_program("await go; cat", &config("archive", "1h", ""));
