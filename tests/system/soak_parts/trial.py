@@ -233,9 +233,13 @@ class Trial:
     def finish(self, daemon: Daemon) -> None:
         """Lets the daemon work undisturbed, until all that was held back is through too."""
         self.feed_until(daemon, 0)
-        # The daemon clears what crashes left in the background. Its own run marker stays for now.
-        deadline = time.monotonic() + 5
-        while len(self.folders.litter()) > 1 and time.monotonic() < deadline:
+        status = Path(self.folders.outbox, ".dropsolve/status.json")
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            is_up = status.exists() and f'"pid":{daemon.process.pid},' in status.read_text()
+            # It clears what crashes left in the background. Its own run marker stays for now.
+            if is_up and len(self.folders.litter()) <= 1:
+                break
             time.sleep(0.05)
         daemon.stop()
 
