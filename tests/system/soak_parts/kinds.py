@@ -100,6 +100,11 @@ def folder_result(_: str, serial: int) -> Sample:
     return Sample(data, {"copy": data, **parts})
 
 
+# Once its daemon has been killed, it lasts until well after the next start, and keeps no disk busy.
+# That daemon has to end it before it runs the job again.
+SLOW_SCRIPT = "cat; sleep 0.3; if ! kill -0 $$ 2>&-; then exec <&- >&- 2>&-; cd /; sleep 3; fi"
+
+
 def make_kinds(binary: Path) -> list[Kind]:
     upper = file_program("file", 'dd if="$0" of="$1" conv=ucase status=none', "file")
     split = f'mkdir "$1/parts"; split -d -b {PART_BYTES} "$0" "$1/parts/"; cp "$0" "$1/copy"'
@@ -109,8 +114,7 @@ def make_kinds(binary: Path) -> list[Kind]:
         Kind("fingers", 3, lambda _, serial: typed_text(serial, 5000 + serial * 7919 % 200_000)),
         Kind("fingers", 0.05, lambda _, serial: typed_text(serial, 5 << 20), is_large=True),
         Kind("stream", 5, streamed, program=stream_program("stream", "cat")),
-        # It lasts until the next daemon is up, which has to end it before it starts it again.
-        Kind("slow", 1, streamed, program=stream_program("slow", "cat; sleep 0.3")),
+        Kind("slow", 1, streamed, program=stream_program("slow", SLOW_SCRIPT)),
         Kind("file", 5, file_result, "upper", upper + 'result = "{name}.upper"\n'),
         Kind("folder", 6, folder_result, program=file_program("folder", split, "folder")),
     ]
