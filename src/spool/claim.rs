@@ -213,12 +213,16 @@ impl JobSteps {
             .map_err(spool_error)
         };
         let progress = claim_all();
+        // A power cut can take the note that its input was leaving. Its marker is spent all the same.
+        let was_retired = matches!(progress, Ok(Progress::Forgotten)) && !note.results.is_empty();
         if matches!(progress, Ok(Progress::Claimed)) {
             job.set_lingering(false);
             users.get_mut(path.folder()).zip(note.marker.as_ref()).map(|(users, marker)| {
                 users.get_mut(&marker.name.0).map(|names| names.remove(path.name()))
             });
-        } else if let Some((home, marker)) = home.zip(note.marker.as_ref()) {
+        } else if let Some((home, marker)) = home.zip(note.marker.as_ref())
+            && !was_retired
+        {
             // It fails if the marker was not moved, or the producer has written another.
             _ = folder.move_new(&job.name(Part::Marker), &home, &marker.name);
         }

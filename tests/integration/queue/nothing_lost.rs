@@ -255,3 +255,21 @@ fn a_power_cut_does_not_bring_back_an_input_that_was_overwritten() {
     assert_eq!(site.contents("outbox"), [typed(1).1, typed(2).1]);
     assert_eq!(site.contents("archive"), [typed(1).0, typed(2).0]);
 }
+
+/// The test makes the moves of a claim and a retirement, whose notes a power cut can take.
+#[test]
+fn the_marker_of_an_archived_input_does_not_come_back() {
+    const CONFIG: &str = "input.after = 'archive'\ninput.marker = '{name}.done'";
+    let site = Site::with_config(&format!("{CONFIG}\nwatch.linger = '1h'"));
+    site.write_in_order([("inbox/a.fingers", FINGERS), ("inbox/a.fingers.done", "")]);
+    site.watch().logs("a.fingers: ");
+    tool(&mut site.shell(
+        "group=$(echo inbox/.dropsolve-spool/*/); mv inbox/a.fingers.done ${group}0.marker
+         rm ${group}0.snapshot; mkdir -p inbox/.done; mv inbox/a.fingers inbox/.done",
+    ));
+
+    site.write("config.toml", format!("{CONFIG}\nwatch.linger = '0s'"));
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("inbox"), [".done/a.fingers"]);
+    assert_eq!(site.files("outbox"), ["a.fingers.out"]);
+}
