@@ -113,17 +113,8 @@ impl<'a> Taking<'a> {
         }
         let (Note { stamp: taken, revision, .. }, size) = (job.note(), self.stamp.size);
         let snapshot = job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
-        let has_its_bytes = match &snapshot {
-            Some((snapshot, _)) => {
-                size >= taken.size
-                    && begins_with(&self.input.file, snapshot, taken.size, &|| go_on(cancel))
-                        .map_err(|error| self.input.blame(Abort::unreadable(error), cancel))?
-            }
-            None => taken.matches(self.stamp, self.input.folder.is_local()),
-        };
-        (&self.input.file).rewind().map_err(Abort::unreadable)?;
-        self.input.check_unchanged()?;
-        if !has_its_bytes {
+        let snapshot = snapshot.map(|(file, _)| file);
+        if !self.has_bytes_of(taken, snapshot.as_ref(), cancel)? {
             // Otherwise a power cut could bring the job's bytes back, and they would be taken again.
             self.input.file.sync_data().map_err(|error| Step::FlushInput.failed(error))?;
             job.update(self.inbox, revision, |note| note.has_lost_file = true)?;
@@ -146,6 +137,25 @@ impl<'a> Taking<'a> {
             self.tell_of_change(&job, false);
         }
         Ok(Content::Same)
+    }
+
+    /// Whether the file begins with the bytes that were taken. With no snapshot, only the stamp can tell.
+    fn has_bytes_of(
+        &self,
+        taken: Stamp,
+        snapshot: Option<&File>,
+        cancel: &Cancel,
+    ) -> Result<bool, Abort> {
+        let has_them = match snapshot {
+            Some(snapshot) => {
+                self.stamp.size >= taken.size
+                    && begins_with(&self.input.file, snapshot, taken.size, &|| go_on(cancel))
+                        .map_err(|error| self.input.blame(Abort::unreadable(error), cancel))?
+            }
+            None => taken.matches(self.stamp, self.input.folder.is_local()),
+        };
+        (&self.input.file).rewind().map_err(Abort::unreadable)?;
+        self.input.check_unchanged().map(|()| has_them)
     }
 
     /// Makes a job of the file, or starts its job again if `compare` has found it longer.
@@ -269,6 +279,15 @@ impl<'a> Taking<'a> {
             self.is_file_of(job) && named.is_none_or(|named| !named.is_same_file(&input.stat))
         };
         let Some(job) = jobs.into_iter().rfind(has_lost_its_name) else { return Ok(()) };
+        // If the file was overwritten first, the new name is another delivery's.
+        let taken = job.state().note.stamp;
+        if taken != self.stamp {
+            let snapshot =
+                job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
+            if !self.has_bytes_of(taken, snapshot.map(|(file, _)| file).as_ref(), &steps.stop)? {
+                return Ok(());
+            }
+        }
         // People rename a file to give it the right extension. It is then answered as its new problem.
         let cancel = Cancel::default();
         let mut reader = InputReader::new(&input.file, steps.engine.max_size, &cancel);
