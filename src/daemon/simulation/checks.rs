@@ -21,8 +21,8 @@ use crate::sys::{Links, Tree, Version};
 #[derive(Default)]
 pub(super) struct Observed {
     pub tasks_on_files: usize,
-    /// A later file may pass one that cannot be read.
-    pub has_failed_reading: bool,
+    /// Files that could not be read and folders that could not be listed. Later files may pass those.
+    pub unreadable: BTreeSet<PathBuf>,
     /// When each state of an empty folder has lasted long enough for the folder to count as standing.
     pub stands_at: HashMap<(u64, i64, i64), Instant>,
     /// The text that each revision of a job was run on.
@@ -180,6 +180,12 @@ impl World {
                 "{text} has two jobs"
             );
             assert!(own.iter().all(|it| text.starts_with(it.1)), "{text} has been damaged");
+            let has_its_name = |record: &Record| record.input.as_path() == delivery.path;
+            let was_renamed = delivery.first_renamed.is_some();
+            assert!(
+                was_renamed || own.iter().all(|it| has_its_name(it.0)),
+                "{text} has another's name"
+            );
             if let Some(path) = inbox.get(&number) {
                 assert!(self.lacks_marker(path), "{text} stays in the inbox");
                 assert!(
@@ -258,13 +264,11 @@ impl World {
             let delivery = &deliveries[number];
             delivery.is_untouched
                 && delivery.path.iter().count() == 1
+                && !delivery.path.ancestors().any(|path| self.observed.unreadable.contains(path))
                 && is_for_program(&delivery.path)
                 && program(&delivery.text, 1).is_ok()
         };
-        if self.settings.one_at_a_time
-            && self.settings.marker.is_none()
-            && !self.observed.has_failed_reading
-        {
+        if self.settings.one_at_a_time && self.settings.marker.is_none() {
             let order = Vec::from_iter(numbers().filter(is_in_line));
             assert!(order.is_sorted(), "under jobs = 1 the results came as {order:?}");
         }

@@ -66,3 +66,14 @@ fn jobs_that_were_taken_out_of_order_keep_their_order_through_a_crash() {
     ];
     simulate(Settings { one_at_a_time: true, ..archiving() }, moves).check_queue();
 }
+
+#[test]
+fn a_job_does_not_follow_the_rename_of_a_file_that_has_been_overwritten() {
+    let moves = vec![
+        upload("a.key"),
+        WorkFor(1500, Slow::Nothing),
+        User(UserAction::Upload("a.key", Method::InPlace, Kind::Plain, Marking::After)),
+        User(UserAction::Rename("a.key", "a.cat")),
+    ];
+    simulate(Settings { rearranges: true, ..archiving() }, moves).check_queue();
+}

@@ -27,7 +27,7 @@ use walkdir::WalkDir;
 use self::checks::Observed;
 use self::daemon::Daemon;
 use self::events::Events;
-use self::moves::{Move, Settings, Slow, moves, settings};
+use self::moves::{Move, Settings, Slow, moves, moves_for_order, settings};
 use self::users::Users;
 use super::watcher::Watcher;
 use crate::text::testing::seeded;
@@ -173,7 +173,7 @@ fn simulate(settings: Settings, moves: Vec<Move>) -> World {
 }
 
 proptest! {
-    #![proptest_config(seeded(80))]
+    #![proptest_config(seeded(60))]
 
     #[test]
     fn a_queue_gives_each_delivery_one_run_result_record_and_place(
@@ -185,7 +185,18 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(25))]
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn results_keep_the_order_of_arrival(settings in settings(&["archive"]), moves in moves_for_order()) {
+        // Either rule would hide the lack of the other.
+        let replaces = !settings.one_at_a_time;
+        simulate(Settings { marker: None, replaces, ..settings }, moves).check_queue();
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(20))]
 
     #[test]
     fn a_mirror_ends_as_a_function_of_the_inbox(settings in settings(&["keep"]), moves in moves()) {

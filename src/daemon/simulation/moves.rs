@@ -190,6 +190,21 @@ pub(super) fn moves() -> impl Strategy<Value = Vec<Move>> {
     prop::strategy::Union::new(FILES.map(|files| prop::collection::vec(one_move(files), 0..120)))
 }
 
+/// With many more plain drops, so that several are under way at a time.
+pub(super) fn moves_for_order() -> impl Strategy<Value = Vec<Move>> {
+    let drop =
+        |file| Move::User(UserAction::Upload(file, Method::Rename, Kind::Plain, Marking::Later));
+    let one = prop_oneof![
+        2 => select(FILES[0]).prop_map(drop),
+        3 => (0..6_usize).prop_map(Move::Work),
+        3 => (0..6_usize).prop_map(Move::RunProgram),
+        3 => (0..6_usize).prop_map(Move::DeliverMessage),
+        2 => Just(Move::DeliverEvent),
+        5 => one_move(FILES[0]),
+    ];
+    prop::collection::vec(one, 0..150)
+}
+
 fn one_move(files: &'static [&str]) -> impl Strategy<Value = Move> {
     use Slow::*;
     let pick = || 0..6_usize;

@@ -19,7 +19,7 @@ pub(super) struct Delivery {
     pub text: String,
     pub path: PathBuf,
     pub came: Instant,
-    /// It came whole, by a rename, and nothing has happened to it since.
+    /// It came whole, by a rename, and has not been changed or renamed since.
     pub is_untouched: bool,
     /// It has had a marker of its own.
     pub is_marked: bool,
@@ -109,8 +109,11 @@ impl Users {
         for (number, path) in before {
             let delivery = &mut self.deliveries[number];
             match after.get(&number) {
-                Some(new_path) if *new_path == path => continue,
-                Some(_) => _ = delivery.first_renamed.get_or_insert(now),
+                Some(new_path) if *new_path == path => {}
+                Some(_) => {
+                    delivery.first_renamed.get_or_insert(now);
+                    delivery.is_untouched = false;
+                }
                 None => {
                     let copies = files_in(&self.inbox.join(SPOOL_FOLDER));
                     let is_copy = |(path, text): (&PathBuf, &String)| {
@@ -121,7 +124,6 @@ impl Users {
                         (true, !copies.iter().any(is_copy));
                 }
             }
-            delivery.is_untouched = false;
         }
     }
 

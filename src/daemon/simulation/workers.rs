@@ -119,8 +119,9 @@ impl World {
                     continue;
                 }
             };
-            self.observed.has_failed_reading |=
-                matches!(worker, Worker::Pool | Worker::Listings { .. });
+            if matches!(worker, Worker::Pool | Worker::Listings { .. }) {
+                self.observed.unreadable.insert(task.path.as_path().into());
+            }
             self.daemon.messages.push((worker, task.path, Message::Result(result)));
         }
     }
