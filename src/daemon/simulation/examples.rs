@@ -77,3 +77,22 @@ fn a_job_does_not_follow_the_rename_of_a_file_that_has_been_overwritten() {
     ];
     simulate(Settings { rearranges: true, ..archiving() }, moves).check_queue();
 }
+
+#[test]
+fn after_a_crash_a_run_waits_for_an_earlier_job_that_is_still_being_read() {
+    let mut moves = vec![upload("a.cat"), upload("b.cat"), WorkFor(1500, Slow::Programs), Crash];
+    // Both files are looked at, and then only the later job is read.
+    moves.extend([
+        WorkFor(100, Slow::Reading),
+        Work(0),
+        Work(0),
+        Work(1),
+        WorkFor(100, Slow::Reading),
+    ]);
+    simulate(Settings { one_at_a_time: true, ..archiving() }, moves).check_queue();
+}
+
+#[test]
+fn a_claim_that_a_full_outbox_has_put_off_is_made_up_for() {
+    simulate(archiving(), vec![upload("a.cat"), WorkFor(6000, Slow::FullOutbox)]).check_queue();
+}

@@ -91,10 +91,11 @@ impl World {
     fn step(&mut self, slow: Slow) -> bool {
         self.start_tasks();
         if slow != Slow::Events && self.deliver_event() {
-        } else if !self.daemon.messages.is_empty() {
+        } else if slow != Slow::Messages && !self.daemon.messages.is_empty() {
             self.deliver_message(0);
         } else if let Some(index) = self.daemon.tasks.iter().position(|task| !task.is(slow)) {
-            self.work(index);
+            let fails = slow == Slow::FullOutbox && self.daemon.tasks[index].is(Slow::Results);
+            if fails { self.fail(index) } else { self.work(index) }
         } else {
             return slow != Slow::Programs && self.advance_program(0);
         }

@@ -66,6 +66,9 @@ pub(super) enum Slow {
     Claims,
     Results,
     Retirements,
+    Messages,
+    /// Results are not late, but fail.
+    FullOutbox,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -208,7 +211,9 @@ pub(super) fn moves_for_order() -> impl Strategy<Value = Vec<Move>> {
 fn one_move(files: &'static [&str]) -> impl Strategy<Value = Move> {
     use Slow::*;
     let pick = || 0..6_usize;
-    let slow = select(&[Nothing, Events, Reading, Programs, Claims, Results, Retirements][..]);
+    let slow = select(
+        &[Nothing, Events, Reading, Programs, Claims, Results, Retirements, Messages, FullOutbox][..],
+    );
     prop_oneof![
         50 => user_action(files).prop_map(Move::User),
         2 => Just(Move::MakeStandingFolder),
