@@ -30,7 +30,7 @@ mod hook;
 mod history;
 // The settings, as written and as resolved
 mod config;
-// What earlier releases stored
+// What earlier releases stored. As the one exception, any module may call it
 mod migrate;
 // The steps from an input to its result, and their threads
 mod pipeline;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::Pass;
 use crate::config::Config;
 use crate::error::Fatal;
+use crate::migrate::note_first_use;
 use crate::outbox::{
     Holder, Lock, Origin, Outbox, OutboxWriter, Run, STATE_FOLDER, UnfinishedBatch,
     has_state_folder, sweep,
@@ -109,6 +110,7 @@ impl Destination {
         }
         let is_outbox = real == real_path(&config.outbox);
         let lock = is_outbox.then(|| Lock::take(&outbox.tree, Holder::Batch)).transpose()?;
+        note_first_use(&outbox);
         if Run::any_crashed(&real) {
             sweep(&real, &pass.cancel);
         }

@@ -7,6 +7,7 @@ use super::task::{Task, TaskResult};
 use super::{Destination, Pass};
 use crate::error::Fatal;
 use crate::input::Input;
+use crate::migrate::EarlierResults;
 use crate::outbox::{Change, Effect, Outbox, OutboxWriter, StageOptions, Staged};
 use crate::pipeline::{Abort, Committer, LONGEST_GATHERING, Reply, ResultSource, Reuse};
 use crate::report::{Row, RowStatus};
@@ -25,10 +26,12 @@ pub(crate) fn write_results(
     }
     let (committer, reuse, run) =
         (Committer::new(LONGEST_GATHERING), destination.reuse, Arc::clone(&writer.run));
-    let work = move |task: Task, reply: Reply<_>| match read_and_stage(&task, &writer, reuse) {
-        Ok((progress, Some(staged))) => committer.submit(staged, progress, reply),
-        ended => reply.send(ended.map(|(progress, _)| progress)),
-    };
+    let old = EarlierResults::new(pass.config);
+    let work =
+        move |task: Task, reply: Reply<_>| match read_and_stage(&task, &writer, (reuse, &old)) {
+            Ok((progress, Some(staged))) => committer.submit(staged, progress, reply),
+            ended => reply.send(ended.map(|(progress, _)| progress)),
+        };
     let (cancel, mut is_any_blocked) = (pass.cancel.clone(), false);
     let passed = run_into(destination, pass, work, |row| {
         is_any_blocked |= row.status == RowStatus::Blocked;
@@ -48,7 +51,9 @@ pub(crate) fn preview_results(
     each: impl FnMut(Row),
 ) -> Result<(), Fatal> {
     let (outbox, reuse) = (destination.forced(destination.open(&pass)), destination.reuse);
-    let work = move |task, reply: Reply<_>| reply.send(read_and_compare(&task, &outbox, reuse));
+    let old = EarlierResults::new(pass.config);
+    let work =
+        move |task, reply: Reply<_>| reply.send(read_and_compare(&task, &outbox, (reuse, &old)));
     run_into(destination, pass, work, each)
 }
 
@@ -69,9 +74,9 @@ fn run_into(
 fn read_and_stage(
     task: &Task,
     writer: &Arc<OutboxWriter>,
-    reuse: Reuse,
+    reuse: (Reuse, &EarlierResults),
 ) -> Result<(TaskResult, Option<Staged>), Abort> {
-    Ok(match read(task, &writer.outbox, reuse)? {
+    Ok(match read(task, &writer.outbox, reuse, true)? {
         (input, ResultSource::Solved(solved, run_key)) => {
             let options = StageOptions { run_key, ..StageOptions::default() };
             let (staged, effect) = writer.stage(&input, &solved, options)?;
@@ -82,8 +87,12 @@ fn read_and_stage(
     })
 }
 
-fn read_and_compare(task: &Task, outbox: &Outbox, reuse: Reuse) -> Result<TaskResult, Abort> {
-    let mut effect = match read(task, outbox, reuse)? {
+fn read_and_compare(
+    task: &Task,
+    outbox: &Outbox,
+    reuse: (Reuse, &EarlierResults),
+) -> Result<TaskResult, Abort> {
+    let mut effect = match read(task, outbox, reuse, false)? {
         (input, ResultSource::Solved(solved, _)) => outbox.preview(&input, &solved)?,
         (_, ResultSource::Cached(effect)) => *effect,
         (_, ResultSource::Run(run)) => return Ok(TaskResult::NeedsProgram(run)),
@@ -96,11 +105,13 @@ fn read_and_compare(task: &Task, outbox: &Outbox, reuse: Reuse) -> Result<TaskRe
 fn read<'a>(
     task: &'a Task,
     outbox: &Outbox,
-    reuse: Reuse,
+    (reuse, old): (Reuse, &EarlierResults),
+    may_write: bool,
 ) -> Result<(Input<'a>, ResultSource), Abort> {
     let (input, reading) = task.read()?;
     let earlier = task.finished_run.as_deref();
     let source = input.result_source(reading, earlier, (outbox, reuse), &task.tree.cancel)?;
+    let source = old.reuse(source, (&input, true), (outbox, reuse, may_write), &task.tree.cancel);
     // Otherwise an input that changes during each run would be run for ever.
     if earlier.is_some() && matches!(source, ResultSource::Run(_)) {
         return Err(Abort::Changed);

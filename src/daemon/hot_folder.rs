@@ -20,6 +20,7 @@ use crate::error::{Fatal, Step};
 use crate::history::{History, Segments};
 use crate::hook::Hook;
 use crate::input::{After, Rules};
+use crate::migrate::EarlierResults;
 use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
 use crate::program::sweep_scratch;
@@ -162,6 +163,8 @@ impl HotFolder {
             }
             hook => hook,
         };
+        let before = on_same_outbox.map(|current| &current.jobs.earlier);
+        let earlier = EarlierResults::for_daemon(&config, &outbox, before);
         let writer = OutboxWriter::new(outbox, Arc::clone(&locked_outbox.run));
         if on_same_outbox.is_none() {
             writer.outbox.note_origin();
@@ -192,6 +195,7 @@ impl HotFolder {
             failed,
             writer: Arc::clone(&writer),
             history: history.clone(),
+            earlier,
             stop,
         });
         let folder = Self {

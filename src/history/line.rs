@@ -38,7 +38,7 @@ pub(super) struct Head {
 }
 
 /// A hash that tells what a line is about: a kept file, or a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Subject(pub u64);
 
 /// Where an input is about to go. `None` if that move has failed.

@@ -44,6 +44,10 @@ impl Segments {
         Ok(())
     }
 
+    pub fn for_each_line(&self, mut each: impl FnMut(&[u8])) -> io::Result<()> {
+        self.list()?.into_iter().try_for_each(|index| self.read(index, |_, line| each(line)))
+    }
+
     /// The numbers of the latest records of these subjects, where they have any.
     pub(super) fn find(&self, subjects: &HashSet<Subject>) -> io::Result<HashMap<Subject, u64>> {
         let mut found = HashMap::new();

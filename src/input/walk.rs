@@ -9,28 +9,25 @@ use walkdir::WalkDir;
 use super::rules::is_hidden;
 use super::{InputPath, NotInput, Rules};
 use crate::error::{EnvError, Step};
+use crate::migrate::is_claim_name;
 use crate::sys::{EntryKind, Links, process};
 
 /// Well past the depth at which inputs fail, so that those are told why.
 pub(crate) const DEEPEST_FOLDER: usize = 256;
-
-/// How the hidden names start under which the daemon takes inputs out of the inbox.
-const CLAIM_PREFIXES: [&str; 2] = [".dropsolve-claim", ".dropsolve-transfer"];
 
 /// What a name in the inbox or a tree stands for.
 pub(crate) enum Found {
     Input,
     Folder,
     NotInput(NotInput),
-    /// It holds inputs on their way out of the inbox, maybe of a daemon that then crashed.
+    /// It holds inputs that an earlier release was taking out of the inbox.
     Claims,
 }
 
 /// Judges an entry of a folder that the rules admit. `None` if it is of no interest.
 pub(crate) fn classify(path: &InputPath, kind: EntryKind, rules: &Rules) -> Option<Found> {
     if is_hidden(path.name()) {
-        let has = |prefix: &&str| path.name().as_encoded_bytes().starts_with(prefix.as_bytes());
-        return CLAIM_PREFIXES.iter().any(has).then_some(Found::Claims);
+        return is_claim_name(path.name()).then_some(Found::Claims);
     }
     let reason = match kind {
         EntryKind::Folder if !rules.admits_folder(path.as_path()) => return None,

@@ -1,4 +1,15 @@
 //! Reading what earlier releases stored. Today's code calls in here where it meets an old format,
-//! and knows nothing else of it.
+//! and knows nothing else of it. docs/migrations.md describes the formats.
+//!
+//! `claims` makes jobs of the inputs that a crash left under hidden names. `results` finds out whether
+//! an input has been answered already, from its result's `labels` and from the `records` of the history.
 
+mod claims;
 pub(crate) mod hook_cursor;
+mod labels;
+mod records;
+mod results;
+
+pub(crate) use claims::{OldClaim, adopt_claims, is_claim_name};
+pub(crate) use labels::note_first_use;
+pub(crate) use results::{EarlierAnswer, EarlierResults};

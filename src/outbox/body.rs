@@ -92,7 +92,7 @@ impl<'a> Body<'a> {
     }
 
     /// Whether the open entry of a folder holds the same.
-    pub(super) fn equals(
+    pub fn equals(
         &self,
         folder: &Folder,
         name: &OsStr,

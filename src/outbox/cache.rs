@@ -3,16 +3,19 @@
 //! Such a result is labelled with a hash of its [`RunKey`] and of its own bytes. It holds only if the
 //! same hash comes out again.
 
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Seek;
 use std::sync::Arc;
 
 use super::compare::{PREVIEW_BYTES, read_start};
 use super::label::RUN;
-use super::{Change, Effect, Outbox};
+use super::{Change, Effect, Origin, Outbox, ResultName};
 use crate::cancel::Cancel;
 use crate::engine::{Digest, Problem, Solved, Work};
 use crate::input::{Input, InputPath};
 use crate::outcome::{Answer, InputError, InputErrorKind};
-use crate::sys::{Stamp, hash_numbers, name_hash};
+use crate::sys::{Folder, Stamp, Stat, hash_numbers, name_hash};
 use crate::text::escape_path;
 
 /// A hash of all that makes two runs of a program the same run.
@@ -34,6 +37,16 @@ impl RunKey {
     }
 }
 
+/// The one result that an input has in the outbox.
+pub(crate) struct FoundResult {
+    pub folder: Arc<Folder>,
+    pub name: OsString,
+    pub wanted: ResultName,
+    pub is_answer: bool,
+    pub file: File,
+    pub stat: Stat,
+}
+
 impl Outbox {
     /// The input's result, if it is that of the run with this key.
     pub fn cached_result(
@@ -42,22 +55,77 @@ impl Outbox {
         problem: &Arc<Problem>,
         key: RunKey,
     ) -> Option<Effect> {
+        let result = self.find_result(input, Some(problem))?;
+        self.is_labelled_as_run(&result, input, || Some(key))
+            .then(|| result.effect(input, problem))?
+    }
+
+    /// What has the name of the input's answer or of its failure, unless both are there.
+    pub fn find_result(&self, input: &Input, problem: Option<&Problem>) -> Option<FoundResult> {
+        self.find_result_from(&self.origin, input, problem)
+    }
+
+    pub fn find_result_from(
+        &self,
+        origin: &Origin,
+        input: &Input,
+        problem: Option<&Problem>,
+    ) -> Option<FoundResult> {
         let (path, input_name) = (input.path.folder(), input.path.name());
         let folder = self.tree.folder(path).ok()?;
-        let find = |wanted| self.kept_result(&folder, &wanted, input.path).ok().flatten();
-        let answer = find(self.style.answer_name(input_name, Some(problem)));
+        let results = self.result_folder((&folder, path), origin).ok()?;
+        let find = |wanted| results.result_of(input_name, &wanted).ok().flatten();
+        let answer = find(self.style.answer_name(input_name, problem));
         let (is_answer, name) =
             (answer.is_some(), answer.xor(find(self.style.failure_name(input_name)))?);
+        self.open_result(input, problem, (name, is_answer))
+    }
+
+    pub fn open_result(
+        &self,
+        input: &Input,
+        problem: Option<&Problem>,
+        (name, is_answer): (OsString, bool),
+    ) -> Option<FoundResult> {
+        let folder = self.tree.folder(input.path.folder()).ok()?;
         let (file, stat) = folder.open_file(&name).ok()?;
         if self.reuses_since.is_some_and(|since| stat.modified() < since) {
             return None;
         }
-        let label = self.read_label(&RUN, &file, input.path.as_path())?;
-        let digest = stat.is_file().then(|| Digest::of(&file, &Cancel::default()));
-        if label != key.label(digest.transpose().ok()?) {
-            return None;
+        let wanted = match is_answer {
+            true => self.style.answer_name(input.path.name(), problem),
+            false => self.style.failure_name(input.path.name()),
+        };
+        Some(FoundResult { folder, name, wanted, is_answer, file, stat })
+    }
+
+    pub fn has_run_label(&self, result: &FoundResult, input: &Input) -> bool {
+        self.read_label(&RUN, &result.file, input.path.as_path()).is_some()
+    }
+
+    /// `key` is asked for only if the result has a label, since it takes reading the input.
+    pub fn is_labelled_as_run(
+        &self,
+        result: &FoundResult,
+        input: &Input,
+        key: impl FnOnce() -> Option<RunKey>,
+    ) -> bool {
+        let label = self.read_label(&RUN, &result.file, input.path.as_path());
+        label.is_some() && label == key().and_then(|key| result.label_for(key))
+    }
+
+    pub fn label_as_run(&self, result: &FoundResult, input: &Input, key: RunKey) {
+        if let Some(label) = result.label_for(key) {
+            self.write_label(&RUN, &result.file, input.path.as_path(), &label);
         }
-        let outcome = if !is_answer {
+    }
+}
+
+impl FoundResult {
+    /// What it says, as the outcome of a program that need not run.
+    pub fn effect(&self, input: &Input, problem: &Arc<Problem>) -> Option<Effect> {
+        let Self { name, file, stat, .. } = self;
+        let outcome = if !self.is_answer {
             let message =
                 format!("it failed in an earlier run: see {}", escape_path(name.as_ref()));
             let error = InputError::new(InputErrorKind::Command, message);
@@ -65,10 +133,20 @@ impl Outbox {
         } else if stat.is_folder() {
             Ok(Answer { bytes: "a folder".into(), counts: Vec::new() })
         } else {
-            Ok(Answer { bytes: read_start(&file, PREVIEW_BYTES).ok()?, counts: Vec::new() })
+            Ok(Answer { bytes: read_start(file, PREVIEW_BYTES).ok()?, counts: Vec::new() })
         };
         let work = Work { bytes: input.stat.size(), ..Work::default() };
         let solved = Solved { work, ..Solved::new(Some(Arc::clone(problem)), outcome) };
-        Some(Effect { solved, change: Change::Unchanged, result: Some((name, stat.size())) })
+        Some(Effect {
+            solved,
+            change: Change::Unchanged,
+            result: Some((name.clone(), stat.size())),
+        })
+    }
+
+    fn label_for(&self, key: RunKey) -> Option<Vec<u8>> {
+        let digest =
+            || (&self.file).rewind().and_then(|()| Digest::of(&self.file, &Cancel::default()));
+        Some(key.label(self.stat.is_file().then(digest).transpose().ok()?))
     }
 }

@@ -19,7 +19,7 @@ use crate::sys::{if_found, locked, name_hash, replace_file};
 const LONGEST: usize = 4096;
 
 /// A kind of label. Its name is the end of the attribute's, and the start of the file's.
-pub(super) struct Label(&'static str);
+pub(crate) struct Label(pub &'static str);
 
 /// A hash of the run that made a program's result, and of its bytes. Its file is named for the input.
 pub(super) const RUN: Label = Label("run");
@@ -32,7 +32,7 @@ impl Label {
         fsetxattr(result, self.attribute(), text, XattrFlags::empty()) != Err(Errno::NOTSUP)
     }
 
-    fn get_from(&self, result: &File) -> Result<Vec<u8>, Errno> {
+    pub fn get_from(&self, result: &File) -> Result<Vec<u8>, Errno> {
         let mut text = [0; LONGEST];
         fgetxattr(result, self.attribute(), &mut text[..]).map(|length| text[..length].to_vec())
     }
@@ -53,12 +53,7 @@ impl Outbox {
         }
     }
 
-    pub(super) fn read_label(
-        &self,
-        label: &Label,
-        result: &File,
-        subject: &Path,
-    ) -> Option<Vec<u8>> {
+    pub fn read_label(&self, label: &Label, result: &File, subject: &Path) -> Option<Vec<u8>> {
         match label.get_from(result) {
             Err(Errno::NOTSUP) => self.read_label_file(label, subject).ok(),
             text => text.ok(),
@@ -79,7 +74,7 @@ impl Outbox {
         }
     }
 
-    pub(super) fn read_label_file(&self, label: &Label, subject: &Path) -> io::Result<Vec<u8>> {
+    pub fn read_label_file(&self, label: &Label, subject: &Path) -> io::Result<Vec<u8>> {
         let names = self.label_file_names(label, subject);
         let Some(folder) = if_found(self.tree.folder(&label_folder()))? else {
             let unsaved = locked(&self.unsaved_labels).get(&names[0]).cloned();
@@ -89,7 +84,7 @@ impl Outbox {
         read_start(&found.ok_or(io::ErrorKind::NotFound)?.0, LONGEST)
     }
 
-    pub(super) fn remove_label_file(&self, label: &Label, subject: &Path) {
+    pub fn remove_label_file(&self, label: &Label, subject: &Path) {
         if let Ok(folder) = self.tree.folder(&label_folder()) {
             self.label_file_names(label, subject).iter().for_each(|name| _ = folder.remove(name));
         }

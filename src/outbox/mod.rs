@@ -30,8 +30,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::sys::hidden::STATE_FOLDER;
 pub(crate) use body::Body;
-pub(crate) use cache::RunKey;
+pub(crate) use cache::{FoundResult, RunKey};
 pub(crate) use compare::{Change, Effect};
+pub(crate) use label::Label;
 pub(crate) use lock::{Holder, Lock, LockError, daemon_of};
 pub(crate) use mark::is_marked_as_result;
 pub(crate) use naming::{Naming, ResultName, with_in_replaced};

@@ -222,7 +222,11 @@ impl Outbox {
 
 impl ResultFolder<'_> {
     /// The name that `wanted` gives, if a result of this input has it.
-    fn result_of(&self, input: &OsStr, wanted: &ResultName) -> io::Result<Option<OsString>> {
+    pub(super) fn result_of(
+        &self,
+        input: &OsStr,
+        wanted: &ResultName,
+    ) -> io::Result<Option<OsString>> {
         let name = wanted.fitted(self.folder, input);
         let is_own = |found: Occupant| {
             // A name from `result` may be that of someone's own file.

@@ -55,7 +55,7 @@ pub(crate) struct ProgramRun {
     /// A hash of what the problem runs and makes, and of whether a header is left out.
     settings: u64,
     /// Only where the result gets a label.
-    key: Option<RunKey>,
+    pub key: Option<RunKey>,
 }
 
 impl ProgramRun {
@@ -164,7 +164,7 @@ impl<'a> Input<'a> {
         };
         run.key = match earlier.filter(|earlier| earlier.is_same_as(&run)) {
             Some(earlier) => earlier.key,
-            None => Some(self.run_key(run.settings, cancel)?),
+            None => Some(self.run_key(&run, cancel)?),
         };
         let earlier = earlier.filter(|earlier| earlier.is_same_as(&run));
         if let Some(solved) = earlier.and_then(|earlier| earlier.outcome.clone()) {
@@ -232,10 +232,10 @@ impl<'a> Input<'a> {
         if now.version().file == self.stat.version().file { Ok(()) } else { Err(Abort::Changed) }
     }
 
-    fn run_key(&self, settings: u64, cancel: &Cancel) -> Result<RunKey, Abort> {
+    pub fn run_key(&self, run: &ProgramRun, cancel: &Cancel) -> Result<RunKey, Abort> {
         let key = || {
             let digest = (&self.file).rewind().and_then(|()| Digest::of(&self.file, cancel))?;
-            Ok(RunKey::new(settings, self.path, Stamp::of(&self.file)?, digest))
+            Ok(RunKey::new(run.settings, self.path, Stamp::of(&self.file)?, digest))
         };
         let key = key().map_err(|error| self.blame(Abort::unreadable(error), cancel))?;
         self.check_unchanged().map(|()| key)

@@ -40,6 +40,12 @@ impl JobSteps {
         }
         let reading = input.read(&self.engine, cancel)?;
         job.state().note.problem = reading.problem_name();
+        if let claim @ Some(_) = note.old_claim.as_deref().filter(|_| note.revision == 0)
+            && let Some(answer) = self.earlier.answer_to(self, (&input, &reading), claim, cancel)
+        {
+            job.update(&self.inbox, 0, |note| note.adopt_answer(&path, answer))?;
+            return Ok(Progress::Next(JobStep::Publish { is_large: false }));
+        }
         match reading {
             Reading::Solved(solved) => job.keep_in_memory(note.revision, solved),
             Reading::NeedsProgram(mut run) => {

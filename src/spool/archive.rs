@@ -59,7 +59,7 @@ impl ArchiveDir {
 
     /// Makes the folder that mirrors one of the inbox, and sees that it can be written to. A part of
     /// its path gets a number if a file has its name.
-    pub(super) fn make_mirror(&self, inbox_folder: &Path) -> io::Result<ArchiveFolder> {
+    pub fn make_mirror(&self, inbox_folder: &Path) -> io::Result<ArchiveFolder> {
         let (mut folder, mut path) = (self.tree.make_folder(&self.prefix)?, PathBuf::new());
         for part in inbox_folder {
             let (limit, mut number) = (folder.name_limit_for(part), 0);

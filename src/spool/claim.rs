@@ -301,7 +301,7 @@ impl JobSteps {
         let home = self.inbox.make_folder(path.folder());
         match home.and_then(|home| from.move_new(hidden, &home, path.name())) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                self.adopt(from, hidden, path)
+                self.adopt(from, hidden, path, None)
             }
             moved => moved.map_err(cannot_claim),
         }

@@ -25,6 +25,7 @@ use crate::engine::Solved;
 use crate::error::Step;
 use crate::history::{Record, Subject};
 use crate::input::InputPath;
+use crate::migrate::{EarlierAnswer, OldClaim};
 use crate::outbox::ResultName;
 use crate::pipeline::Abort;
 use crate::raw_text::RawText;
@@ -67,6 +68,11 @@ pub(super) struct Note {
     pub stage: Stage,
     /// Results that it has published, or was about to. One is its own for as long as the stamp fits.
     pub results: Vec<OwnResult>,
+    /// The record that its file had before it became a job. It stands for the first revision's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_record: Option<(Subject, u64)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_claim: Option<Box<OldClaim>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -135,7 +141,21 @@ impl Note {
             revision: 0,
             stage: Stage::START,
             results: Vec::new(),
+            earlier_record: None,
+            old_claim: None,
         }
+    }
+
+    /// Makes it the note of a published job, for a file that was answered before it became one.
+    pub fn adopt_answer(&mut self, path: &InputPath, answer: EarlierAnswer) {
+        let EarlierAnswer { record, recorded, keeps_input, result } = answer;
+        (self.problem, self.earlier_record) = (record.problem.clone(), recorded);
+        self.stage = Stage::Published { record: Box::new(record), keeps_input, target: None };
+        self.results = Vec::from_iter(result.map(|(it, stamp)| OwnResult {
+            path: path.sibling(&it.name),
+            wanted: it.wanted,
+            stamp,
+        }));
     }
 
     /// Voids what has been done for the job, except that its result stays until the next replaces it.
@@ -265,7 +285,10 @@ impl Job {
 
     /// What the history knows one revision of it by.
     pub fn subject(&self, revision: u32) -> Subject {
-        Subject(hash_numbers([self.id.group, self.id.number.into(), revision.into()]))
+        match self.state().note.earlier_record {
+            Some((subject, _)) if revision == 0 => subject,
+            _ => Subject(hash_numbers([self.id.group, self.id.number.into(), revision.into()])),
+        }
     }
 
     /// Lists it among the jobs whose names are in the inbox, as its note is now, or takes it off.

@@ -53,6 +53,7 @@ use crate::engine::Engine;
 use crate::error::Step;
 use crate::history::{History, Record};
 use crate::input::{InputPath, Rules};
+use crate::migrate::EarlierResults;
 use crate::outbox::OutboxWriter;
 use crate::pipeline::{Abort, ProgramRun, Reply};
 use crate::sys::Tree;
@@ -68,6 +69,7 @@ pub(crate) struct JobSteps {
     pub failed: ArchiveDir,
     pub writer: Arc<OutboxWriter>,
     pub history: History,
+    pub earlier: EarlierResults,
     pub stop: Cancel,
 }
 

@@ -238,6 +238,14 @@ impl JobSteps {
         if !self.history.is_on() {
             return Ok(());
         }
+        for job in jobs {
+            let state = &mut *job.state();
+            if let (Some((_, number)), RecordState::None | RecordState::Unknown, 0) =
+                (state.note.earlier_record, state.record, state.note.revision)
+            {
+                state.record = RecordState::Added { revision: 0, number };
+            }
+        }
         self.look_up_records(jobs).map_err(|error| Step::WriteHistory.failed(error))?;
         let lacks = |job: &&Arc<Job>| {
             let state = job.state();

@@ -24,6 +24,7 @@ use super::job::{Job, Note, Part, RecordState, Stage};
 use super::{JobNews, JobStep, JobSteps, NewJob, SPOOL_FOLDER, Spool, spool_error};
 use crate::activity;
 use crate::input::{After, InputPath};
+use crate::migrate::OldClaim;
 use crate::pipeline::Abort;
 use crate::sys::{Folder, Stamp, Stat, Tree};
 
@@ -233,13 +234,21 @@ impl JobSteps {
     }
 
     /// Makes a job of a file that has lost its name in the inbox, and lies hidden in `from`.
-    pub fn adopt(&self, from: &Folder, hidden: &OsStr, path: &InputPath) -> Result<(), Abort> {
+    pub fn adopt(
+        &self,
+        from: &Folder,
+        hidden: &OsStr,
+        path: &InputPath,
+        old_claim: Option<OldClaim>,
+    ) -> Result<(), Abort> {
         let inbox = &self.inbox;
         let spool = self.spools.for_folder(inbox, path.folder()).map_err(spool_error)?;
         let (file, stat) = from.open_file(hidden).map_err(spool_error)?;
         let (stamp, free) =
             (Stamp::of(&file).map_err(spool_error)?, self.free_number(inbox, &spool)?);
         let note = Note::new(free.number, spool.below_home(path), &stat, stamp);
+        let note =
+            Note { was_closed: old_claim.is_some(), old_claim: old_claim.map(Box::new), ..note };
         let job = self.add_job(inbox, free, note)?;
         let moved = job.flush(inbox).and_then(|()| {
             from.move_new(hidden, &*job.folder(inbox)?, &job.name(Part::Input)).map_err(spool_error)

@@ -124,6 +124,12 @@ impl Retiring<'_> {
         let Some((archive, input)) = self.archive.clone().zip(input) else {
             return Ok(Ok(leaving));
         };
+        if let Some(claim) = &note.old_claim {
+            leaving.target = claim.find_copy(&archive, &path, &input).map_err(cannot_retire)?;
+            if leaving.target.is_some() {
+                return Ok(Ok(leaving));
+            }
+        }
         if let Some(target) = target {
             if has_arrived(
                 &archive,

@@ -169,7 +169,10 @@ impl<'a> Taking<'a> {
     ) -> Result<(), Abort> {
         let Self { steps, inbox, input, stamp, .. } = self;
         let problem = reading.as_ref().and_then(Reading::problem_name);
-        let (solved, run) = match reading {
+        let earlier = reading.as_ref().filter(|_| self.job.is_none());
+        let earlier =
+            earlier.and_then(|it| steps.earlier.answer_to(steps, (input, it), None, cancel));
+        let (solved, run) = match reading.filter(|_| earlier.is_none()) {
             Some(Reading::Solved(solved)) => (Some(solved), None),
             Some(Reading::NeedsProgram(run)) => (None, Some(run)),
             None => (None, None),
@@ -204,7 +207,9 @@ impl<'a> Taking<'a> {
             && self.make_snapshot(&folder, free.number, Part::Snapshot, cancel)?;
         let marker = self.copy_marker(marker, (&folder, free.number), cancel)?;
         let note = Note::new(free.number, self.spool.below_home(input.path), &input.stat, stamp);
-        let job = steps.add_job(inbox, free, Note { was_closed, marker, problem, ..note })?;
+        let mut note = Note { was_closed, marker, problem, ..note };
+        earlier.into_iter().for_each(|answer| note.adopt_answer(input.path, answer));
+        let job = steps.add_job(inbox, free, note)?;
         let mut state = job.state();
         (state.compared, state.solved) = (Some(input.stat.version()), solved);
         drop(state);

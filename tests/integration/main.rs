@@ -9,6 +9,7 @@ mod check;
 mod daemon;
 mod history;
 mod interface;
+mod migrations;
 mod mirror;
 mod programs;
 mod queue;

@@ -17,7 +17,7 @@ use crate::sys::Version;
 
 /// Stages the result, unless a program has to run first.
 pub(super) fn answer(
-    HotFolder { config, writer, history, .. }: &HotFolder,
+    HotFolder { config, writer, history, jobs, .. }: &HotFolder,
     open_folders: &OpenFolders,
     input: &Input,
     reading: Reading,
@@ -26,6 +26,12 @@ pub(super) fn answer(
     let reuse = if task.rewrite { Reuse::Nothing } else { Reuse::AnswersAndFailures };
     let source =
         input.result_source(reading, task.run.as_deref(), (&writer.outbox, reuse), &task.cancel)?;
+    let source = jobs.earlier.reuse(
+        source,
+        (input, task.is_from_start),
+        (&writer.outbox, reuse, true),
+        &task.cancel,
+    );
     let is_cached = matches!(source, ResultSource::Cached(_));
     let (staged, effect, has_run) = match source {
         ResultSource::Run(run) => return Ok((Looked::NeedsRun(run), None)),

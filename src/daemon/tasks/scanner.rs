@@ -13,6 +13,7 @@ use crate::daemon::uploads::ListReason;
 use crate::daemon::watcher::Watcher;
 use crate::error::Step;
 use crate::input::{Found, InputPath, classify};
+use crate::migrate::adopt_claims;
 use crate::pipeline::Abort;
 use crate::sys::{EntryKind, Stat};
 
@@ -47,6 +48,7 @@ pub(in crate::daemon) fn list(
     jobs.resume_in(&folder, path.as_path()).map_err(|error| Step::UseSpool.failed(error))?;
     let watch_error = policy.events.then(|| watcher.watch(&mount, path).err()).flatten();
     let (mut watch_cost, mut is_empty) = (cost(&mut stopwatch, false), true);
+    let mut claim_error = None;
     let is_recent = |stat: &Stat| stat.changed() + RECENT > hot_folder.loaded;
     let mut describe = |(name, kind): (OsString, EntryKind)| -> io::Result<_> {
         activity::note_progress();
@@ -70,7 +72,11 @@ pub(in crate::daemon) fn list(
             }
             Some(Found::Folder) => Some(ScanEntry::Folder { is_recent: false }),
             Some(Found::NotInput(reason)) => Some(ScanEntry::NotInput(reason)),
-            Some(Found::Claims) | None => None,
+            Some(Found::Claims) => {
+                claim_error = adopt_claims(jobs, &folder, &path).err().or(claim_error.take());
+                None
+            }
+            None => None,
         };
         Ok(entry.map(|entry| (path, entry)))
     };
@@ -94,7 +100,7 @@ pub(in crate::daemon) fn list(
     Ok(Listed {
         watch_error,
         again_after,
-        error: noted.err().map(|error| Step::UseSpool.failed(error)),
+        error: noted.err().map(|error| Step::UseSpool.failed(error)).or(claim_error),
     })
 }
 

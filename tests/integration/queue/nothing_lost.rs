@@ -58,7 +58,10 @@ fn survives_kills(site: &Site) {
     }
     assert_eq!(site.files("inbox"), [""; 0]);
     assert_eq!((site.files("archive").len(), site.files("outbox").len()), (count, count));
-    assert_eq!(site.names("outbox/.dropsolve"), ["history", "lock", "status.json"]);
+    assert_eq!(
+        site.names("outbox/.dropsolve"),
+        ["history", "lock", "origin", "queue-since", "status.json"]
+    );
     let history = site.run("history").exits(0).stdout;
     assert_eq!((history.lines().count(), history.matches("moved to").count()), (count, count));
 }
