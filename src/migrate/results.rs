@@ -117,9 +117,15 @@ impl EarlierResults {
         let written = last_written(input, claim.map_or(input.stat.changed(), |it| it.claimed));
         let changed = if claim.is_some() { written } else { input.stat.changed() };
 
+        let mut record = Record::new(input.path, &solved);
+        let its_verdict = verdict(record.problem.as_deref(), record.answer.as_deref());
+        let earlier = self.record_of(outbox, input).filter(|it| it.time >= written);
+        let is_recorded = earlier.is_some_and(|it| !it.was_leaving && it.verdict == its_verdict);
+
         let is_its = |result: &FoundResult| {
-            let is_new_enough =
-                result.stat.modified() >= changed && is_before_queue(result.stat.modified());
+            // A `chmod` moves the ctime too, and a result that came out the same kept its mtime.
+            let made = result.stat.modified();
+            let is_new_enough = (made >= changed || is_recorded) && is_before_queue(made);
             match reading {
                 Reading::Solved(solved) => {
                     is_new_enough && is_result_for(outbox, result, input, solved)
@@ -142,14 +148,9 @@ impl EarlierResults {
         };
         let result = result.filter(is_its);
 
-        let mut record = Record::new(input.path, &solved);
-        let its_verdict = verdict(record.problem.as_deref(), record.answer.as_deref());
-        let earlier = self.record_of(outbox, input).filter(|it| it.time >= written);
         // Under `keep`, a result that has gone is a reason to run again. Version 2 does not say.
-        let proof = earlier.filter(|it| {
-            let is_same = !it.was_leaving && it.verdict == its_verdict;
-            it.is_version_2 && it.time >= changed && (is_same || claim.is_some())
-        });
+        let proof = earlier
+            .filter(|it| it.is_version_2 && it.time >= changed && (is_recorded || claim.is_some()));
         let transferred = claim.and_then(|claim| claim.has_failed);
         let has_failed = transferred
             .or(proof.map(|it| it.has_failed))

@@ -131,11 +131,11 @@ fn batch_check_and_the_daemon_split_too() {
 }
 
 #[test]
-fn an_input_that_will_be_retired_is_hashed_as_it_is_solved() {
+fn a_job_is_solved_in_slices_too() {
     let (site, input) = (Site::with_config(&queue_config("archive", "")), board(1000, 100));
     site.write("inbox/a.tetris", &input.text);
     let run = site.run("watch --once -v").exits(0);
-    assert!(!run.stderr.contains(IN_SLICES), "{}", run.stderr);
+    assert_has(&run.stderr, IN_SLICES);
     assert_eq!(site.read("outbox/a.tetris.out"), Some(input.answer));
     assert!(site.contents("inbox/.done") == [input.text]);
 }
