@@ -104,7 +104,12 @@ fn an_unchanged_result_is_no_new_record_at_a_restart_or_a_reload() {
         inputs.iter().for_each(|(name, content)| site.write(format!("inbox/{name}"), content));
         for _ in 0..2 {
             let daemon = site.watch();
-            let has_done_all = || daemon.status()["solved"] == 2 && daemon.status()["failed"] == 1;
+            // A job counts once, in the daemon that published its result.
+            let has_done_all = || {
+                let status = daemon.status();
+                (status["solved"] == 2 && status["failed"] == 1)
+                    || status["waiting"].to_string().matches("and lingering").count() >= 3
+            };
             daemon.until("all have results", has_done_all);
             site.set_mode("inbox/a.tetris", 0o640);
             daemon.reload();
