@@ -23,6 +23,8 @@ pub(super) struct Observed {
     pub tasks_on_files: usize,
     /// Files that could not be read and folders that could not be listed. Later files may pass those.
     pub unreadable: BTreeSet<PathBuf>,
+    /// Deliveries that a look has found before their events came, and so before those of earlier files.
+    pub seen_early: BTreeSet<usize>,
     /// When each state of an empty folder has lasted long enough for the folder to count as standing.
     pub stands_at: HashMap<(u64, i64, i64), Instant>,
     /// The text that each revision of a job was run on.
@@ -265,6 +267,7 @@ impl World {
             delivery.is_untouched
                 && delivery.path.iter().count() == 1
                 && !delivery.path.ancestors().any(|path| self.observed.unreadable.contains(path))
+                && !self.observed.seen_early.contains(&number)
                 && is_for_program(&delivery.path)
                 && program(&delivery.text, 1).is_ok()
         };

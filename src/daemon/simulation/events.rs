@@ -42,6 +42,11 @@ impl Events {
         self.queue.pop_front()
     }
 
+    pub fn has_any_for(&mut self, path: &InputPath) -> bool {
+        self.read();
+        self.queue.iter().any(|(changed, _)| changed == path)
+    }
+
     pub fn lose(&mut self) {
         self.read();
         self.queue.clear();

@@ -259,7 +259,7 @@ impl Users {
         while time() == start {}
     }
 
-    fn number_at(&self, name: &Path) -> Option<usize> {
+    pub fn number_at(&self, name: &Path) -> Option<usize> {
         number_in(&fs::read_to_string(self.inbox.join(name)).ok()?)
     }
 

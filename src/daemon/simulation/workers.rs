@@ -172,12 +172,14 @@ impl World {
             match action {
                 Action::Unwatch => self.events.unwatch(&path),
                 Action::List { listing, reason, .. } => {
-                    let (entries, listed) = self.list(&folder, &path, reason);
-                    let entries = entries.map(|entries| Message::Entries(listing, entries));
+                    let (entries, listed) = self.list(&folder, &path, (listing, reason));
                     self.daemon.messages.extend(entries.map(|it| (worker, path.clone(), it)));
                     sender.send((path, TaskResult::List(listing, listed))).unwrap();
                 }
                 Action::Look(task) => {
+                    if self.events.has_any_for(&path) {
+                        self.observed.seen_early.extend(self.users.number_at(path.as_path()));
+                    }
                     let (answer, answered) = crossbeam_channel::bounded(1);
                     let reply = Reply::new(Step::Read, move |result| answer.send(result).unwrap());
                     tasks::look(&folder, &OpenFolders::new(&folder, &path), &path, &task, reply);
@@ -221,8 +223,8 @@ impl World {
         &mut self,
         folder: &HotFolder,
         path: &InputPath,
-        reason: ListReason,
-    ) -> (Option<Vec<(InputPath, ScanEntry)>>, Result<Listed, Abort>) {
+        (listing, reason): (u64, ListReason),
+    ) -> (Option<Message>, Result<Listed, Abort>) {
         if self.settings.events {
             self.events.watch(&folder.config.inbox, path);
         }
@@ -250,7 +252,7 @@ impl World {
                 folder.jobs.note_empty(&opened, path, true).unwrap();
             }
         }
-        (entries, listed)
+        (entries.map(|entries| Message::Entries(listing, entries)), listed)
     }
 }
 
