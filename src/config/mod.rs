@@ -5,6 +5,7 @@ mod file;
 mod paths;
 mod problems;
 mod program;
+mod retention;
 pub(crate) mod service;
 mod values;
 mod warnings;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use toml::Spanned;
 
 pub(crate) use file::WatchSection;
+pub(crate) use retention::Retention;
 pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS, parse_duration};
 
 use self::error::{ConfigError, nearest};
@@ -70,6 +72,8 @@ pub(crate) struct Config {
     pub prune: bool,
     pub output: Style,
     pub watch: WatchSection,
+    #[expect(dead_code, reason = "nothing removes files yet")]
+    pub retention: Retention,
     pub hook: Option<Arc<Program>>,
     /// Of programs that set none of their own.
     pub limits: DefaultLimits,
@@ -169,6 +173,7 @@ impl Config {
             prune: file.input.prune,
             output: file.output,
             watch: file.watch.clone(),
+            retention: file.retention,
             hook: program::hook(&file.watch, origin)?.map(Arc::new),
             limits,
             catalogue,

@@ -145,3 +145,21 @@ pub(super) mod period {
         period.ok_or_else(|| D::Error::custom("expected a duration above zero, such as \"10s\""))
     }
 }
+
+/// How long something is kept. Unlike other durations, it may be years.
+pub(super) mod optional_age {
+    use super::*;
+
+    const LONGEST: Duration = super::LONGEST.saturating_mul(100);
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        let age = toml::Value::deserialize(from)?.as_str().and_then(parse_duration);
+        age.filter(|age| !age.is_zero() && *age <= LONGEST).map(Some).ok_or_else(|| {
+            D::Error::custom("expected a duration above zero and up to 100 years, such as \"30d\"")
+        })
+    }
+
+    pub fn serialize<S: Serializer>(age: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+        duration::serialize(&age.unwrap_or_default(), to)
+    }
+}
