@@ -7,12 +7,15 @@ use std::{fmt, io, thread};
 
 use crate::text::escape_path;
 
+pub(crate) const NAME_THE_CONFIG: &str = "if you trust it, name it with `--config config.toml`";
+
 /// Something that dropsolve does with files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     OpenFolders,
     List,
     Read,
+    TrustProgram,
     RunProgram,
     UseScratch,
     Write,
@@ -47,7 +50,7 @@ impl fmt::Display for Step {
             Self::OpenFolders => "load the settings and open their folders",
             Self::List => "list the folder",
             Self::Read => "read the file",
-            Self::RunProgram => "run the program",
+            Self::TrustProgram | Self::RunProgram => "run the program",
             Self::UseScratch => "use the program's scratch folder",
             Self::Prune => "remove the emptied folder",
             Self::Write => "write the result",
@@ -110,6 +113,7 @@ impl EnvError {
             (WouldBlock, Step::RunProgram | Step::RunHook) => {
                 "raise the limit on processes, or lower `threads`"
             }
+            (_, Step::TrustProgram) => NAME_THE_CONFIG,
             (_, Step::RunProgram) => "check the command, and that its program is executable",
             (_, Step::RunHook) => "check `watch.on_result` and `watch.on_result_timeout`",
             (_, Step::UseScratch) => "see that TMPDIR names a writable folder with free space",

@@ -77,7 +77,7 @@ impl Pass<'_> {
                 }
             }
             if tasks.under_way == 0 {
-                return Ok(());
+                return tasks.refusal.map_or(Ok(()), Err);
             }
             tasks.advance().into_iter().for_each(&mut each);
         }
@@ -104,6 +104,8 @@ struct Tasks {
     /// Inputs that have not had their first reading, and so may yet need a program.
     unread: BTreeSet<InputPath>,
     retries: BTreeMap<InputPath, u8>,
+    /// What has stopped the pass.
+    refusal: Option<Fatal>,
 }
 
 impl Tasks {
@@ -125,6 +127,7 @@ impl Tasks {
             runs: 0,
             unread: BTreeSet::new(),
             retries: BTreeMap::new(),
+            refusal: None,
         })
     }
 
@@ -211,6 +214,11 @@ impl Tasks {
                 Some(Row::unsolved(path, RowStatus::Blocked, reason))
             }
             Err(Abort::NotInput(reason)) => Some(Row::unsolved(path, RowStatus::Skipped, reason)),
+            Err(Abort::Env(error)) if error.step == Step::TrustProgram => {
+                self.refusal.get_or_insert(Fatal::Refused(format!("{path}: {error}")));
+                self.tree.cancel.raise();
+                None
+            }
             Err(Abort::Env(error)) => Some(Row::unsolved(path, RowStatus::Blocked, error)),
             Err(Abort::Cancelled) => None,
         };

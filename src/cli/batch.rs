@@ -1,24 +1,38 @@
 //! `dropsolve batch`
 
+use std::path::Path;
+
 use super::Exit;
 use super::bulk::{self, Wording, args};
 use super::settings::Settings;
 use crate::batch::{Destination, preview_results, write_results};
-use crate::error::Fatal;
+use crate::config::{Config, Trust};
+use crate::error::{Fatal, NAME_THE_CONFIG};
 use crate::pipeline::Reuse;
 use crate::report::{Remarks, RowStatus};
-use crate::sys::make_last_part;
+use crate::sys::{make_last_part, real_path};
 use crate::text::escape_path;
 
 pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, Fatal> {
-    let config = settings.adopt(arguments.settings.overrides())?;
+    let overrides = arguments.settings.overrides();
+    let names_outbox = overrides.outbox.is_some();
+    let config = match arguments.tree.is_some() || overrides.inbox.is_some() {
+        true => settings.adopt_in_passing(overrides)?,
+        false => settings.adopt(overrides)?,
+    };
     let args::Batch { dry_run, force, resume, .. } = *arguments;
     if arguments.tree.is_none() && !dry_run {
         make_last_part(&config.inbox).map_err(Fatal::at("make the inbox", &config.inbox))?;
     }
     let tree = arguments.tree.as_ref().unwrap_or(&config.inbox);
-    let default_root = || Destination::default_root(&config, tree, !dry_run && tree.is_dir());
-    let root = arguments.out.clone().map_or_else(default_root, Ok)?;
+    let choose_root = |claims| match &arguments.out {
+        Some(out) => Ok(out.clone()),
+        None => Destination::default_root(&config, tree, claims),
+    };
+    if config.trust == Trust::FoundInPassing && !names_outbox {
+        check_found_outbox(&config, &choose_root(false)?, arguments.out.is_some())?;
+    }
+    let root = choose_root(!dry_run && tree.is_dir())?;
     let destination =
         Destination { root, force, reuse: if resume { Reuse::Answers } else { Reuse::Nothing } };
 
@@ -53,4 +67,19 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
         }
         Ok(Remarks::default())
     })
+}
+
+/// A config chooses the names of results and much of their text, and files in its outbox are replaced
+/// without asking. So one that was found in passing has no say outside its own folder.
+fn check_found_outbox(config: &Config, root: &Path, is_root_named: bool) -> Result<(), Fatal> {
+    let (here, outbox, root) = (real_path(".".as_ref()), config.real_folders()[1], real_path(root));
+    let has_say = !is_root_named || root.starts_with(outbox);
+    match [outbox, &root].into_iter().find(|folder| has_say && !folder.starts_with(&here)) {
+        None => Ok(()),
+        Some(outside) => Err(Fatal::Refused(format!(
+            "a config.toml that was only found in this folder puts results outside it, in {}; \
+             {NAME_THE_CONFIG}, or choose another folder with --out",
+            escape_path(outside)
+        ))),
+    }
 }

@@ -20,7 +20,7 @@ use crate::sys::{Links, real_path};
 use crate::text::escape_path;
 
 pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, Fatal> {
-    let config = settings.adopt(Overrides {
+    let config = settings.adopt_in_passing(Overrides {
         limits: Some(DefaultLimits::OF_A_JUDGE),
         ..arguments.settings.overrides()
     })?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::args::{Globals, ShowConfig};
 use super::logging::Logging;
 use super::{Exit, service, stdout};
-use crate::config::{Config, DEFAULT_TEXT, Overrides};
+use crate::config::{Config, DEFAULT_TEXT, Overrides, Trust};
 use crate::error::Fatal;
 
 /// Where the config comes from, and the flags that every command has.
@@ -44,7 +44,12 @@ impl Settings {
 
     /// Loads the config and lets it set the log level.
     pub fn adopt(&self, overrides: Overrides) -> Result<Config, Fatal> {
-        self.load(self.source.as_deref(), overrides).inspect(|config| self.logging.follow(config))
+        self.load(overrides).inspect(|config| self.logging.follow(config))
+    }
+
+    /// The same for a command that is given its files, and so is not about this hot folder.
+    pub fn adopt_in_passing(&self, overrides: Overrides) -> Result<Config, Fatal> {
+        self.adopt(Overrides { trust: Trust::FoundInPassing, ..overrides })
     }
 
     /// The settings of the daemon that a command is about. With no config named or at hand, that is
@@ -60,11 +65,16 @@ impl Settings {
         if is_named || !service.exists() || is_in_use(&config.outbox) {
             return Ok(config);
         }
-        self.load(Some(service), Overrides::default())
+        Self { source: Some(service.into()), is_named: true, ..self.clone() }
+            .load(Overrides::default())
     }
 
-    pub fn load(&self, source: Option<&Path>, overrides: Overrides) -> Result<Config, Fatal> {
-        Config::load(source, &Overrides { threads: self.threads, ..overrides })
+    pub fn load(&self, overrides: Overrides) -> Result<Config, Fatal> {
+        let trust = if self.is_named { Trust::Named } else { overrides.trust.max(Trust::Found) };
+        Config::load(
+            self.source.as_deref(),
+            &Overrides { threads: self.threads, trust, ..overrides },
+        )
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) fn run(arguments: &args::Solve, settings: &Settings) -> Result<Exit, 
         format: if arguments.explain { Some(Format::Text) } else { arguments.format },
         ..Overrides::default()
     };
-    let config = settings.adopt(overrides)?;
+    let config = settings.adopt_in_passing(overrides)?;
     service::note_if_unused(settings.source.as_deref());
     let cancel = Cancel::default();
     if config.catalogue.has_programs() {
@@ -211,7 +211,7 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    /// Returns whether anyone is still reading.
+    /// Returns whether to go on, which needs someone who is still reading.
     fn print(&mut self, input: &Operand, reply: Result<Reply, EnvError>) -> Result<bool, Fatal> {
         // The signal's thread is about to end the process, and a cancelled run is no error.
         while self.cancel.is_raised() {
@@ -223,7 +223,7 @@ impl Printer<'_> {
             Err(error) => {
                 self.exit = Exit::Trouble;
                 logging::last_words(&Fatal::Refused(format!("{name}: {error}")));
-                return Ok(true);
+                return Ok(error.step != Step::TrustProgram);
             }
         };
         if solved.outcome.is_err() {

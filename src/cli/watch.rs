@@ -11,7 +11,7 @@ use crate::error::Fatal;
 pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, Fatal> {
     let signals = signals::for_daemon(arguments.once)?;
     let (loading, overrides) = (settings.clone(), arguments.settings.overrides());
-    let load = move || loading.load(loading.source.as_deref(), overrides.clone());
+    let load = move || loading.load(overrides.clone());
     let adopt = |config: &Config| {
         settings.logging.follow(config);
         config.log_warnings();

@@ -99,6 +99,13 @@ fn default_keys() -> Vec<(&'static str, &'static str)> {
     keys
 }
 
+/// Each with whether it is a section.
+pub(super) fn top_level_keys() -> Vec<(&'static str, bool)> {
+    let keys = default_keys();
+    let is_section = |name| name == "problems" || keys.iter().any(|key| key.0 == name);
+    keys.iter().filter(|key| key.0 == TOP).map(|key| (key.1, is_section(key.1))).collect()
+}
+
 pub(super) fn nearest<'a>(given: &str, choices: &[&'a str]) -> Option<&'a str> {
     let given = given.to_lowercase();
     let likeness = |choice: &str| {

@@ -2,6 +2,7 @@
 
 mod error;
 mod file;
+mod found;
 mod paths;
 mod problems;
 mod program;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use toml::Spanned;
 
 pub(crate) use file::WatchSection;
+pub(crate) use found::Trust;
 pub(crate) use retention::Retention;
 pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS, parse_duration};
 
@@ -56,11 +58,14 @@ pub(crate) struct Overrides {
     pub encoding: Option<EncodingLabel>,
     /// For programs that set no limits of their own, in place of those that suit real tools.
     pub limits: Option<DefaultLimits>,
+    pub trust: Trust,
 }
 
 /// The settings in force. Every path is absolute.
 pub(crate) struct Config {
     pub source: Option<PathBuf>,
+    /// Of `source`. With no file there is nothing to distrust.
+    pub trust: Trust,
     pub inbox: PathBuf,
     pub outbox: PathBuf,
     pub archive: PathBuf,
@@ -90,8 +95,9 @@ pub(crate) struct Config {
 impl Config {
     /// With no `source`, the defaults.
     pub fn load(source: Option<&Path>, overrides: &Overrides) -> Result<Self, Fatal> {
-        let origin = match source {
-            Some(path) => Origin::read(path)?,
+        let read = source.map(|path| Origin::read(path, overrides.trust)).transpose()?;
+        let origin = match read.flatten() {
+            Some(origin) => origin,
             None => {
                 Origin::none(std::env::current_dir().map_err(Fatal::to("find the current folder"))?)
             }
@@ -161,6 +167,7 @@ impl Config {
         let marker = marker.map(|marker| marker.get_ref().with_extensions(&catalogue.extensions));
         Ok(Self {
             source: origin.path.clone(),
+            trust: origin.trust,
             real_folders: real,
             inbox,
             outbox,
@@ -267,33 +274,42 @@ struct Origin {
     /// What a leading `~` stands for. `None` if that is not known, or not clear.
     home: Option<PathBuf>,
     text: String,
+    trust: Trust,
 }
 
 impl Origin {
     /// No file, so that every setting has its default.
     fn none(folder: PathBuf) -> Self {
-        Self { path: None, folder, home: None, text: String::new() }
+        Self { path: None, folder, home: None, text: String::new(), trust: Trust::Named }
     }
 
-    fn read(path: &Path) -> Result<Self, Fatal> {
+    /// `None` if the file is passed over.
+    fn read(named: &Path, trust: Trust) -> Result<Option<Self>, Fatal> {
         let read = || {
-            let file = File::open(path)?;
-
+            let file = if trust == Trust::Named { File::open(named) } else { found::open(named) }?;
             let mut bytes = Vec::new();
-            if file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
+            if (&file).take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
                 return Err(std::io::ErrorKind::FileTooLarge.into());
             }
-            Ok((std::path::absolute(path)?, bytes))
+            Ok((std::path::absolute(named)?, file, bytes))
         };
-        let (path, bytes) = read().map_err(Fatal::at("read the config file", path))?;
+        let (path, file, bytes) = read().map_err(Fatal::at("read the config file", named))?;
         let text = utf8_text(&bytes).map_err(|line| {
             Fatal::Refused(format!(
                 "{}:{line}: the config file is not in UTF-8; in an editor, save it as UTF-8",
                 escape_path(&path)
             ))
         })?;
+        if trust == Trust::FoundInPassing && found::is_another_tools(&text) {
+            log::info!("{} has none of dropsolve's keys, and is not used", escape_path(named));
+            return Ok(None);
+        }
         let folder = path.parent().unwrap_or(&path).to_owned();
-        Ok(Self { path: Some(path), home: home_folder(&folder), folder, text })
+        let origin = Self { path: Some(path), home: home_folder(&folder), folder, text, trust };
+        if trust != Trust::Named {
+            found::check_owner(named, &file, &origin)?;
+        }
+        Ok(Some(origin))
     }
 
     fn refuse(&self, error: ConfigError) -> Fatal {

@@ -9,7 +9,7 @@ use super::file::{ConfigFile, Delay, ProblemTable, Timeout, WatchSection};
 use super::paths::expand_home;
 use super::problems::refuse;
 use super::values::Size;
-use super::{ConfigError, MAX_THREADS, Origin, unplaced};
+use super::{ConfigError, MAX_THREADS, Origin, Trust, unplaced};
 use crate::program::{
     DefaultLimits, INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, OutputMode, Program,
 };
@@ -82,7 +82,8 @@ fn with_defaults(command: &Spanned<Vec<String>>, origin: &Origin) -> Result<Prog
     if words[0].contains('/') {
         arguments[0] = expand_home(words[0].as_ref(), origin.home.as_deref()).into();
     }
-    Ok(Program::new(arguments, origin.folder.clone()))
+    let may_start = origin.trust != Trust::FoundInPassing;
+    Ok(Program { may_start, ..Program::new(arguments, origin.folder.clone()) })
 }
 
 /// For a table that has no `command`.

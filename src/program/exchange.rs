@@ -79,6 +79,11 @@ impl<'a> Exchange<'a> {
         answer_in: AnswerIn<'a>,
         cancel: &Cancel,
     ) -> io::Result<Ended> {
+        if !program.may_start {
+            let name = escape_path(program.arguments[0].as_ref());
+            let why = format!("`{name}` is from a config.toml that was only found in this folder");
+            return Err(io::Error::other(Step::TrustProgram.failed(io::Error::other(why))));
+        }
         let (mut group, pipes) = ProcessGroup::start(&program.executable(), launch)
             .map_err(|error| start_error(program, error))?;
         let [stdout, stderr] = pipes.map(Some);

@@ -82,6 +82,8 @@ pub(crate) struct Program {
     pub retry_delay: Duration,
     /// Otherwise it is from the command line, where its limits are set in other ways.
     pub is_from_config: bool,
+    /// False if its config is not trusted as code.
+    pub may_start: bool,
 }
 
 impl Program {
@@ -98,6 +100,7 @@ impl Program {
             retries: 0,
             retry_delay: Duration::from_secs(10),
             is_from_config: true,
+            may_start: true,
         }
     }
 

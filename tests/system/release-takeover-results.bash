@@ -201,10 +201,10 @@ case_results_of_a_batch() {
   {
     "$old" batch --out outbox/first inbox
     "$old" batch --out outbox/second inbox
-    "$new" batch --resume --out outbox/first inbox
+    "$new" batch --resume --config config.toml --out outbox/first inbox
     replace_interpreter
-    "$new" batch --resume --out outbox/first inbox
-    "$new" batch --resume --out outbox/second other
+    "$new" batch --resume --config config.toml --out outbox/first inbox
+    "$new" batch --resume --config config.toml --out outbox/second other
   } >>log 2>&1
   same "$(runs)" 3
   holds outbox/second/good.sum.out 9

@@ -96,7 +96,10 @@ fn a_claimed_extension_beats_the_list_of_answers_and_notes() {
     let site = Site::with_config(config);
     site.write("t/To.Err.Again.json", "x");
     for _ in 0..2 {
-        assert_eq!(site.run("batch t --out t --format json --json").counts(["total"]), [1]);
+        assert_eq!(
+            site.run("batch --config config.toml t --out t --format json --json").counts(["total"]),
+            [1]
+        );
     }
 }
 

@@ -2,5 +2,6 @@
 
 mod command_line;
 mod config;
+mod found_config;
 mod library;
 mod manual;

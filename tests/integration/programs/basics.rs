@@ -45,12 +45,17 @@ fn it_is_recognised_and_served_like_any_other_problem() {
     daemon.gives("shout/c.tetris.out", "BY PATH\0");
     daemon.gives("$(touch x);.own.out", "ONLY A NAME");
     assert!(!site.exists("x"));
-    assert_eq!(site.run("solve inbox/a.own").stdout, "BY NAME");
+    assert_eq!(site.run("solve --config config.toml inbox/a.own").stdout, "BY NAME");
     assert_eq!(
-        site.run("solve --format json inbox/a.own").json(),
+        site.run("solve --config config.toml --format json inbox/a.own").json(),
         serde_json::json!({"input": "inbox/a.own", "problem": "own", "answer": "BY NAME"})
     );
-    assert_eq!(site.run("check inbox --answers outbox --json").exits(0).counts(["matched"]), [4]);
+    assert_eq!(
+        site.run("check --config config.toml inbox --answers outbox --json")
+            .exits(0)
+            .counts(["matched"]),
+        [4]
+    );
 }
 
 #[test]
@@ -113,7 +118,7 @@ fn a_missing_program_blames_no_input() {
     let site = Site::with_config("watch.settle = '100ms'\nproblems.own.command = ['./later']");
     site.write("inbox/a.own", "text");
     assert_eq!(site.run("batch --json").exits(2).counts(["failed", "skipped"]), [0, 1]);
-    site.run("solve inbox/a.own").exits(2);
+    site.run("solve --config config.toml inbox/a.own").exits(2);
     let daemon = site.watch();
     daemon.holds("a.own", "cannot run the program: ./later: No such file");
     assert_eq!(site.files("outbox"), [""; 0]);
@@ -126,8 +131,8 @@ fn stopping_ends_programs_and_blames_no_input() {
     for (arguments, signal, code) in [
         ("watch", Signal::TERM, 0),
         ("batch", Signal::INT, 130),
-        ("check inbox", Signal::TERM, 143),
-        ("solve inbox/a.own", Signal::INT, 130),
+        ("check --config config.toml inbox", Signal::TERM, 143),
+        ("solve --config config.toml inbox/a.own", Signal::INT, 130),
     ] {
         let site = with_script("sleep 600 & wait", "timeout = '1h'");
         site.write("inbox/a.own", "text");

@@ -40,7 +40,7 @@ fn time_while_the_daemon_is_suspended_does_not_count() {
 #[test]
 fn time_spent_waiting_for_standard_input_does_not_count() {
     let site = Site::with_program("wc -c", TIMEOUT);
-    let mut command = site.command("solve --problem own");
+    let mut command = site.command("solve --config config.toml --problem own");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let mut input = child.stdin.take().unwrap();

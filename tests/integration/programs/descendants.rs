@@ -52,7 +52,7 @@ fn the_next_daemon_ends_what_a_killed_one_left_before_it_runs_anything() {
 
 #[test]
 fn the_program_itself_dies_with_any_command() {
-    for arguments in ["watch", "batch", "solve inbox/a.own"] {
+    for arguments in ["watch", "batch", "solve --config config.toml inbox/a.own"] {
         let site = Site::with_program("await never", "");
         site.deliver("inbox/a.own", "text");
         let process = site.start(arguments);

@@ -26,7 +26,10 @@ fn the_input_is_a_file_without_its_header_and_standard_input_is_empty() {
 #[test]
 fn solve_copies_a_pipe_to_a_file() {
     let site = with_command("['cat', '{input}']", "problems.own.input = 'file'");
-    assert_eq!(site.pipe("solve --problem own", "piped").exits(0).stdout, "piped");
+    assert_eq!(
+        site.pipe("solve --config config.toml --problem own", "piped").exits(0).stdout,
+        "piped"
+    );
 }
 
 #[test]
@@ -126,11 +129,14 @@ fn a_placeholder_without_its_key_stays_literal_with_a_warning() {
     let warnings = site.run("config").exits(0).stderr;
     assert_has(&warnings, "{input}");
     assert_has(&warnings, "{output}");
-    assert_eq!(site.pipe("solve --problem own", "x").stdout, "{input} {output} {name}\n");
+    assert_eq!(
+        site.pipe("solve --config config.toml --problem own", "x").stdout,
+        "{input} {output} {name}\n"
+    );
 
     let command = r#"['sh', '-c', 'cat "$0"; echo "$1"', '{input}', '{output}']"#;
     let site = with_command(command, "problems.own.input = 'file'");
-    assert_eq!(site.pipe("solve --problem own", "x").stdout, "x{output}\n");
+    assert_eq!(site.pipe("solve --config config.toml --problem own", "x").stdout, "x{output}\n");
 }
 
 #[test]

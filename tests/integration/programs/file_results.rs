@@ -101,8 +101,8 @@ fn solve_prints_it_and_check_compares_it() {
         site.write(format!("inbox/{name}.own"), "1 2");
         site.write(format!("answers/{name}.own.out"), expected);
     }
-    assert_eq!(site.run("solve inbox/same.own").exits(0).stdout, "1 2");
-    let run = site.run("check inbox --answers answers --json").exits(1);
+    assert_eq!(site.run("solve --config config.toml inbox/same.own").exits(0).stdout, "1 2");
+    let run = site.run("check --config config.toml inbox --answers answers --json").exits(1);
     assert_eq!(run.counts(["matched", "differed"]), [1, 1]);
 }
 
@@ -121,7 +121,7 @@ fn a_large_result_is_rewritten_only_if_it_differs() {
         assert!(site.contents("outbox") == [first]);
         site.run("watch --once").exits(0);
         assert!(site.contents("outbox") == [second.as_str()]);
-        assert!(site.run("solve inbox/a.own").exits(0).stdout == second);
+        assert!(site.run("solve --config config.toml inbox/a.own").exits(0).stdout == second);
     }
 }
 

@@ -42,13 +42,16 @@ fn check_has_a_judges_limits_unless_the_problem_sets_its_own() {
     let site = Site::with_program("yes", "");
     site.write("cases/1.own", "text");
     site.write("cases/1.own.out", "y");
-    for arguments in ["check cases", "check cases -- yes"] {
+    for arguments in ["check --config config.toml cases", "check cases -- yes"] {
         assert_has(&site.run(arguments).exits(1).stdout, "max_output of 64.0 MiB");
     }
     site.set_program("problems.own.max_output = '2 MiB'");
-    assert_has(&site.run("check cases").exits(1).stdout, "max_output of 2.0 MiB");
+    assert_has(
+        &site.run("check --config config.toml cases").exits(1).stdout,
+        "max_output of 2.0 MiB",
+    );
     site.write("own.sh", "sleep 600");
-    assert_has(&site.run("check cases").exits(1).stdout, "timeout of 10s");
+    assert_has(&site.run("check --config config.toml cases").exits(1).stdout, "timeout of 10s");
 }
 
 #[test]
@@ -56,7 +59,12 @@ fn with_no_tmpdir_an_answer_in_memory_has_a_limit() {
     let site = Site::with_program("head -c $(cat) /dev/zero", "");
     let solve = |size: usize| {
         site.write("a.own", size.to_string());
-        Run::from(site.command("solve a.own").env("TMPDIR", "missing").output().unwrap())
+        Run::from(
+            site.command("solve --config config.toml a.own")
+                .env("TMPDIR", "missing")
+                .output()
+                .unwrap(),
+        )
     };
     assert_eq!(solve(2 << 20).exits(0).stdout.len(), 2 << 20);
     assert_has(&solve(80 << 20).exits(2).stderr, "TMPDIR");

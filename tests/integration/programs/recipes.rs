@@ -271,8 +271,12 @@ fn a_daily_export() {
 #[ignore = "needs iconv"]
 fn an_export_in_another_encoding_is_not_garbled() {
     let site = recipe("A daily export");
-    assert_eq!(site.pipe("solve --problem csv", "café,3 €\n").exits(0).stdout, "café,3 €\n");
-    let utf16 = site.pipe("solve --problem csv", b"\xff\xfec\0a\0f\0\xe9\0").exits(1);
+    assert_eq!(
+        site.pipe("solve --config config.toml --problem csv", "café,3 €\n").exits(0).stdout,
+        "café,3 €\n"
+    );
+    let utf16 =
+        site.pipe("solve --config config.toml --problem csv", b"\xff\xfec\0a\0f\0\xe9\0").exits(1);
     assert_has(&utf16.stderr, "UTF-16");
 }
 

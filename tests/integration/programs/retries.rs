@@ -55,8 +55,11 @@ fn check_retries_and_solve_does_not() {
     let site = Site::with_program(FLAKY, &retrying(1, "10ms"));
     site.write("inbox/a.own", "2\n");
     site.write("inbox/a.own.out", "done 2\n");
-    assert_eq!(site.run("check inbox --json").exits(0).counts(["total", "matched"]), [1, 1]);
-    site.run("solve inbox/a.own").exits(1);
+    assert_eq!(
+        site.run("check --config config.toml inbox --json").exits(0).counts(["total", "matched"]),
+        [1, 1]
+    );
+    site.run("solve --config config.toml inbox/a.own").exits(1);
     assert_eq!(site.lines("attempts"), ["1", "2", "1"]);
 }
 

@@ -123,7 +123,10 @@ fn the_next_dropsolve_removes_a_crashed_runs_but_not_a_live_ones() {
         site.write("inbox/a.own", "crashed");
         site.write("live/a.own", "live");
         site.write("tmp/someone-elses/file", "kept");
-        let mut live = Daemon::start(&site, command(&site, "batch live --out live-results"));
+        let mut live = Daemon::start(
+            &site,
+            command(&site, "batch --config config.toml live --out live-results"),
+        );
         live.until("its program runs", || scratch_folders(&site).len() == 1);
         let mut crashed = Daemon::start(&site, command(&site, "watch"));
         crashed.until("its program runs", || scratch_folders(&site).len() == 2);

@@ -38,7 +38,10 @@ fn a_pipe_or_an_input_without_its_header_is_a_regular_file_too() {
     let site = Site::with_program(INSPECT, "");
     for text in ["text\n".into(), large_text(1, 5)] {
         let expected = format!("regular file {}\n{text}{text}", text.len());
-        assert!(site.pipe("solve --problem own", &text).exits(0).stdout == expected);
+        assert!(
+            site.pipe("solve --config config.toml --problem own", &text).exits(0).stdout
+                == expected
+        );
         site.write("inbox/a.own", format!("# problem: own\n{text}"));
         site.run("batch").exits(0);
         assert!(site.read("outbox/a.own.out").unwrap() == expected);
@@ -50,7 +53,8 @@ fn solve_needs_no_tmpdir_for_a_file_and_leaves_out_what_was_read_before() {
     let site = Site::with_program("wc -c", "");
     site.write("small.own", "text");
     site.write("large.own", large_text(1, 5));
-    let script = "for name in small large; do TMPDIR=missing $DROPSOLVE solve $name.own; done
+    let script = "export DROPSOLVE_CONFIG=config.toml
+                  for name in small large; do TMPDIR=missing $DROPSOLVE solve $name.own; done
                   { read -r line; $DROPSOLVE solve --problem own; } < large.own";
     assert_eq!(tool(&mut site.shell(script)), "4\n5242880\n5242816\n");
 }
@@ -99,7 +103,10 @@ fn it_inherits_no_descriptor_of_dropsolves_and_no_ignored_sigpipe() {
 fn a_jobs_id_is_not_inherited() {
     let site = Site::with_program("echo ${DROPSOLVE_JOB-none}", "");
     site.write("a.own", "text");
-    assert_eq!(tool(site.command("solve a.own").env("DROPSOLVE_JOB", "outer")), "none\n");
+    assert_eq!(
+        tool(site.command("solve --config config.toml a.own").env("DROPSOLVE_JOB", "outer")),
+        "none\n"
+    );
 }
 
 #[test]
@@ -127,7 +134,9 @@ fn running_out_of_descriptors_is_not_blamed_on_the_command_or_the_input() {
     site.make_folder("tmp");
     let mut complaints = String::new();
     let is_enough = |limit| {
-        let script = format!("ulimit -n {limit}; TMPDIR=tmp exec $DROPSOLVE solve a.own");
+        let script = format!(
+            "ulimit -n {limit}; TMPDIR=tmp exec $DROPSOLVE solve --config config.toml a.own"
+        );
         let run = Run::from(site.shell(&script).output().unwrap());
         complaints += &run.stderr;
         run.code == Some(0)

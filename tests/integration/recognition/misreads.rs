@@ -1,5 +1,6 @@
 //! Files as people write and name them: each is answered as what it is, or refused with the cause.
 
+use super::solve;
 use crate::harness::*;
 
 const BOARD: &str = "2 3\naaa\n.a.\n";
@@ -7,11 +8,6 @@ const AS_TETRIS: &str = "0 0 1 0 0\n";
 const AS_COCI: &str = "0\n0\n0\n0\n1\n";
 const AS_STROJOPIS: &str = "0\n0\n0\n0\n3\n0\n0\n0\n";
 const ECHO: &str = "[problems.echo]\ncommand = ['cat']\npaths = ['tickets/**']\n";
-
-fn solve(site: &Site, name: &str, content: impl AsRef<[u8]>) -> Run {
-    site.write(name, content);
-    site.command("solve").arg(name).output().unwrap().into()
-}
 
 fn utf16(text: &str) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
@@ -77,7 +73,10 @@ fn a_program_gets_every_byte_but_a_header_of_a_problem_in_force() {
         "# a\r\n# b\r\nx"
     );
     site.write("a.txt", utf16("\n# problem: echo\r\nč\u{a0d}\n"));
-    assert_eq!(site.command("solve a.txt").output().unwrap().stdout, utf16("\nč\u{a0d}\n"));
+    assert_eq!(
+        site.command("solve --config config.toml a.txt").output().unwrap().stdout,
+        utf16("\nč\u{a0d}\n")
+    );
 
     site.write("config.toml", format!("input.problems = ['echo']\n{ECHO}"));
     assert_eq!(solve(&site, "a.echo", "# problem: tetris\n").stdout, "# problem: tetris\n");
@@ -156,7 +155,10 @@ fn an_encoding_can_be_named_for_the_built_in_solvers() {
     assert_eq!(solve(&site, "a.fingers", katakana).stdout, FINGERS_ANSWER);
     assert_eq!(solve(&site, "a.fingers", "\u{feff}カードQAZ 1ws").stdout, FINGERS_ANSWER);
     site.write("a.echo", katakana);
-    assert_eq!(site.command("solve a.echo").output().unwrap().stdout, katakana);
+    assert_eq!(
+        site.command("solve --config config.toml a.echo").output().unwrap().stdout,
+        katakana
+    );
 }
 
 #[test]

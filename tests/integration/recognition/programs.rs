@@ -1,14 +1,10 @@
 //! A folder with programs gets people's documents, so only its owner's rules route them.
 
+use super::solve;
 use crate::harness::*;
 
 const CSV: &str = "[problems.csv]\ncommand = ['cat']\npaths = ['tables/**']\n\
                    [problems.upload]\ncommand = ['echo', 'sent']\nextensions = ['xml']\n";
-
-fn solve(site: &Site, name: &str, content: impl AsRef<[u8]>) -> Run {
-    site.write(name, content);
-    site.command("solve").arg(name).output().unwrap().into()
-}
 
 #[track_caller]
 fn assert_unrecognised(run: Run) {
@@ -22,7 +18,7 @@ fn no_header_takes_a_file_from_its_program() {
     {
         assert_eq!(solve(&site, "a.csv", text).stdout, text);
         assert_eq!(solve(&site, "tables/a", text).stdout, text);
-        assert_eq!(site.pipe("solve --problem csv", text).stdout, text);
+        assert_eq!(site.pipe("solve --config config.toml --problem csv", text).stdout, text);
     }
     let both = "# problem: upload\n# Problem: CSV\n1;2\n";
     assert_eq!(solve(&site, "a.csv", both).stdout, "# problem: upload\n1;2\n");

@@ -115,7 +115,10 @@ fn each_of_several_inputs_gets_a_picture_or_a_reason() {
     site.write("b.echo", "hello\n");
     site.write("c.csv", "1,2,3\n");
     site.write("d.tetris", "0 0\n");
-    let run = site.pipe("solve --explain a.tetris b.echo c.csv d.tetris /dev/stdin", BAD_TETRIS);
+    let run = site.pipe(
+        "solve --config config.toml --explain a.tetris b.echo c.csv d.tetris /dev/stdin",
+        BAD_TETRIS,
+    );
     let run = run.exits(1);
     for part in [
         "a.tetris (tetris)\n\n  2 O─O",
