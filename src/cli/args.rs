@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 
 use super::bulk::args::{Batch, Check};
-use super::{history, retry};
+use super::{history, pause, retry};
 use crate::config::{EncodingLabel, MAX_THREADS, Overrides};
 use crate::input::After;
 use crate::outbox::{Format, Naming};
@@ -108,6 +108,10 @@ Examples:
     History(history::Arguments),
     /// Move failed inputs back to the inbox
     Retry(retry::Arguments),
+    /// Have the daemon start no more work, until `resume`
+    Pause(pause::Pause),
+    /// End a pause
+    Resume(pause::WhichDaemon),
     /// Validate the settings, then print them as TOML
     Config(ShowConfig),
     /// Print shell completions
@@ -156,6 +160,9 @@ pub(super) struct Status {
     /// Print it as JSON
     #[arg(long)]
     pub json: bool,
+    /// Print one line, and exit with 1 for an environment error or a status that is out of date
+    #[arg(long, conflicts_with = "json")]
+    pub check: bool,
     /// The outbox of the daemon to ask about
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub outbox: Option<PathBuf>,

@@ -8,6 +8,7 @@ mod history;
 mod history_args;
 mod logging;
 mod manual;
+mod pause;
 mod retry;
 mod service;
 mod settings;
@@ -98,6 +99,8 @@ fn dispatch(command: Command, settings: &Settings) -> Result<Exit, Fatal> {
         Command::Status(arguments) => status::run(&arguments, settings),
         Command::History(arguments) => history::run(&arguments, settings),
         Command::Retry(arguments) => retry::run(&arguments, settings),
+        Command::Pause(arguments) => pause::pause(&arguments, settings),
+        Command::Resume(arguments) => pause::resume(&arguments, settings),
         Command::Config(arguments) => settings::show(&arguments, settings),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::page(),

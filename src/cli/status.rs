@@ -6,11 +6,13 @@ use std::time::{Duration, SystemTime};
 use humantime::format_duration;
 use serde::Serialize;
 
+use super::pause::no_daemon;
 use super::settings::Settings;
 use super::{Exit, args, service, stdout};
 use crate::config::Overrides;
-use crate::daemon::{Status, unix_seconds};
+use crate::daemon::{Status, pause_id, unix_seconds};
 use crate::error::Fatal;
+use crate::sys::{Links, Tree};
 use crate::text::{escape, escape_path};
 use crate::threads::within;
 
@@ -31,12 +33,22 @@ pub(super) fn run(arguments: &args::Status, settings: &Settings) -> Result<Exit,
     let (named, settings) = (arguments.outbox.clone(), settings.clone());
     let read = move || {
         let outbox = named.map_or_else(|| find_outbox(&settings), Ok)?;
-        Status::read(&outbox).map(|status| (status, outbox))
+        let mut status = Status::read(&outbox)?;
+        if !status.running {
+            status.paused =
+                pause_id(&Tree::new(&outbox, Links::Refuse)).is_ok_and(|id| id.is_some());
+        }
+        Ok::<_, Fatal>((status, outbox))
     };
     let hangs =
         "cannot read the status: the outbox or the config file is stuck; check its disk or share";
-    let (mut status, outbox) =
-        within(LONGEST_WAIT, read)?.ok_or(Fatal::Refused(hangs.into()))??;
+    let (mut status, outbox) = match within(LONGEST_WAIT, read)? {
+        Some(read) => read?,
+        None if arguments.check => {
+            return stdout::write(format!("error: {hangs}\n")).map(|_| Exit::Failure);
+        }
+        None => return Err(Fatal::Refused(hangs.into())),
+    };
     // An inbox that hangs must not hold back the status that says so.
     let inbox = status.inbox.clone();
     status.errors.extend(within(LONGEST_LOOK, move || service::lockout(&inbox))?.flatten());
@@ -44,6 +56,11 @@ pub(super) fn run(arguments: &args::Status, settings: &Settings) -> Result<Exit,
     if arguments.json {
         let uptime_seconds = if status.running { now.saturating_sub(status.started) } else { 0 };
         stdout::write_json(&WithUptime { status: &status, uptime_seconds })?;
+    } else if status.running && arguments.check {
+        let is_well = status.errors.is_empty();
+        let verdict = if is_well { "ok" } else { "error" };
+        stdout::write(format!("{verdict}: {}\n", escape(status.summary().as_bytes())))?;
+        return Ok(if is_well { Exit::Success } else { Exit::Failure });
     } else if status.running {
         // The file can be edited by whoever can write to the outbox.
         stdout::write(
@@ -53,7 +70,8 @@ pub(super) fn run(arguments: &args::Status, settings: &Settings) -> Result<Exit,
                 .collect::<String>(),
         )?;
     } else {
-        stdout::write(format!("not running: no daemon has the outbox {}\n", escape_path(&outbox)))?;
+        let paused = if status.paused { "; one that starts will be paused" } else { "" };
+        stdout::write(format!("not running: {}{paused}\n", no_daemon(&outbox)))?;
     }
     Ok(if status.running { Exit::Success } else { Exit::NotRunning })
 }
@@ -79,6 +97,9 @@ fn describe(status: &Status, outbox: &Path, now: u64) -> Vec<String> {
             status.solved, status.failed, status.waiting_count
         ),
     ];
+    if status.paused {
+        lines.insert(1, status.pause_line());
+    }
     let problems = status.problems.iter();
     lines.extend(problems.map(|(name, counts)| {
         format!("  {name}: {} solved, {} failed", counts.solved, counts.failed)

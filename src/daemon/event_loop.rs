@@ -12,7 +12,7 @@ use super::hot_folder::{HotFolder, Loading, Prepared};
 use super::messages::{Action, FileEvent, TaskResult};
 use super::state::DaemonState;
 use super::status::{Reporter, Status};
-use crate::activity;
+use crate::activity::{self, Activity};
 use crate::error::{Fatal, Step};
 use crate::hook::Hook;
 use crate::input::{InputPath, NotInput};
@@ -22,9 +22,9 @@ use crate::threads::within;
 
 /// How often the status is refreshed.
 const TICK: Duration = Duration::from_millis(500);
-/// More tasks than the workers finish in a `PAUSE`.
+/// More tasks than the workers finish in a `GATHERING`.
 const BUSY: usize = 1024;
-const PAUSE: Duration = Duration::from_millis(2);
+const GATHERING: Duration = Duration::from_millis(2);
 /// How long a stop waits for tasks: enough for a program to get SIGTERM and then SIGKILL.
 const TIME_TO_STOP: Duration = Duration::from_millis(1300);
 const TIME_FOR_LAST_STATUS: Duration = Duration::from_millis(400);
@@ -49,6 +49,8 @@ pub(super) struct EventLoop {
     next_tick: Instant,
     /// Programs whose input hangs. They do not count against the slots.
     stuck_programs: usize,
+    /// The pause that is in force.
+    pause_id: Option<String>,
 }
 
 impl EventLoop {
@@ -65,6 +67,7 @@ impl EventLoop {
             mounts,
             next_tick: now,
             stuck_programs: 0,
+            pause_id: None,
         }
     }
 
@@ -85,6 +88,7 @@ impl EventLoop {
                 log::debug!("events were lost; scanning");
                 self.state.handle_lost_events(now);
             }
+            self.follow_pause(now);
             self.start_tasks(now);
             let is_finished = self.dispatcher.folder.policy.once && self.state.is_finished();
             if signals.stop.is_raised() {
@@ -102,11 +106,11 @@ impl EventLoop {
             let reloads =
                 if reload.is_none_or(Loading::is_stuck) { &signals.reloads } else { &no_reloads };
             // Letting results pile up spares the workers from waking this thread for each one.
-            let is_pausing = std::mem::take(&mut has_had_messages)
+            let is_gathering = std::mem::take(&mut has_had_messages)
                 && self.state.tasks_out() > BUSY
                 && messages.is_empty();
             let wake =
-                if is_pausing { self.next_wake().min(now + PAUSE) } else { self.next_wake() };
+                if is_gathering { self.next_wake().min(now + GATHERING) } else { self.next_wake() };
             select! {
                 recv(signals.stops) -> signal => return LoopEnd::Stop(signal.unwrap_or_default()),
                 recv(reloads) -> _ => return LoopEnd::ReloadAsked,
@@ -115,13 +119,25 @@ impl EventLoop {
                     let more = watcher.events.try_iter().take(256);
                     event.into_iter().chain(more).for_each(|(path, event)| self.handle_event(&path, event));
                 }
-                recv(if is_pausing { &no_messages } else { &messages }) -> message => {
+                recv(if is_gathering { &no_messages } else { &messages }) -> message => {
                     self.handle_messages(message.into_iter().chain(messages.try_iter()));
                     has_had_messages = true;
                 }
                 default(if is_finished { HOOK_POLL } else { wake.saturating_duration_since(now) }) => {}
             }
         }
+    }
+
+    fn follow_pause(&mut self, now: Instant) {
+        let id = self.dispatcher.folder.locked_outbox.pause.id();
+        match (&self.pause_id, &id) {
+            (None, Some(_)) => log::info!("paused: no work starts until `dropsolve resume`"),
+            (Some(_), None) => log::info!("resumed"),
+            _ => {}
+        }
+        self.dispatcher.scheduler.set_paused(id.is_some());
+        self.state.handle_pause(id.is_some(), now);
+        self.pause_id = id;
     }
 
     fn next_wake(&self) -> Instant {
@@ -216,14 +232,23 @@ impl EventLoop {
             .set_stuck_programs(stuck.map(|activity| InputPath::new(&activity.path)));
 
         // The first status waits for the watch, so that whoever sees it can rely on events.
-        let pause = if self.state.uploads.scans.has_listed_inbox || self.reporter.uptime() > TICK {
-            self.reporter.publish(&self.dispatcher.folder, &self.state, &activities);
+        let delay = if self.state.uploads.scans.has_listed_inbox || self.reporter.uptime() > TICK {
+            self.publish_status(&activities);
             TICK.min(self.reporter.longest_pause())
         } else {
             Duration::from_millis(2)
         };
-        self.next_tick = now + pause;
+        self.next_tick = now + delay;
         self.dispatcher.folder.locked_outbox.status.check_lock()
+    }
+
+    fn publish_status(&mut self, activities: &[Activity]) -> Status {
+        self.reporter.publish(
+            &self.dispatcher.folder,
+            &self.state,
+            activities,
+            self.pause_id.clone(),
+        )
     }
 
     fn follow_mounts(&mut self, now: Instant) {
@@ -288,7 +313,7 @@ impl EventLoop {
         while folder.hook.as_deref().is_some_and(Hook::is_running) && Instant::now() < deadline {
             std::thread::sleep(HOOK_POLL);
         }
-        let status = self.reporter.publish(&folder, &self.state, &[]);
+        let status = self.publish_status(&[]);
         // Tasks that are left may have temporary files, which the marker has swept up later.
         let is_clean = self.state.tasks_out() == 0;
         _ = within(TIME_FOR_LAST_STATUS, move || {

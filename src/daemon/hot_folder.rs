@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_channel::Receiver;
 
 use super::messages::Looked;
+use super::pause::PauseFollower;
 use super::policy::{Limits, Policy};
 use super::status::{MetricsWriter, StatusWriter};
 use super::{systemd, tasks};
@@ -100,6 +101,7 @@ pub(super) struct LockedOutbox {
     pub run: Arc<Run>,
     /// It holds the lock.
     pub status: StatusWriter,
+    pub pause: PauseFollower,
     /// Clears the temporary files of runs that crashed.
     pub sweeper: JoinHandle<()>,
 }
@@ -155,7 +157,10 @@ impl HotFolder {
         };
         let (locked_outbox, history) = match on_same_outbox {
             Some(current) => (Arc::clone(&current.locked_outbox), history(Some(&current.history))),
-            None => LockedOutbox::open(&outbox, loader, || history(None))?,
+            None => {
+                let is_paused = current.is_some_and(|it| it.locked_outbox.pause.id().is_some());
+                LockedOutbox::open(&outbox, loader, is_paused, || history(None))?
+            }
         };
         let hook = match on_same_outbox.and_then(|current| current.hook.clone()) {
             None if config.hook.is_some() => {
@@ -284,6 +289,7 @@ fn policy_for(config: &Config, once: bool, stop: Cancel) -> Policy {
         problems: config.catalogue.in_force().to_vec(),
         limits: Limits::default(),
         once,
+        is_paused: false,
         stop,
     }
 }
@@ -335,6 +341,7 @@ impl LockedOutbox {
     fn open(
         outbox: &Outbox,
         loader: &Loader,
+        is_paused: bool,
         open_history: impl FnOnce() -> History,
     ) -> Result<(Arc<Self>, History), Fatal> {
         let root = outbox.tree.root().to_owned();
@@ -346,11 +353,12 @@ impl LockedOutbox {
         let history = open_history();
         let status =
             StatusWriter::start(outbox.tree.clone(), lock, Arc::clone(&run), history.clone())?;
+        let pause = PauseFollower::start(outbox.tree.clone(), is_paused)?;
         let stop = loader.stop.clone();
         let sweeper = spawn("sweeper", move || {
             sweep_scratch();
             sweep(&root, &stop);
         })?;
-        Ok((Arc::new(Self { run, status, sweeper }), history))
+        Ok((Arc::new(Self { run, status, pause, sweeper }), history))
     }
 }

@@ -3,6 +3,7 @@
 //! `state` decides, and everything else serves it. `event_loop` feeds it with events from the `watcher`
 //! and the results of `tasks`, and has the `dispatcher` start what it asks for. A `hot_folder` is one set
 //! of settings with its folders opened. `status`, `systemd` and `log_queue` tell the world.
+//! `pause` and `retry` are what other commands do to a daemon.
 
 mod agenda;
 mod dispatcher;
@@ -13,6 +14,7 @@ pub(crate) mod log_queue;
 mod messages;
 mod mirror;
 mod mount_points;
+mod pause;
 mod policy;
 mod queue;
 mod retry;
@@ -32,6 +34,7 @@ use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, select};
 
+pub(crate) use pause::{pause_id, set_paused};
 pub(crate) use retry::{failed_kept_files, retry_kept_file};
 pub(crate) use status::{Status, unix_seconds};
 

@@ -24,6 +24,8 @@ pub(super) struct Policy {
     pub limits: Limits,
     /// Scan once, and leave open writers and environment errors.
     pub once: bool,
+    /// No work starts, but what has started is finished, and a queue still takes files.
+    pub is_paused: bool,
     /// Cancels every task.
     pub stop: Cancel,
 }
@@ -50,6 +52,11 @@ impl Default for Limits {
 }
 
 impl Policy {
+    /// A look at a kept file gives it its result, so a pause holds that back too.
+    pub fn holds_looks(&self) -> bool {
+        self.is_paused && !self.is_queue
+    }
+
     /// Whether some problem has `jobs = 1`.
     pub fn keeps_order(&self) -> bool {
         self.problems.iter().any(|problem| problem.keeps_order())

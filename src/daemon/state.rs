@@ -29,19 +29,49 @@ pub(super) struct DaemonState {
     pub lanes: Lanes,
     notices: VecDeque<(InputPath, Notice)>,
     tasks_out: usize,
+    looks_out: usize,
+    /// Runs of kept files, and steps of jobs.
+    steps_out: usize,
 }
 
 impl DaemonState {
     pub fn new(policy: Policy, now: Instant) -> Self {
         let (uploads, (mirror, queue, lanes, notices)) = (Uploads::new(now), Default::default());
-        Self { policy, uploads, mirror, queue, lanes, notices, tasks_out: 0 }
+        Self {
+            policy,
+            uploads,
+            mirror,
+            queue,
+            lanes,
+            notices,
+            tasks_out: 0,
+            looks_out: 0,
+            steps_out: 0,
+        }
     }
 
     /// New settings have come into force, or the outbox is another one. Every file is looked at again.
     pub fn handle_reload(&mut self, policy: Policy, now: Instant) {
+        let policy = Policy { is_paused: self.policy.is_paused, ..policy };
         let earlier = std::mem::replace(&mut self.policy, policy);
         self.uploads.handle_reload(&self.policy, now);
         self.queue.handle_reload(&earlier, &self.policy, now);
+    }
+
+    /// While it is paused, the caller has to cancel the runs that wait for a slot or for their next attempt.
+    pub fn handle_pause(&mut self, is_paused: bool, now: Instant) {
+        let Self { policy, uploads, mirror, queue, .. } = self;
+        match (std::mem::replace(&mut policy.is_paused, is_paused), is_paused) {
+            // Their looks may be waiting in the backlog, which now stands still.
+            (false, true) => {
+                mirror.finished_runs().for_each(|it| uploads.reconsider(it, policy, now))
+            }
+            (true, false) => {
+                uploads.handle_resume(policy, now);
+                queue.handle_resume(policy, now);
+            }
+            _ => {}
+        }
     }
 
     pub fn handle_mount_points(&mut self, mount_points: MountPoints) {
@@ -98,6 +128,8 @@ impl DaemonState {
 
     pub fn handle_result(&mut self, path: &InputPath, result: TaskResult, now: Instant) {
         self.tasks_out -= 1;
+        self.looks_out -= usize::from(matches!(result, TaskResult::Look(_)));
+        self.steps_out -= usize::from(matches!(result, TaskResult::Run(_) | TaskResult::Step(..)));
         let Self { policy, uploads, mirror, queue, lanes, notices, .. } = self;
         match result {
             TaskResult::List(listing, result) => {
@@ -151,7 +183,8 @@ impl DaemonState {
         while let Some(departure) = uploads.take_departure() {
             mirror.handle_departure(departure, (uploads, policy), now);
         }
-        let (path, mut action) = (uploads.next_due((policy, lanes), now))
+        let has_started = |path: &InputPath| mirror.has_started(path);
+        let (path, mut action) = (uploads.next_due((policy, lanes), has_started, now))
             .or_else(|| queue.poll_action((uploads, mirror), (policy, lanes), now))
             .or_else(|| mirror.poll_action(policy, now))
             .or_else(|| uploads.next_from_backlog((policy, lanes), now))
@@ -160,8 +193,12 @@ impl DaemonState {
             Action::Report(_) | Action::Unwatch | Action::EndCancelledRuns => {
                 return Some((path, action));
             }
-            Action::Look(task) => task.run = mirror.run_of(&path),
-            _ => {}
+            Action::Look(task) => {
+                task.run = mirror.run_of(&path);
+                self.looks_out += 1;
+            }
+            Action::Run(..) | Action::Step { .. } => self.steps_out += 1,
+            Action::List { .. } | Action::Claim { .. } => {}
         }
         self.tasks_out += 1;
         Some((path, action))
@@ -170,7 +207,7 @@ impl DaemonState {
     pub fn poll_timeout(&self) -> Option<Instant> {
         let times = [
             self.uploads.poll_timeout(&self.policy),
-            self.mirror.poll_timeout(),
+            self.mirror.poll_timeout(&self.policy),
             self.queue.poll_timeout(),
         ];
         times.into_iter().flatten().min()
@@ -187,6 +224,15 @@ impl DaemonState {
     /// How many tasks have not given their result yet.
     pub fn tasks_out(&self) -> usize {
         self.tasks_out
+    }
+
+    /// How many of them a pause has to wait for. In a queue, a look only takes a file.
+    pub fn work_under_way(&self) -> usize {
+        self.steps_out + if self.policy.is_queue { 0 } else { self.looks_out }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.policy.is_paused
     }
 
     /// Whether nothing more will happen without news from outside.

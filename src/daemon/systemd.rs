@@ -53,11 +53,7 @@ impl Heartbeat {
         if self.watchdog.is_some() {
             notify("WATCHDOG=1");
         }
-        let Status { solved, failed, waiting_count, .. } = status;
-        let mut line = format!("STATUS={solved} solved, {failed} failed, {waiting_count} waiting");
-        if let Some(error) = status.errors.first() {
-            line = format!("{line}; {error}");
-        }
+        let line = format!("STATUS={}", status.summary());
         if line != self.last_line {
             notify(&line);
             self.last_line = line;

@@ -59,6 +59,7 @@ struct Runs {
     common_slots: usize,
     /// Every input that came before this has been read, so it is in the queue if it ever will be.
     read_until: Instant,
+    is_paused: bool,
     has_timer_thread: bool,
     is_dropped: bool,
 }
@@ -73,6 +74,7 @@ impl Scheduler {
             count: 0,
             common_slots,
             read_until: Instant::now(),
+            is_paused: false,
             has_timer_thread: false,
             is_dropped: false,
         };
@@ -105,6 +107,14 @@ impl Scheduler {
         self.0.fill_free_slots();
     }
 
+    /// While it is paused no attempt starts, and each call ends the runs that wait for one.
+    pub fn set_paused(&self, is_paused: bool) {
+        locked(&self.0.runs).is_paused = is_paused;
+        if is_paused {
+            self.cancel_waiting(true);
+        }
+    }
+
     /// Ends the runs that have not started and are cancelled, or with `all`, all that have not started.
     pub fn cancel_waiting(&self, all: bool) {
         let is_ended =
@@ -135,6 +145,9 @@ impl Runs {
     }
 
     fn start_next(&mut self) -> Option<(RunTask, Slot)> {
+        if self.is_paused {
+            return None;
+        }
         let is_first = |(joined, _): &(Instant, _)| {
             *joined < self.read_until || joined.elapsed() > LONGEST_WAIT_FOR_ORDER
         };

@@ -6,6 +6,7 @@ mod harness;
 mod arrivals;
 mod batch;
 mod check;
+mod control;
 mod daemon;
 mod history;
 mod interface;

@@ -173,6 +173,8 @@ impl Mirror {
     pub fn poll_action(&mut self, policy: &Policy, now: Instant) -> Option<(InputPath, Action)> {
         if std::mem::take(&mut self.has_cancelled) {
             return Some((InputPath::root(), Action::EndCancelledRuns));
+        } else if policy.is_paused {
+            return None;
         }
         let path = self.agenda.pop_due(policy, now)?;
         let kept = self.runs.get_mut(&path)?;
@@ -180,8 +182,8 @@ impl Mirror {
         Some((path, Action::Run(run, kept.task.insert(policy.stop.for_task()).clone())))
     }
 
-    pub fn poll_timeout(&self) -> Option<Instant> {
-        self.agenda.first_due()
+    pub fn poll_timeout(&self, policy: &Policy) -> Option<Instant> {
+        self.agenda.first_due().filter(|_| !policy.is_paused)
     }
 
     pub fn run_of(&self, path: &InputPath) -> Option<Box<ProgramRun>> {
@@ -190,6 +192,15 @@ impl Mirror {
 
     pub fn is_running(&self, path: &InputPath) -> bool {
         self.runs.get(path).is_some_and(|kept| kept.task.is_some())
+    }
+
+    /// Whether its program runs, or has an outcome that is not published yet.
+    pub fn has_started(&self, path: &InputPath) -> bool {
+        self.is_running(path) || self.wanted(path).is_some_and(|run| run.outcome.is_some())
+    }
+
+    pub fn finished_runs(&self) -> impl Iterator<Item = &InputPath> {
+        self.runs.keys().filter(|path| self.has_started(path) && !self.is_running(path))
     }
 
     /// Those that do not count as uploads already.

@@ -85,7 +85,13 @@ impl Queue {
         (policy, lanes): (&Policy, &Lanes),
         now: Instant,
     ) {
-        let NewJob { id, path, arrived, size, problem, linger, has_bytes, next: step } = new;
+        let NewJob { id, path, arrived, size, problem, linger, has_bytes, next } = new;
+        // A built-in solver's job comes with its outcome, and a pause holds that back too.
+        let step = if policy.is_paused && matches!(next, JobStep::Publish { .. }) {
+            JobStep::Read
+        } else {
+            next
+        };
         let (lingers_until, is_large) =
             (linger.map(|linger| now + linger), Pool::for_size(size) == Pool::Large);
         lingers_until.inspect(|&due| self.claims.set(id, due));
@@ -162,6 +168,13 @@ impl Queue {
             {
                 agenda.set(id, now);
             }
+        }
+    }
+
+    pub fn handle_resume(&mut self, policy: &Policy, now: Instant) {
+        let unanswered = self.jobs.iter().filter(|(_, job)| job.is_unanswered());
+        for id in Vec::from_iter(unanswered.map(|(&id, _)| id)) {
+            self.schedule(id, policy, now);
         }
     }
 
@@ -267,7 +280,7 @@ impl Queue {
         let Some(job) = self.jobs.get(&id).filter(|job| matches!(job.task, StepTask::None)) else {
             return;
         };
-        match matches!(job.step, JobStep::Read | JobStep::Run(_)) && policy.keeps_order() {
+        match job.is_unanswered() && policy.keeps_order() {
             true => self.unread.insert((job.since, id)),
             false => self.unread.remove(&(job.since, id)),
         };
@@ -315,6 +328,7 @@ impl Queue {
         while let Some(id) = self.steps.pop_due(policy, now) {
             let job = self.jobs.get_mut(&id)?;
             match job.step {
+                _ if policy.is_paused && job.is_unanswered() => {}
                 // `after` was `keep` until a reload, and the run from then is still being ended.
                 JobStep::Run(_) if mirror.is_running(&job.path) => {
                     self.steps.set(id, now + POLLS.next(&mut job.polls))
@@ -341,8 +355,12 @@ impl Queue {
                 .filter(has_room)
                 .find_map(|(_, ids)| ids.pop_front())?;
             if let Some(job) =
-                self.jobs.get(&id).filter(|job| matches!(job.task, StepTask::AwaitingRoom))
+                self.jobs.get_mut(&id).filter(|job| matches!(job.task, StepTask::AwaitingRoom))
             {
+                if policy.is_paused && job.is_unanswered() {
+                    job.task = StepTask::None;
+                    continue;
+                }
                 let counted = lanes.start(&job.path, Lane::Backlog);
                 return self.start_step(id, Some(counted), policy);
             }
@@ -394,6 +412,10 @@ impl Queue {
 }
 
 impl QueuedJob {
+    fn is_unanswered(&self) -> bool {
+        matches!(self.step, JobStep::Read | JobStep::Run(_))
+    }
+
     fn pool(&self) -> Pool {
         self.lane.pool(if let JobStep::Publish { is_large } = self.step {
             is_large

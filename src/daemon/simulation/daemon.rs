@@ -63,7 +63,16 @@ fn load(
 
 impl World {
     pub(super) fn start_tasks(&mut self) {
+        self.daemon.state.handle_pause(self.is_paused, self.now);
+        if self.is_paused {
+            self.cancel_waiting_runs(true);
+        }
         while let Some((path, action)) = self.daemon.state.poll_action(self.now) {
+            let is_new_work = matches!(
+                action,
+                Action::Run(..) | Action::Step { step: JobStep::Read | JobStep::Run(_), .. }
+            );
+            assert!(!(self.is_paused && is_new_work), "work on {path} starts during a pause");
             match action {
                 Action::Run(run, cancel) => self.schedule(None, *run, cancel),
                 Action::Step { id, step: JobStep::Run(run), cancel, .. } => {

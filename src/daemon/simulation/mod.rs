@@ -39,6 +39,7 @@ const QUIET: Duration = Duration::from_secs(9);
 
 struct World {
     settings: Settings,
+    is_paused: bool,
     now: Instant,
     daemon: Daemon,
     events: Events,
@@ -56,7 +57,17 @@ impl World {
         let (events, users) = (Events::default(), Users::new(root.path(), &settings));
         let (unused_watcher, observed) =
             (Watcher::new(daemon.folder.inbox.clone()), Observed::default());
-        Self { settings, now, daemon, events, unused_watcher, users, observed, root }
+        Self {
+            settings,
+            is_paused: false,
+            now,
+            daemon,
+            events,
+            unused_watcher,
+            users,
+            observed,
+            root,
+        }
     }
 
     fn play(&mut self, next: Move) {
@@ -81,6 +92,7 @@ impl World {
                 self.work_until(self.now + Duration::from_millis(milliseconds), slow)
             }
             Move::Reload { changes_command } => self.reload(changes_command),
+            Move::SetPaused(is_paused) => self.is_paused = is_paused,
             Move::Crash => self.crash(),
             Move::CrashWhilePublishing => self.crash_while_publishing(),
         }
@@ -158,6 +170,11 @@ fn files_in(folder: &Path) -> std::collections::BTreeMap<PathBuf, String> {
 fn simulate(settings: Settings, moves: Vec<Move>) -> World {
     let mut world = World::new(settings);
     moves.into_iter().for_each(|next| world.play(next));
+    if world.is_paused {
+        world.come_to_rest();
+        assert_eq!(world.daemon.state.work_under_way(), 0);
+        world.play(Move::SetPaused(false));
+    }
     if world.settings.ends_with_once {
         world.users.close();
         (world.settings.once, world.settings.events) = (true, false);

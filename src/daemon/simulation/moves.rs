@@ -53,6 +53,7 @@ pub(super) enum Move {
     Reload {
         changes_command: bool,
     },
+    SetPaused(bool),
     Crash,
     CrashWhilePublishing,
 }
@@ -226,6 +227,7 @@ fn one_move(files: &'static [&str]) -> impl Strategy<Value = Move> {
         6 => (0..3000_u64).prop_map(Move::Wait),
         25 => (0..2000_u64, slow).prop_map(|(time, slow)| Move::WorkFor(time, slow)),
         2 => any::<bool>().prop_map(|changes_command| Move::Reload { changes_command }),
+        4 => any::<bool>().prop_map(Move::SetPaused),
         3 => Just(Move::Crash),
         4 => Just(Move::CrashWhilePublishing),
     ]

@@ -107,7 +107,7 @@ impl Reporter {
             log::warn!(
                 "{}: left in the {place}: {}",
                 waiter.path,
-                explain_wait(&waiter, false, &folder.policy)
+                explain_wait(&waiter, false, state.is_paused(), &folder.policy)
             );
         }
     }
@@ -118,11 +118,20 @@ impl Reporter {
         folder: &HotFolder,
         state: &DaemonState,
         activities: &[Activity],
+        pause_id: Option<String>,
     ) -> Status {
         self.note_own_errors(folder, activities);
         let polling = state.uploads.scans.polling_reason(&folder.policy);
         let ignored = state.uploads.ignored().take(LISTED_IGNORED);
+        let is_hook_at_work = folder.active_hook().is_some_and(|hook| !hook.has_tried_all());
         let status = Status {
+            paused: state.is_paused(),
+            pause_id,
+            finishing: if state.is_paused() {
+                state.work_under_way() + usize::from(is_hook_at_work)
+            } else {
+                0
+            },
             inbox: spell_path(&folder.config.inbox),
             mode: if polling.is_some() { "scanning" } else { "events" }.into(),
             mode_reason: polling.as_ref().map(explain_polling),
@@ -145,7 +154,8 @@ impl Reporter {
         self.heartbeat.beat(&status);
         folder.locked_outbox.status.offer(status.clone());
         if let Some(writer) = &folder.metrics {
-            writer.offer(self.stats.metrics.to_text(&status, &folder.engine.catalogue.names()));
+            let problems = folder.engine.catalogue.names();
+            writer.offer(self.stats.metrics.to_text(&status, &problems, &folder.config.outbox));
         }
         status
     }
@@ -186,6 +196,7 @@ impl Reporter {
             reason: explain_wait(
                 &waiter,
                 running.contains(waiter.path.as_path().as_os_str()),
+                state.is_paused(),
                 &folder.policy,
             ),
             attempt: Some(waiter.failed_attempts).filter(|&failed| failed > 0),

@@ -25,6 +25,12 @@ pub(crate) struct Status {
     pub running: bool,
     /// The daemon has not kept this up to date. Set by the reader.
     pub stale: bool,
+    pub paused: bool,
+    /// Which pause the daemon has seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause_id: Option<String>,
+    /// During a pause: the work that is still under way.
+    pub finishing: usize,
     pub pid: u32,
     pub started: u64,
     pub inbox: String,
@@ -129,6 +135,22 @@ impl Status {
             tries_left -= 1;
             std::thread::sleep(Duration::from_millis(50));
         }
+    }
+
+    /// What a pause has come to.
+    pub fn pause_line(&self) -> String {
+        match self.finishing {
+            0 => "paused until `dropsolve resume`; nothing runs".into(),
+            count => format!("paused until `dropsolve resume`; {count} still finishing"),
+        }
+    }
+
+    /// The counts, and the first environment error.
+    pub fn summary(&self) -> String {
+        let Self { solved, failed, waiting_count, .. } = self;
+        let paused = if self.paused { "paused; " } else { "" };
+        let error = self.errors.first().map(|error| format!("; {error}")).unwrap_or_default();
+        format!("{paused}{solved} solved, {failed} failed, {waiting_count} waiting{error}")
     }
 
     fn read_file(path: &Path) -> io::Result<Self> {

@@ -13,6 +13,7 @@ use crate::text::escape_path;
 pub(super) fn explain_wait(
     Waiter { path, wait, failed_attempts, .. }: &Waiter,
     is_running: bool,
+    is_paused: bool,
     policy: &Policy,
 ) -> String {
     let describe = |disposal| match disposal {
@@ -22,6 +23,7 @@ pub(super) fn explain_wait(
     };
     match *wait {
         Wait::Task if is_running => "running: it is being solved".into(),
+        Wait::Task if is_paused => "paused: it waits for `dropsolve resume`".into(),
         Wait::Claim => {
             "queued: there is no room for a snapshot, so its job starts when it has lingered".into()
         }

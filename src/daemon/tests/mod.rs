@@ -3,6 +3,7 @@
 mod backlog;
 mod files;
 mod held;
+mod pauses;
 mod scans;
 
 use std::io;
@@ -44,6 +45,7 @@ fn policy() -> Policy {
         problems: Vec::new(),
         limits: Limits::default(),
         once: false,
+        is_paused: false,
         stop: Cancel::default(),
     }
 }

@@ -26,7 +26,7 @@ pub(super) use table::children;
 
 use self::backlog::Backlog;
 use self::compact::CompactFiles;
-use self::file::Upload;
+use self::file::{Phase, Upload};
 use self::scans::Scans;
 use self::table::Seen;
 use super::agenda::Agenda;
@@ -109,6 +109,17 @@ impl Uploads {
         }
     }
 
+    /// Puts the files that a pause has held back on the agenda again.
+    pub fn handle_resume(&mut self, policy: &Policy, now: Instant) {
+        let is_held = |path: &&InputPath| {
+            self.agenda.due(path).is_none()
+                && matches!(self.active[*path].known.phase, Phase::Waiting { .. })
+        };
+        for path in Vec::from_iter(self.active.keys().filter(is_held).cloned()) {
+            self.reconsider(&path, policy, now);
+        }
+    }
+
     pub fn regroup_backlog(&mut self, mount_points: &MountPoints) {
         self.backlog.regroup(mount_points);
     }
@@ -148,10 +159,12 @@ impl Uploads {
         ended
     }
 
-    /// Starts a file whose time has come, unless it has to wait with others in the backlog.
+    /// Starts a file whose time has come, unless it has to wait with others in the backlog. A pause holds
+    /// back a kept file, unless its program `has_started`.
     pub fn next_due(
         &mut self,
         (policy, lanes): (&Policy, &mut Lanes),
+        has_started: impl Fn(&InputPath) -> bool,
         now: Instant,
     ) -> Option<(InputPath, Action)> {
         if let Some(started) = self.started.pop_front() {
@@ -161,12 +174,18 @@ impl Uploads {
             let path = self.agenda.pop_due(policy, now)?;
             let has_error = self.agenda.error(&path).is_some();
             let mount = lanes.mount_points.of(&path);
-            let is_burst = !lanes.has_room(&mount, Lane::Fresh, &policy.limits);
-            if is_burst && !has_error && self.move_to_backlog(&path, &mount, policy, now) {
+            let waits = match policy.holds_looks() {
+                true => !has_started(&path),
+                false => !lanes.has_room(&mount, Lane::Fresh, &policy.limits),
+            };
+            if waits
+                && ((!has_error && self.move_to_backlog(&path, &mount, policy, now))
+                    || policy.holds_looks())
+            {
                 continue;
             }
             let task = self.update(&path, None, policy, now, |file| {
-                if is_burst || file.due().is_none() {
+                if waits || file.due().is_none() {
                     file.lane = Lane::Backlog;
                 }
                 file.start_look(&path, (policy, lanes), now)
@@ -181,7 +200,7 @@ impl Uploads {
         (policy, lanes): (&Policy, &mut Lanes),
         now: Instant,
     ) -> Option<(InputPath, Action)> {
-        while self.started.is_empty() {
+        while self.started.is_empty() && !policy.holds_looks() {
             let portion =
                 self.backlog.pop(|mount| lanes.has_room(mount, Lane::Backlog, &policy.limits))?;
             // In the order of the maps, neighbours share their nodes, which then stay in the cache.

@@ -70,6 +70,12 @@ fn the_metrics_count_verdicts_and_waiting_files() {
     let site = Site::new();
     busy_daemon(&site).stop();
     let metrics = site.read("inbox/dropsolve.prom").unwrap();
+    let label = format!("outbox={:?}", site.path("outbox").canonicalize().unwrap());
+    assert!(
+        metrics.lines().all(|line| line.starts_with('#') || line.contains(&label)),
+        "{metrics}"
+    );
+    let metrics = metrics.replace(&format!("{{{label}}}"), "").replace(&format!("{label},"), "");
     for line in [
         "dropsolve_verdicts_total{problem=\"tetris\",outcome=\"solved\"} 1\n",
         "dropsolve_verdicts_total{problem=\"tetris\",outcome=\"failed\"} 1\n",
