@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io, thread};
 
+use crate::sys::CannotKeepPrivate;
 use crate::text::escape_path;
 
 pub(crate) const NAME_THE_CONFIG: &str = "if you trust it, name it with `--config config.toml`";
@@ -106,7 +107,16 @@ impl EnvError {
             Some(Abandoned::NoThread) => return "raise the limit on processes, or lower `threads`",
             None => {}
         }
-        if let Some(remedy) = remedy_for_resources(&self.source) {
+        if self.source.get_ref().is_some_and(|inner| inner.is::<CannotKeepPrivate>()) {
+            return match self.step {
+                Step::Write => {
+                    "mount the outbox so that only its owner can read it, or choose a mode for all results with `output.mode`"
+                }
+                _ => {
+                    "mount the archive and the failed folder so that only their owner can read them"
+                }
+            };
+        } else if let Some(remedy) = remedy_for_resources(&self.source) {
             return remedy;
         }
         match (self.kind(), self.step) {

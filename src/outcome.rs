@@ -131,6 +131,20 @@ impl InputError {
         Some(self.quoted_stderr()?.strip_prefix(QUOTE)?.replace(&format!("\n{QUOTE}"), "\n"))
     }
 
+    /// For a private input. Only the message of a program's failure quotes nothing.
+    pub fn without_content(self) -> Self {
+        match (self.cause, self.kind) {
+            (Some(FailureCause::Exit | FailureCause::Signal | FailureCause::Timeout), _) => {
+                Self { excerpt: None, ..self }
+            }
+            (cause, kind) => {
+                let message =
+                    format!("the input is private, so only its result has the details ({kind})");
+                Self { cause, ..Self::new(kind, message) }
+            }
+        }
+    }
+
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

@@ -11,7 +11,7 @@ use crate::migrate::EarlierResults;
 use crate::outbox::{Change, Effect, Outbox, OutboxWriter, StageOptions, Staged};
 use crate::pipeline::{Abort, Committer, LONGEST_GATHERING, Reply, ResultSource, Reuse};
 use crate::report::{Row, RowStatus};
-use crate::sys::real_path;
+use crate::sys::{Route, real_path};
 
 /// Solves every input and writes its result.
 pub(crate) fn write_results(
@@ -27,11 +27,15 @@ pub(crate) fn write_results(
     let (committer, reuse, run) =
         (Committer::new(LONGEST_GATHERING), destination.reuse, Arc::clone(&writer.run));
     let old = EarlierResults::new(pass.config);
-    let work =
-        move |task: Task, reply: Reply<_>| match read_and_stage(&task, &writer, (reuse, &old)) {
-            Ok((progress, Some(staged))) => committer.submit(staged, progress, reply),
-            ended => reply.send(ended.map(|(progress, _)| progress)),
-        };
+    let route = Route::new(&real_path(&pass.selection.root), &real_path(&destination.root));
+    let work = move |task: Task, reply: Reply<_>| match read_and_stage(
+        &task,
+        (&writer, &route),
+        (reuse, &old),
+    ) {
+        Ok((progress, Some(staged))) => committer.submit(staged, progress, reply),
+        ended => reply.send(ended.map(|(progress, _)| progress)),
+    };
     let (cancel, mut is_any_blocked) = (pass.cancel.clone(), false);
     let passed = run_into(destination, pass, work, |row| {
         is_any_blocked |= row.status == RowStatus::Blocked;
@@ -73,16 +77,21 @@ fn run_into(
 
 fn read_and_stage(
     task: &Task,
-    writer: &Arc<OutboxWriter>,
+    (writer, route): (&Arc<OutboxWriter>, &Route),
     reuse: (Reuse, &EarlierResults),
 ) -> Result<(TaskResult, Option<Staged>), Abort> {
     Ok(match read(task, &writer.outbox, reuse, true)? {
         (input, ResultSource::Solved(solved, run_key)) => {
-            let options = StageOptions { run_key, ..StageOptions::default() };
+            let access = &input.access(route)?;
+            let options = StageOptions { access, run_key, rewrite: false, tree: None };
             let (staged, effect) = writer.stage(&input, &solved, options)?;
-            (done(task, effect), Some(staged))
+            (done(task, effect, access.is_private()), Some(staged))
         }
-        (_, ResultSource::Cached(effect)) => (done(task, *effect), None),
+        (input, ResultSource::Cached(effect)) => {
+            let access = input.access(route)?;
+            writer.update_access(input.path, &effect, &access)?;
+            (done(task, *effect, access.is_private()), None)
+        }
         (_, ResultSource::Run(run)) => (TaskResult::NeedsProgram(run), None),
     })
 }
@@ -99,7 +108,7 @@ fn read_and_compare(
     };
     // A row names only a result that is there.
     effect.result.take_if(|_| effect.change != Change::Unchanged);
-    Ok(done(task, effect))
+    Ok(done(task, effect, false))
 }
 
 fn read<'a>(
@@ -119,11 +128,11 @@ fn read<'a>(
     Ok((input, source))
 }
 
-fn done(task: &Task, effect: Effect) -> TaskResult {
+fn done(task: &Task, effect: Effect, is_private: bool) -> TaskResult {
     let status = match (&effect.solved.outcome, &effect.change) {
         (Err(_), _) => RowStatus::Failed,
         (Ok(_), Change::Unchanged) => RowStatus::Unchanged,
         (Ok(_), _) => RowStatus::Written,
     };
-    TaskResult::Done(Box::new(Row::new(task.path.clone(), status, effect)))
+    TaskResult::Done(Box::new(Row { is_private, ..Row::new(task.path.clone(), status, effect) }))
 }

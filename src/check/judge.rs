@@ -83,7 +83,8 @@ impl Judge {
             Err(_) => Judgement::new(RowStatus::Failed, ""),
         };
         if let Some(first) = answers.first().filter(|_| self.keeps_expected) {
-            comparison.expected = start_of(first).ok();
+            (comparison.expected, comparison.expected_file) =
+                (start_of(first).ok(), Some(first.clone()));
             if status == RowStatus::Failed {
                 comparison.expected_excerpt = excerpt(open_regular(first), None);
             }

@@ -22,7 +22,7 @@ use toml::Spanned;
 pub(crate) use file::WatchSection;
 pub(crate) use found::Trust;
 pub(crate) use retention::Retention;
-pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS, parse_duration};
+pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS, file_mode, parse_duration};
 
 use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
@@ -34,7 +34,7 @@ use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Existing, Format, Naming, Style};
 use crate::program::{DefaultLimits, Program};
-use crate::sys::{real_path, real_paths_in_time};
+use crate::sys::{Route, real_path, real_paths_in_time};
 use crate::text::{escape, escape_path};
 
 /// The commented default file.
@@ -254,7 +254,12 @@ impl Config {
         [&self.inbox, &self.outbox, &self.archive, &self.failed]
     }
 
-    /// The same, with every link resolved.
+    /// The way from the inbox to the outbox.
+    pub fn route_to_outbox(&self) -> Route {
+        Route::new(&self.real_folders[0], &self.real_folders[1])
+    }
+
+    /// The four folders, with every link resolved.
     pub fn real_folders(&self) -> [&Path; 4] {
         self.real_folders.each_ref().map(PathBuf::as_path)
     }

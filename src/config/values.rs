@@ -163,3 +163,23 @@ pub(super) mod optional_age {
         duration::serialize(&age.unwrap_or_default(), to)
     }
 }
+
+/// A file's mode in octal. It is a string, since TOML reads a bare 644 as decimal.
+pub(crate) mod file_mode {
+    use super::*;
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
+        let value = toml::Value::deserialize(from)?;
+        match value.as_str().and_then(|text| u32::from_str_radix(text, 8).ok()) {
+            Some(mode @ 0o600..=0o777) => Ok(Some(mode)),
+            Some(..0o600) => Err(D::Error::custom(
+                "expected a mode that lets dropsolve read and write its results, such as \"644\"",
+            )),
+            _ => Err(D::Error::custom("expected a mode in quotes, such as \"644\"")),
+        }
+    }
+
+    pub fn serialize<S: Serializer>(mode: &Option<u32>, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&format_args!("{:o}", mode.unwrap_or_default()))
+    }
+}

@@ -72,6 +72,8 @@ pub(super) struct LookTask {
     pub handled: Option<Version>,
     /// It was in the inbox when the settings came into force, and has not changed.
     pub is_from_start: bool,
+    /// A folder on its path has just been made, and is still being filled.
+    pub is_in_new_folder: bool,
     /// The last flush failed, so nothing in the outbox can be trusted.
     pub rewrite: bool,
     /// The run that is under way on a kept file, or has ended.

@@ -195,6 +195,7 @@ impl DaemonState {
             }
             Action::Look(task) => {
                 task.run = mirror.run_of(&path);
+                task.is_in_new_folder = uploads.is_in_new_folder(&path);
                 self.looks_out += 1;
             }
             Action::Run(..) | Action::Step { .. } => self.steps_out += 1,

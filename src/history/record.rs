@@ -12,7 +12,7 @@ use crate::engine::{Solved, Work};
 use crate::input::InputPath;
 use crate::outbox::{Effect, preview};
 use crate::outcome::InputError;
-
+use crate::sys::Access;
 use crate::text::{escape_path, spell_path, unicode};
 
 /// What became of an input. Its JSON form is a released format, in which what is
@@ -50,6 +50,9 @@ pub(crate) struct Record {
     /// The last lines that a program wrote to standard error, escaped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr: Option<String>,
+    /// Not everyone who can read the record can read the input, so it tells nothing of its content.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,7 +91,18 @@ impl Record {
             counts: counts.map(|&(label, count)| (label.into(), count)).collect(),
             error: error.cloned(),
             stderr: error.map_or_else(|| solved.stderr.clone(), |error| error.stderr()),
+            private: false,
         }
+    }
+
+    /// For an input with this access.
+    pub fn for_access(self, access: &Access) -> Self {
+        if access.is_private() { self.without_content() } else { self }
+    }
+
+    pub fn without_content(self) -> Self {
+        let error = self.error.map(|error| Box::new(error.without_content()));
+        Self { answer: None, counts: Vec::new(), error, stderr: None, private: true, ..self }
     }
 
     /// For an outcome as it stands in the outbox at this absolute path.

@@ -18,7 +18,9 @@ use crate::error::{EnvError, Step};
 use crate::input::InputPath;
 use crate::pipeline::Abort;
 use crate::spool::{ArchiveDir, JobSteps};
-use crate::sys::{EntryKind, Folder, Stat, if_found, is_numbered, is_visible_name, name_hash};
+use crate::sys::{
+    Access, EntryKind, Folder, Stat, if_found, is_numbered, is_visible_name, name_hash,
+};
 
 const CLAIM: &str = ".dropsolve-claim.";
 const CLAIM_BOX: &str = ".dropsolve-claim-";
@@ -156,7 +158,7 @@ impl OldClaim {
     /// that was half made.
     pub fn find_copy(
         &self,
-        archive: &ArchiveDir,
+        (archive, access): (&ArchiveDir, &Access),
         path: &InputPath,
         input: &File,
     ) -> io::Result<Option<InputPath>> {
@@ -164,7 +166,7 @@ impl OldClaim {
         let planned = self.folder.as_ref().filter(|it| it.is_root() || it.is_visible());
         let to = match planned.map(|folder| archive.open(folder.as_path())) {
             Some(Ok(to)) => to,
-            _ => archive.make_mirror(path.folder())?,
+            _ => archive.make_mirror(path.folder(), access)?,
         };
         let mut half_made = Vec::new();
         for name in self.copies.iter().filter(|name| !name.contains('/')).map(OsStr::new) {

@@ -13,7 +13,7 @@ use super::render::{render, write_json_answer};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::engine::{Digest, Solved};
-use crate::sys::{EntryKind, Folder, Links, Stat, Unflushed, hash_numbers, name_hash};
+use crate::sys::{Access, EntryKind, Folder, Links, Stat, Unflushed, hash_numbers, name_hash};
 
 /// Deeper than any folder that is published.
 const DEEPEST: usize = 80;
@@ -124,17 +124,17 @@ impl<'a> Body<'a> {
     /// with `unflushed`, if there is one.
     pub fn write(
         &self,
-        folder: &Folder,
-        name: &OsStr,
+        (folder, name): (&Folder, &OsStr),
+        access: &Access,
         unflushed: Option<&Unflushed>,
     ) -> io::Result<File> {
         match self {
-            Self::Bytes(bytes) => {
-                folder.create(name).and_then(|mut file| file.write_all(bytes).map(|()| file))
-            }
-            Self::File(source, _) => copy_file(source, folder, name),
+            Self::Bytes(bytes) => access
+                .create(folder, name)
+                .and_then(|mut file| file.write_all(bytes).map(|()| file)),
+            Self::File(source, _) => copy_file(source, access.create(folder, name)?),
             Self::Folder(source, _) => {
-                copy_folder(source, &folder.make_child(name)?, unflushed)?;
+                copy_folder(source, &access.make_child(folder, name)?, access, unflushed)?;
                 Ok(folder.open_file(name)?.0)
             }
         }
@@ -169,8 +169,7 @@ fn digest_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
 }
 
 /// The kernel shares the blocks where it can.
-fn copy_file(mut source: &File, folder: &Folder, name: &OsStr) -> io::Result<File> {
-    let mut copy = folder.create(name)?;
+fn copy_file(mut source: &File, mut copy: File) -> io::Result<File> {
     source.rewind()?;
     while io::copy(&mut source.take(16 << 20), &mut copy)? > 0 {
         activity::note_progress();
@@ -178,17 +177,27 @@ fn copy_file(mut source: &File, folder: &Folder, name: &OsStr) -> io::Result<Fil
     Ok(copy)
 }
 
-/// Files keep their times and whether they are executable. The umask decides the rest.
-fn copy_folder(source: &Folder, target: &Folder, unflushed: Option<&Unflushed>) -> io::Result<()> {
+/// Files keep their times and whether they are executable. `access` decides the rest.
+fn copy_folder(
+    source: &Folder,
+    target: &Folder,
+    access: &Access,
+    unflushed: Option<&Unflushed>,
+) -> io::Result<()> {
     for entry in source.entries()? {
         let (name, kind) = entry?;
         activity::note_progress();
         if kind == EntryKind::Folder {
-            copy_folder(&source.child(&name)?, &target.make_child(&name)?, unflushed)?;
+            copy_folder(
+                &source.child(&name)?,
+                &access.make_child(target, &name)?,
+                access,
+                unflushed,
+            )?;
             continue;
         }
         let (file, stat) = source.open_file(&name)?;
-        let copy = copy_file(&file, target, &name)?;
+        let copy = copy_file(&file, access.create(target, &name)?)?;
         if stat.is_executable() {
             let mode = copy.metadata()?.mode();
             _ = copy.set_permissions(Permissions::from_mode(mode | (mode & 0o444) >> 2));

@@ -45,10 +45,10 @@ pub(crate) use staged::Staged;
 pub(crate) use unfinished::UnfinishedBatch;
 
 use self::sharing::KnownSharing;
-use crate::config::Config;
+use crate::config::{Config, file_mode};
 use crate::input::Rules;
 use crate::program::OutputMode;
-use crate::sys::Tree;
+use crate::sys::{Access, Tree};
 
 pub(crate) fn has_state_folder(folder: &Path) -> bool {
     folder.join(STATE_FOLDER).is_dir()
@@ -64,11 +64,27 @@ pub(crate) struct Style {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub existing: Option<Existing>,
     pub sync: bool,
+    /// `None` makes each result as readable as its input.
+    #[serde(with = "file_mode", skip_serializing_if = "Option::is_none")]
+    pub mode: Option<u32>,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { format: Format::Text, naming: Naming::Append, existing: None, sync: true }
+        Self {
+            format: Format::Text,
+            naming: Naming::Append,
+            existing: None,
+            sync: true,
+            mode: None,
+        }
+    }
+}
+
+impl Style {
+    /// That of a result whose input's permissions ask for this one.
+    pub fn access(&self, of_input: &Access) -> Access {
+        self.mode.map_or_else(|| of_input.clone(), Access::Fixed)
     }
 }
 

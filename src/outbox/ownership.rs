@@ -15,7 +15,7 @@ use super::owner::{Occupant, ResultFolder, ResultOwner};
 use super::{Existing, Naming, Origin, Outbox, ResultName, with_in_replaced};
 use crate::input::{Input, InputPath};
 use crate::outcome::{InputError, InputErrorKind};
-use crate::sys::{Folder, Stat, Tree, first_free_name, if_found, is_visible_name};
+use crate::sys::{Access, Folder, Stat, Tree, first_free_name, if_found, is_visible_name};
 use crate::text::escape_path;
 
 /// Who wants a name.
@@ -104,11 +104,17 @@ impl Outbox {
 
     /// Makes the folder for the results of the jobs from one folder of the inbox. It fails while a
     /// folder result lies on the way, since no job writes into another's result.
-    pub fn make_folder_for_jobs(&self, tree: &Tree, path: &Path) -> io::Result<Arc<Folder>> {
+    pub fn make_folder_for_jobs(
+        &self,
+        tree: &Tree,
+        path: &Path,
+        access: &Access,
+    ) -> io::Result<Arc<Folder>> {
         let parts = Vec::from_iter(path.ancestors().filter(|part| !part.as_os_str().is_empty()));
         for part in parts.into_iter().rev() {
             // Looked at after it is opened, since a folder result may just have got the name.
-            let folder = tree.make_folder(part)?;
+            let folder = if_found(tree.folder(part))?
+                .map_or_else(|| tree.make_folder_for(part, access), Ok)?;
             if folder.is_just_made() {
                 self.remove_label_file(&OWNER, part);
             } else if self.read_label(&OWNER, &folder.open_file(".".as_ref())?.0, part).is_some() {
@@ -117,7 +123,7 @@ impl Outbox {
                 return Err(io::Error::new(io::ErrorKind::IsADirectory, message));
             }
         }
-        tree.make_folder(path)
+        tree.make_folder_for(path, access)
     }
 
     /// The conflict that this input's answer would meet. A program need not run to find it.

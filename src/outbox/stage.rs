@@ -18,10 +18,12 @@ use crate::engine::{Problem, Solved};
 use crate::error::{EnvError, Step};
 use crate::input::{Input, InputPath};
 use crate::outcome::InputErrorKind;
-use crate::sys::{Flusher, Folder, Stamp, Tree, if_found};
+use crate::sys::{Access, Flusher, Folder, Stamp, Stat, Tree, if_found};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct StageOptions<'a> {
+    /// What the input's permissions ask for.
+    pub access: &'a Access,
     /// Labels a program's result, so that the program need not run again.
     pub run_key: Option<RunKey>,
     /// Write even equal bytes: after a failed flush, their name may be only in memory.
@@ -54,9 +56,9 @@ impl OutboxWriter {
         options: StageOptions,
     ) -> Result<(Staged, Effect), EnvError> {
         let _activity = activity::begin(Step::Write, input.path.as_path());
-        let path = input.path.folder();
+        let (path, access) = (input.path.folder(), &self.outbox.style.access(options.access));
         let stage = || {
-            let folder = options.tree.unwrap_or(&self.outbox.tree).make_folder(path)?;
+            let folder = options.tree.unwrap_or(&self.outbox.tree).make_folder_for(path, access)?;
             let (effect, plan) = self.outbox.plan(&folder, input, solved)?;
             // A consumer may have taken the whole folder since it was opened.
             if options.tree.is_some()
@@ -66,8 +68,11 @@ impl OutboxWriter {
                 return Ok(None);
             }
             let is_conflict = effect.solved.fails_as(InputErrorKind::Conflict);
-            let options =
-                StageOptions { run_key: options.run_key.filter(|_| !is_conflict), ..options };
+            let options = StageOptions {
+                run_key: options.run_key.filter(|_| !is_conflict),
+                access,
+                ..options
+            };
             let mut staged = Staged::new(self, input.path, path);
             if let Some(plan) = plan {
                 let results = self.outbox.result_folder((&folder, path), &self.outbox.origin)?;
@@ -90,7 +95,7 @@ impl OutboxWriter {
         (folder, path): (&Folder, &Path),
         input: &InputPath,
         (target, opposite): (Target, Option<OsString>),
-        body: &Body,
+        body: (&Body, &Access),
     ) -> io::Result<(Staged, Stamp)> {
         let mut staged = Staged::new(self, input, path);
         (staged.opposite, staged.is_contested) = (opposite, true);
@@ -98,6 +103,22 @@ impl OutboxWriter {
         let stamp =
             self.write(&results, target, body, true, &mut staged, |file, _| Stamp::of(file))?;
         Ok((staged, stamp))
+    }
+
+    /// For an input whose program need not run again: its result follows its permissions all the same.
+    pub fn update_access(
+        &self,
+        input: &InputPath,
+        effect: &Effect,
+        access: &Access,
+    ) -> Result<(), EnvError> {
+        let update = |(name, _): &(OsString, u64)| {
+            let access = self.outbox.style.access(access);
+            let folder = self.outbox.tree.make_folder_for(input.folder(), &access)?;
+            let found = if_found(folder.open_file(name))?;
+            found.map_or(Ok(()), |(file, stat)| access.update(&folder, name, (&file, &stat)))
+        };
+        effect.result.as_ref().map_or(Ok(()), update).map_err(|error| Step::Write.failed(error))
     }
 
     /// For an input whose result is in place.
@@ -136,13 +157,26 @@ impl OutboxWriter {
         let run_label = options.run_key.map(|key| body.digest().map(|digest| key.label(digest)));
         let run_label = run_label.transpose()?;
         staged.opposite = opposite;
-        let Some(file) = equal.filter(|_| !options.rewrite) else {
+        // An equal result that is too open, and cannot be changed, is written again.
+        let has_access = |file: &File| {
+            let update = |stat| options.access.update(folder, &target.name, (file, &stat));
+            outbox.spares_existing || Stat::of(file).and_then(update).is_ok()
+        };
+        let Some(file) = equal.filter(|file| !options.rewrite && has_access(file)) else {
             let (flushes, name) = (outbox.style.sync || body.is_folder(), target.name.clone());
-            return self.write(results, target, &body, flushes, staged, |file, staged| {
-                staged.run_label = run_label.filter(|label| !RUN.set_on(file, label));
-                let digest = if outbox.marks_results && is_answer { body.digest()? } else { None };
-                digest.map_or(Ok(()), |digest| mark_as_result(file, folder, &name, digest))
-            });
+            return self.write(
+                results,
+                target,
+                (&body, options.access),
+                flushes,
+                staged,
+                |file, staged| {
+                    staged.run_label = run_label.filter(|label| !RUN.set_on(file, label));
+                    let digest =
+                        if outbox.marks_results && is_answer { body.digest()? } else { None };
+                    digest.map_or(Ok(()), |digest| mark_as_result(file, folder, &name, digest))
+                },
+            );
         };
         if results.labels_owners && !outbox.spares_existing {
             let (result, owner) =
@@ -168,7 +202,7 @@ impl OutboxWriter {
         &self,
         results: &ResultFolder,
         target: Target,
-        body: &Body,
+        (body, access): (&Body, &Access),
         flushes: bool,
         staged: &mut Staged,
         finish: impl FnOnce(&File, &mut Staged) -> io::Result<T>,
@@ -177,7 +211,7 @@ impl OutboxWriter {
         let unflushed = flushes.then(|| self.flusher.register(folder)).transpose()?;
         let (temporary, is_folder) = (self.run.next_name(), body.is_folder());
         staged.temporaries.push(temporary.clone());
-        let file = body.write(folder, &temporary, unflushed.as_ref())?;
+        let file = body.write((folder, &temporary), access, unflushed.as_ref())?;
         let finished = finish(&file, staged)?;
         // Only its label tells a folder result from a folder that holds results.
         if results.labels_owners || is_folder {

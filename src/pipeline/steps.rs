@@ -12,7 +12,7 @@ use crate::input::{Input, InputPath, NotInput};
 use crate::outbox::{Effect, Outbox, RunKey};
 use crate::outcome::{InputError, InputErrorKind};
 use crate::solvers::LargeFile;
-use crate::sys::{EntryKind, Folder, Stamp, Stat, Version, hash_numbers};
+use crate::sys::{Access, EntryKind, Folder, Readers, Route, Stamp, Stat, Version, hash_numbers};
 
 /// An input below more folders than this fails.
 const MAX_DEPTH: usize = 64;
@@ -224,6 +224,19 @@ impl<'a> Input<'a> {
         }
         let solved = self.run_program(engine, run, None, cancel)?;
         self.check_unchanged().map(|()| solved)
+    }
+
+    /// Who can read it below the root of its tree.
+    pub fn readers(&self) -> Result<Readers, Abort> {
+        Readers::of_input(self.path.as_path(), &self.folder, (&self.file, &self.stat))
+            .map_err(Abort::unreadable)
+    }
+
+    /// What its permissions ask of the things that are made from it at the end of this route.
+    pub fn access(&self, route: &Route) -> Result<Access, Abort> {
+        route
+            .access_of(self.path.as_path(), &self.folder, (&self.file, &self.stat))
+            .map_err(Abort::unreadable)
     }
 
     /// Fails if the file has been written to since it was opened.

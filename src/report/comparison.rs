@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use std::path::PathBuf;
+
 use super::Excerpt;
 
 #[derive(Default)]
@@ -12,6 +14,8 @@ pub(crate) struct Comparison {
     pub actual_excerpt: Option<Excerpt>,
     /// A checker's message, if it is too long for the row's note.
     pub message: Option<String>,
+    /// The file that `expected` is from.
+    pub expected_file: Option<PathBuf>,
     pub remedy: Option<Remedy>,
 }
 

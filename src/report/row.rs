@@ -58,12 +58,14 @@ pub(crate) struct Row {
     /// How it differs, or why it was blocked or skipped.
     pub note: String,
     pub comparison: Option<Box<Comparison>>,
+    /// Its result is private, so the summary and the log, which may end up anywhere, quote nothing.
+    pub is_private: bool,
 }
 
 impl Row {
     pub fn new(path: InputPath, status: RowStatus, effect: Effect) -> Self {
         let (effect, note) = (Some(effect), String::new());
-        Self { path, status, effect, outbox: None, note, comparison: None }
+        Self { path, status, effect, outbox: None, note, comparison: None, is_private: false }
     }
 
     /// For an outcome that is written nowhere. A long answer in `solved` has been cut short.
@@ -72,7 +74,15 @@ impl Row {
     }
 
     pub fn unsolved(path: InputPath, status: RowStatus, why: impl ToString) -> Self {
-        Self { path, status, effect: None, outbox: None, note: why.to_string(), comparison: None }
+        Self {
+            path,
+            status,
+            effect: None,
+            outbox: None,
+            note: why.to_string(),
+            comparison: None,
+            is_private: false,
+        }
     }
 
     pub fn record(&self) -> Option<Record> {
@@ -106,7 +116,10 @@ impl Row {
 
     /// The record's line, and the status of a test. The note is left out: it may quote an answer.
     pub fn log_line(&self) -> String {
-        match self.record() {
+        match self
+            .record()
+            .map(|record| if self.is_private { record.without_content() } else { record })
+        {
             Some(record) if self.comparison.is_some() && record.error.is_none() => {
                 format!("{} ({})", record.log_line(), self.status.label())
             }
@@ -118,6 +131,9 @@ impl Row {
     /// The path and what went wrong. Below that, what a program or a checker said, or the two sides.
     pub fn lines(&self) -> String {
         let (first, rest) = match self.failure() {
+            Some(failure) if self.is_private => {
+                (failure.clone().without_content().headline(&self.path), Vec::new())
+            }
             Some(failure) => {
                 let stderr = failure.quoted_stderr().map(String::from);
                 (failure.headline(&self.path), Vec::from_iter(stderr))

@@ -18,7 +18,7 @@ use crate::history::Record;
 use crate::input::{Input, InputPath};
 use crate::outbox::Body;
 use crate::pipeline::{Abort, Pool, ProgramRun, Reading};
-use crate::sys::{Flusher, Folder, Tree};
+use crate::sys::{Access, Flusher, Folder, Tree};
 
 /// A result up to this size is saved in the job's note, and needs no file and no flush of its own.
 const LONGEST_IN_NOTE: u64 = 2048;
@@ -43,7 +43,8 @@ impl JobSteps {
         if let claim @ Some(_) = note.old_claim.as_deref().filter(|_| note.revision == 0)
             && let Some(answer) = self.earlier.answer_to(self, (&input, &reading), claim, cancel)
         {
-            job.update(&self.inbox, 0, |note| note.adopt_answer(&path, answer))?;
+            let access = self.config.route_to_outbox().access(&note.readers);
+            job.update(&self.inbox, 0, |note| note.adopt_answer(&path, answer, &access))?;
             return Ok(Progress::Next(JobStep::Publish { is_large: false }));
         }
         match reading {
@@ -199,7 +200,7 @@ fn save_body(body: &Body, folder: &Folder, name: &std::ffi::OsStr) -> io::Result
     }
     folder.remove_tree(name)?;
     let unflushed = Flusher::default().register(folder)?;
-    let file = body.write(folder, name, Some(&unflushed))?;
+    let file = body.write((folder, name), &Access::Usual, Some(&unflushed))?;
     let unflushed = if body.is_folder() {
         unflushed.finish_including()
     } else {

@@ -12,7 +12,7 @@ use crate::activity;
 use crate::cancel::Cancel;
 use crate::sys::hidden;
 use crate::sys::{
-    Flusher, Folder, Stat, Tree, Unflushed, begins_with, check_space_for, copy_with_holes,
+    Access, Flusher, Folder, Stat, Tree, Unflushed, begins_with, check_space_for, copy_with_holes,
     if_found, numbered, unique_id,
 };
 
@@ -57,9 +57,15 @@ impl ArchiveDir {
         Ok(ArchiveFolder { folder: self.tree.folder(&self.below_root(path))?, path: path.into() })
     }
 
+    /// Like `open`, for an input with this access. It makes what is missing.
+    pub(super) fn open_for(&self, path: &Path, access: &Access) -> io::Result<ArchiveFolder> {
+        let folder = self.tree.make_folder_for(&self.below_root(path), access)?;
+        Ok(ArchiveFolder { folder, path: path.into() })
+    }
+
     /// Makes the folder that mirrors one of the inbox, and sees that it can be written to. A part of
     /// its path gets a number if a file has its name.
-    pub fn make_mirror(&self, inbox_folder: &Path) -> io::Result<ArchiveFolder> {
+    pub fn make_mirror(&self, inbox_folder: &Path, access: &Access) -> io::Result<ArchiveFolder> {
         let (mut folder, mut path) = (self.tree.make_folder(&self.prefix)?, PathBuf::new());
         for part in inbox_folder {
             let (limit, mut number) = (folder.name_limit_for(part), 0);
@@ -67,7 +73,7 @@ impl ArchiveDir {
                 number += 1;
             }
             path.push(numbered(part, number, limit));
-            folder = self.tree.make_folder(&self.below_root(&path))?;
+            folder = self.open_for(&path, access)?.folder;
         }
         folder.check_writable()?;
         Ok(ArchiveFolder { path, folder })
@@ -113,7 +119,7 @@ impl ArchiveFolder {
     /// Copies a file to a hidden name here. A copy that fails is removed.
     pub(super) fn copy_in(
         &self,
-        source: &File,
+        (source, access): (&File, &Access),
         hidden: &OsStr,
         flusher: &Flusher,
         cancel: &Cancel,
@@ -122,7 +128,7 @@ impl ArchiveFolder {
         self.folder.remove(hidden)?;
         check_space_for(&before, &self.folder)?;
         let unflushed = flusher.register(&self.folder)?;
-        let copy = copy_with_holes(source, &self.folder, hidden, &|| go_on(cancel))?;
+        let copy = copy_with_holes(source, (&self.folder, hidden), access, &|| go_on(cancel))?;
         match Stat::of(source)?.is_file_like(&before) {
             true => unflushed.finish_writing(copy),
             false => Err(io::Error::other("it was written to during the copy")),

@@ -20,8 +20,8 @@ use crate::error::Step;
 use crate::input::{Input, InputPath};
 use crate::pipeline::{Abort, Pool};
 use crate::sys::{
-    EntryKind, Flusher, Folder, Stamp, Tree, Unflushed, Writer, copy_with_holes, if_found, locked,
-    writer_of,
+    Access, EntryKind, Flusher, Folder, Stamp, Tree, Unflushed, Writer, copy_with_holes, if_found,
+    locked, writer_of,
 };
 
 /// A job that can be claimed once `unflushed` is on disk.
@@ -126,9 +126,11 @@ impl JobSteps {
         let (note, has_original) = (job.note(), !to_flush.is_empty());
         let snapshot = job.name(Part::Snapshot);
         if let Some(original) = to_flush.pop_if(|_| job.state().keeps_snapshot) {
-            copy_with_holes(&original, folder, &job.name(Part::Copy), &|| go_on(&self.stop))
-                .and_then(|_| folder.rename(&job.name(Part::Copy), &snapshot))
-                .map_err(spool_error)?;
+            copy_with_holes(&original, (folder, &job.name(Part::Copy)), &Access::Usual, &|| {
+                go_on(&self.stop)
+            })
+            .and_then(|_| folder.rename(&job.name(Part::Copy), &snapshot))
+            .map_err(spool_error)?;
         }
         // What will be the only copy of the input is flushed, since its uploader may not have done so.
         if to_flush.is_empty() {

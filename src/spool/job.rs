@@ -30,8 +30,8 @@ use crate::outbox::ResultName;
 use crate::pipeline::Abort;
 use crate::raw_text::RawText;
 use crate::sys::{
-    Flusher, Folder, Stamp, Stat, Tree, Unflushed, Version, Writer, hash_numbers, if_found,
-    is_visible_name, locked, writer_of,
+    Access, Flusher, Folder, Readers, Stamp, Stat, Tree, Unflushed, Version, Writer, hash_numbers,
+    if_found, is_visible_name, locked, writer_of,
 };
 
 /// Later jobs have greater ones.
@@ -57,6 +57,11 @@ pub(super) struct Note {
     pub arrived: SystemTime,
     /// Of the file whose bytes the job has.
     pub stamp: Stamp,
+    /// Who could read that file where it lay, when it was last looked at.
+    pub readers: Readers,
+    /// Its result may have been made for other readers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_new_readers: bool,
     /// Something showed that the file's writer had finished.
     pub was_closed: bool,
     /// Its file has gone or has been overwritten, so whatever has its name now is another job's.
@@ -128,12 +133,19 @@ impl Stage {
 }
 
 impl Note {
-    pub fn new(number: u32, path: InputPath, stat: &Stat, stamp: Stamp) -> Self {
+    pub fn new(
+        number: u32,
+        path: InputPath,
+        (stat, stamp): (&Stat, Stamp),
+        readers: Readers,
+    ) -> Self {
         Self {
             number,
             path,
             arrived: stat.changed(),
             stamp,
+            readers,
+            has_new_readers: false,
             was_closed: false,
             has_lost_file: false,
             marker: None,
@@ -147,10 +159,15 @@ impl Note {
     }
 
     /// Makes it the note of a published job, for a file that was answered before it became one.
-    pub fn adopt_answer(&mut self, path: &InputPath, answer: EarlierAnswer) {
+    pub fn adopt_answer(&mut self, path: &InputPath, answer: EarlierAnswer, access: &Access) {
         let EarlierAnswer { record, recorded, keeps_input, result } = answer;
         (self.problem, self.earlier_record) = (record.problem.clone(), recorded);
-        self.stage = Stage::Published { record: Box::new(record), keeps_input, target: None };
+        self.has_new_readers = access.is_private();
+        self.stage = Stage::Published {
+            record: Box::new(record.for_access(access)),
+            keeps_input,
+            target: None,
+        };
         self.results = Vec::from_iter(result.map(|(it, stamp)| OwnResult {
             path: path.sibling(&it.name),
             wanted: it.wanted,

@@ -23,7 +23,9 @@ use crate::history::Record;
 use crate::input::{After, InputPath};
 use crate::outbox::{Body, Claimant, Existing, Staged, Target};
 use crate::pipeline::{Abort, commit};
-use crate::sys::{EntryKind, Flusher, Folder, Stamp, Stat, Tree, Unflushed, if_found};
+use crate::sys::{
+    Access, EntryKind, Flusher, Folder, Route, Stamp, Stat, Tree, Unflushed, if_found,
+};
 use crate::text::spell_path;
 
 /// A job that starts again and again is looked for in the history under this many revisions.
@@ -33,6 +35,7 @@ const REVISIONS_LOOKED_FOR: u32 = 1000;
 struct Staging {
     inbox: Tree,
     outbox: Tree,
+    route: Route,
     flusher: Flusher,
     /// The folders of the outbox that are known to be no results.
     folders: HashSet<PathBuf>,
@@ -53,7 +56,14 @@ impl JobSteps {
         let [inbox, outbox] =
             [&self.inbox, &self.writer.outbox.tree].map(|tree| tree.clone().cached());
         let (flusher, folders, reserved) = Default::default();
-        let mut staging = Staging { inbox, outbox, flusher, folders, reserved };
+        let mut staging = Staging {
+            inbox,
+            outbox,
+            route: self.config.route_to_outbox(),
+            flusher,
+            folders,
+            reserved,
+        };
         let (mut published, mut staged) = (Vec::new(), Vec::new());
         for JobTask { id, reply, .. } in tasks {
             match self.open_job(&staging.inbox, id) {
@@ -137,8 +147,11 @@ impl JobSteps {
             draft.name = draft.name.with_plain_characters();
         }
         let usable = InputPath::new(job.usable_path(Step::Write, path.folder()).join(path.name()));
+        let access = staging.route.access(&note.readers);
+        draft.record = draft.record.for_access(&access);
+        let body_and_access = (&body, &self.config.output.access(&access));
         let (staged, results) =
-            self.write(staging, (&usable, &note), &draft, &body).map_err(cannot_write)?;
+            self.write(staging, (&usable, &note), &draft, body_and_access).map_err(cannot_write)?;
         let result = results[0].clone();
         job.update(&staging.inbox, note.revision, |note| note.results = results)?;
         let full_path = self.config.outbox.join(result.path.as_path());
@@ -156,10 +169,11 @@ impl JobSteps {
         staging: &mut Staging,
         (path, note): (&InputPath, &Note),
         draft: &Draft,
-        body: &Body,
+        (body, access): (&Body, &Access),
     ) -> io::Result<(Staged, Vec<OwnResult>)> {
         let outbox = &self.writer.outbox;
-        let (folder, folder_path) = (self.results_folder(staging, path.folder())?, path.folder());
+        let (folder, folder_path) =
+            (self.results_folder(staging, path.folder(), access)?, path.folder());
         let place = (&*folder, folder_path);
         let mut own = None;
         for earlier in &note.results {
@@ -192,18 +206,26 @@ impl JobSteps {
             _ => None,
         };
         let result_path = folder_path.join(&target.name);
-        let (staged, stamp) = self.writer.stage_for_job(place, path, (target, opposite), body)?;
+        let (staged, stamp) =
+            self.writer.stage_for_job(place, path, (target, opposite), (body, access))?;
         let result =
             OwnResult { path: InputPath::new(&result_path), wanted: draft.name.clone(), stamp };
         staging.reserved.insert(outbox.folded(&result_path));
         Ok((staged, [result].into_iter().chain(own.map(|(earlier, _)| earlier.clone())).collect()))
     }
 
-    fn results_folder(&self, staging: &mut Staging, path: &Path) -> io::Result<Arc<Folder>> {
+    fn results_folder(
+        &self,
+        staging: &mut Staging,
+        path: &Path,
+        access: &Access,
+    ) -> io::Result<Arc<Folder>> {
         let outbox = &self.writer.outbox;
         if staging.folders.contains(path) {
             match if_found(staging.outbox.folder(path))? {
-                Some(folder) if outbox.tree.leads_to(path, &folder) => return Ok(folder),
+                Some(folder) if outbox.tree.leads_to(path, &folder) => {
+                    return staging.outbox.make_folder_for(path, access);
+                }
                 // A consumer has taken the whole folder since it was opened.
                 _ => {
                     (staging.outbox, staging.folders) =
@@ -212,7 +234,7 @@ impl JobSteps {
             }
         }
         outbox
-            .make_folder_for_jobs(&staging.outbox, path)
+            .make_folder_for_jobs(&staging.outbox, path, access)
             .inspect(|_| _ = staging.folders.insert(path.into()))
     }
 
@@ -230,7 +252,29 @@ impl JobSteps {
         let stage = Stage::Published { record: Box::new(record), keeps_input, target: None };
         job.update(&staging.inbox, revision, |note| {
             (note.stage, note.results) = (stage, vec![result])
-        })
+        })?;
+        // The claim tries again, and reports any error.
+        Ok(_ = self.update_result_access(job))
+    }
+
+    /// If a job's readers have changed while its name lingered, so do those of its result.
+    pub(super) fn update_result_access(&self, job: &Job) -> Result<(), Abort> {
+        if !job.state().note.has_new_readers {
+            return Ok(());
+        }
+        let (Note { readers, results, .. }, outbox) = (job.note(), &self.writer.outbox.tree);
+        let _activity = activity::begin(Step::Write, job.path().as_path());
+        let access = self.config.output.access(&self.config.route_to_outbox().access(&readers));
+        let update = |result: &OwnResult| {
+            let Some((folder, _)) = find_own(outbox, result)? else { return Ok(()) };
+            outbox.make_folder_for(result.path.folder(), &access)?;
+            let (file, stat) = folder.open_file(result.path.name())?;
+            access.update(&folder, result.path.name(), (&file, &stat))
+        };
+        results
+            .iter()
+            .try_for_each(|result| if_found(update(result)).map(drop))
+            .map_err(cannot_write)
     }
 
     /// Adds the records that the history lacks of these published jobs, in this order.

@@ -26,7 +26,7 @@ use crate::activity;
 use crate::input::{After, InputPath};
 use crate::migrate::OldClaim;
 use crate::pipeline::Abort;
-use crate::sys::{Folder, Stamp, Stat, Tree};
+use crate::sys::{Folder, Readers, Stamp, Stat, Tree};
 
 const LARGEST_GROUP: u32 = 1024;
 /// On a full disk, jobs are taken a few at a time, so that their notes fit in the reserve.
@@ -133,7 +133,13 @@ impl JobSteps {
             {
                 let (file, stat) = folder.open_file(&Part::Input.name(number))?;
                 let path = InputPath::new(format!("{:016x}-{number:04}", group.id));
-                notes.by_number.insert(number, Note::new(number, path, &stat, Stamp::of(&file)?));
+                let note = Note::new(
+                    number,
+                    path,
+                    (&stat, Stamp::of(&file)?),
+                    Readers::only(stat.owner()),
+                );
+                notes.by_number.insert(number, note);
             }
         }
         let mut jobs = Vec::new();
@@ -246,7 +252,11 @@ impl JobSteps {
         let (file, stat) = from.open_file(hidden).map_err(spool_error)?;
         let (stamp, free) =
             (Stamp::of(&file).map_err(spool_error)?, self.free_number(inbox, &spool)?);
-        let note = Note::new(free.number, spool.below_home(path), &stat, stamp);
+        let readers = inbox
+            .folder(path.folder())
+            .and_then(|home| Readers::of_input(path.as_path(), &home, (&file, &stat)));
+        let readers = readers.unwrap_or_else(|_| Readers::only(stat.owner()));
+        let note = Note::new(free.number, spool.below_home(path), (&stat, stamp), readers);
         let note =
             Note { was_closed: old_claim.is_some(), old_claim: old_claim.map(Box::new), ..note };
         self.add_claimed_job(inbox, (free, note), (from, hidden))

@@ -3,7 +3,8 @@
 //!
 //! 1. The job has its record, and its input is still as it was answered.
 //! 2. Its folder in the inbox is pruned, if that is asked for.
-//! 3. It gets a free name in the archive. To another mount, it is copied there under a hidden name.
+//! 3. It gets a free name in the archive. It is copied there under a hidden name if that is on another
+//!    mount, or if it is another user's and only its folder has kept it private.
 //! 4. The copies are flushed, the job notes the name, and the history is told of it and flushed.
 //! 5. The marker and the input, or their copies, are renamed, and the archive is flushed.
 //! 6. What is left in the spool is removed, and the job is forgotten.
@@ -25,13 +26,17 @@ use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::pipeline::{Abort, Reply};
 use crate::sys::hidden;
-use crate::sys::{Flusher, Folder, Stat, Tree, Unflushed, first_free_name, if_found, numbered};
+use crate::sys::{
+    Access, Flusher, Folder, Readers, Route, Stat, Tree, Unflushed, first_free_name, if_found,
+    numbered,
+};
 
 /// What the jobs share that are retired together.
 struct Retiring<'a> {
     inbox: Tree,
     /// `None` if the inputs are deleted.
     archive: Option<ArchiveDir>,
+    route: Route,
     steps: &'a JobSteps,
     flusher: Flusher,
     /// For each folder of the inbox, the path of the one that mirrors it.
@@ -54,7 +59,7 @@ struct Leaving {
 struct Move {
     part: Part,
     name: OsString,
-    /// The hidden name of its copy, if the archive is on another mount.
+    /// The hidden name of its copy, if it cannot be moved as it is.
     copy: Option<(OsString, Unflushed)>,
 }
 
@@ -69,8 +74,11 @@ impl JobSteps {
         };
         let (inbox, (flusher, folders, reserved, pruned)) =
             (self.inbox.clone().cached(), Default::default());
+        let [from, _, answered, failed] = self.config.real_folders();
+        let route =
+            Route::new(from, if disposal == Disposal::FailedFolder { failed } else { answered });
         let mut retiring =
-            Retiring { inbox, archive, steps: self, flusher, folders, reserved, pruned };
+            Retiring { inbox, archive, route, steps: self, flusher, folders, reserved, pruned };
         let mut jobs = Vec::new();
         for JobTask { id, reply, .. } in tasks {
             match self.open_job(&retiring.inbox, id) {
@@ -124,8 +132,10 @@ impl Retiring<'_> {
         let Some((archive, input)) = self.archive.clone().zip(input) else {
             return Ok(Ok(leaving));
         };
+        let access = self.route.access(&note.readers);
         if let Some(claim) = &note.old_claim {
-            leaving.target = claim.find_copy(&archive, &path, &input).map_err(cannot_retire)?;
+            leaving.target =
+                claim.find_copy((&archive, &access), &path, &input).map_err(cannot_retire)?;
             if leaving.target.is_some() {
                 return Ok(Ok(leaving));
             }
@@ -134,7 +144,7 @@ impl Retiring<'_> {
             if has_arrived(
                 &archive,
                 target,
-                (&folder, &input),
+                (&folder, &input, &access),
                 &copy_name(&leaving.job, Part::Input),
             )
             .map_err(cannot_retire)?
@@ -146,7 +156,7 @@ impl Retiring<'_> {
             leaving.job.flush(&self.inbox)?;
         }
         let path = InputPath::new(leaving.job.usable_path(Step::Retire, path.as_path()));
-        let planned = self.plan(&archive, &mut leaving, (&folder, &input), &path);
+        let planned = self.plan(&archive, &mut leaving, (&folder, &input, &access), &path);
         planned.map_err(|error| {
             if self.steps.stop.is_raised() { Abort::Cancelled } else { cannot_retire(error) }
         })?;
@@ -157,13 +167,13 @@ impl Retiring<'_> {
         &mut self,
         archive: &ArchiveDir,
         leaving: &mut Leaving,
-        (folder, input): (&Folder, &File),
+        (folder, input, access): (&Folder, &File, &Access),
         path: &InputPath,
     ) -> io::Result<()> {
         let (job, config) = (&leaving.job, &self.steps.config);
         let to = match self.folders.get(path.folder()) {
-            Some(known) => archive.open(known)?,
-            None => archive.make_mirror(path.folder())?,
+            Some(known) => archive.open_for(known, access)?,
+            None => archive.make_mirror(path.folder(), access)?,
         };
         self.folders.insert(path.folder().to_owned(), to.path.clone());
         // An empty marker says nothing that its file does not.
@@ -201,12 +211,16 @@ impl Retiring<'_> {
         let parts = marker.as_ref().map(|(part, file)| (*part, file, marker_name(&name)));
         for (part, file, name) in parts.into_iter().chain([(Part::Input, input, name.clone())]) {
             let mut copy = None;
-            if !folder.can_move_to(&to.folder)? {
+            let access = match part {
+                Part::Input => access.clone(),
+                _ => self.access_of_marker(job, file)?,
+            };
+            if !folder.can_move_to(&to.folder)? || !access.fit_for_moving(&to.folder, file)? {
                 let hidden = copy_name(job, part);
                 to.check_name(&name)?;
                 copy = Some((
                     hidden.clone(),
-                    to.copy_in(file, &hidden, &self.flusher, &self.steps.stop)?,
+                    to.copy_in((file, &access), &hidden, &self.flusher, &self.steps.stop)?,
                 ));
             }
             leaving.moves.push(Move { part, name, copy });
@@ -214,6 +228,12 @@ impl Retiring<'_> {
         self.reserved.insert(to.path.join(&name));
         leaving.target = Some(InputPath::new(to.path.join(name)));
         Ok(())
+    }
+
+    /// A marker may be more private than its file, and it lay in the same folders.
+    fn access_of_marker(&self, job: &Job, marker: &File) -> io::Result<Access> {
+        let (own, readers) = (Readers::of_file((marker, &Stat::of(marker)?))?, job.note().readers);
+        Ok(self.route.access(&own.and(&readers)))
     }
 
     /// Steps 4 to 6. A job that fails one is left out of the rest.
@@ -362,7 +382,7 @@ fn retain(
 fn has_arrived(
     archive: &ArchiveDir,
     target: &InputPath,
-    (from, input): (&Folder, &File),
+    (from, input, access): (&Folder, &File, &Access),
     hidden: &OsStr,
 ) -> io::Result<bool> {
     let Some(to) = if_found(archive.open(target.folder()))? else { return Ok(false) };
@@ -370,7 +390,7 @@ fn has_arrived(
 
     // A crash can leave both names of a rename, or come between a link and its unlink.
     let has_arrived = found.is_same_file(&Stat::of(input)?)
-        || (!from.can_move_to(&to.folder)?
+        || ((access.is_private() || !from.can_move_to(&to.folder)?)
             && to.folder.stat(hidden)?.is_none_or(|copy| copy.is_same_file(&found))
             && to.holds_copy(target.name(), input)?);
     if has_arrived {

@@ -18,7 +18,7 @@ use crate::error::Fatal;
 use crate::history::{RecordOutcome, Segments};
 use crate::input::InputPath;
 use crate::sys::hidden;
-use crate::sys::{Flusher, Folder, Links, Tree, if_found, is_numbered, unique_id};
+use crate::sys::{Access, Flusher, Folder, Links, Readers, Tree, if_found, is_numbered, unique_id};
 use crate::text::{spell_path, unspell_path};
 
 /// A file in the failed folder.
@@ -218,9 +218,12 @@ fn copy_file(
     home: &ArchiveFolder,
     new_name: &OsStr,
 ) -> io::Result<()> {
-    let (source, _) = from.open_file(name)?;
+    let (source, stat) = from.open_file(name)?;
+    let readers = Readers::of_file((&source, &stat))?;
+    let access = if readers.is_everyone() { Access::Usual } else { Access::Private(readers) };
     let copy = OsString::from(format!("{}{}", hidden::COPY, unique_id()));
-    let unflushed = home.copy_in(&source, &copy, &Flusher::default(), &Cancel::default())?;
+    let unflushed =
+        home.copy_in((&source, &access), &copy, &Flusher::default(), &Cancel::default())?;
     let publish = || {
         let (owner, (file, _)) = (source.metadata()?, home.folder.open_file(&copy)?);
         // Only root can, and root's own copy might be closed to the daemon.

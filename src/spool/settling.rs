@@ -3,7 +3,6 @@
 //! A closed file is no job until it has settled, since its uploader may come back. Until then a small
 //! one is copied into memory. If other bytes follow under its name, that copy is a delivery of its own.
 
-use std::fs::Metadata;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,7 +12,7 @@ use super::job::{Note, Part};
 use super::{JobSteps, Spool, spool_error};
 use crate::input::Input;
 use crate::pipeline::{Abort, Pool};
-use crate::sys::{Folder, Stamp, Stat, Tree, locked, mode_of_copy};
+use crate::sys::{Folder, Readers, Stamp, Stat, Tree, locked, mode_of_copy};
 
 /// For all copies together. A file that does not fit settles without one.
 const MOST_BYTES: usize = 32 << 20;
@@ -27,7 +26,7 @@ pub(crate) struct SettlingCopy(Arc<Mutex<Option<Contents>>>);
 struct Contents {
     bytes: Vec<u8>,
     stat: Stat,
-    metadata: Metadata,
+    readers: Readers,
 }
 
 impl Contents {
@@ -39,9 +38,9 @@ impl Contents {
         {
             return Ok(None);
         }
-        let metadata = input.file.metadata().map_err(Abort::unreadable)?;
+        let readers = input.readers()?;
         BYTES_IN_USE.fetch_add(size as usize, Ordering::Relaxed);
-        let mut contents = Self { bytes: vec![0; size as usize], stat: input.stat, metadata };
+        let mut contents = Self { bytes: vec![0; size as usize], stat: input.stat, readers };
         let read = input.file.read_exact_at(&mut contents.bytes, 0);
         input.check_unchanged()?;
         read.map(|()| Some(contents)).map_err(Abort::unreadable)
@@ -60,7 +59,7 @@ impl Contents {
     fn write(&self, folder: &Folder, name: &std::ffi::OsStr) -> io::Result<Stamp> {
         let mut file = folder.create(name)?;
         // Not every file system keeps modes and times.
-        _ = file.set_permissions(mode_of_copy(&self.metadata));
+        _ = file.set_permissions(mode_of_copy(&self.stat));
         file.write_all(&self.bytes)?;
         _ = file.set_modified(self.stat.modified());
         file.sync_data()?;
@@ -100,7 +99,8 @@ impl JobSteps {
             let free = self.free_number(inbox, spool)?;
             let (folder, name) = (free.group.folder(inbox)?, Part::Copy.name(free.number));
             let stamp = contents.write(&folder, &name).map_err(spool_error)?;
-            let note = Note::new(free.number, spool.below_home(input.path), &contents.stat, stamp);
+            let (path, readers) = (spool.below_home(input.path), contents.readers.clone());
+            let note = Note::new(free.number, path, (&contents.stat, stamp), readers);
             let note = Note { was_closed: true, has_lost_file: true, ..note };
             self.add_claimed_job(inbox, (free, note), (&folder, &name))?;
         }

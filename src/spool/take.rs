@@ -25,7 +25,7 @@ use crate::error::Step;
 use crate::input::{Input, MarkerFile};
 use crate::pipeline::{Abort, Reading};
 use crate::raw_text::RawText;
-use crate::sys::{Folder, Stamp, Stat, Tree, begins_with, copy_with_holes};
+use crate::sys::{Access, Folder, Stamp, Stat, Tree, begins_with, copy_with_holes};
 
 /// A snapshot must leave this much free, and its own size again, for uploads and for notes.
 const SPARE_BYTES: u64 = 1 << 20;
@@ -109,7 +109,7 @@ impl<'a> Taking<'a> {
         let Some(job) = self.job.clone() else { return Ok(Content::Other) };
         let version = self.input.stat.version();
         if job.state().compared == Some(version) {
-            return Ok(Content::Same);
+            return self.follow_readers(&job).map(|()| Content::Same);
         }
         let (Note { stamp: taken, revision, .. }, size) = (job.note(), self.stamp.size);
         let snapshot = job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
@@ -126,6 +126,7 @@ impl<'a> Taking<'a> {
         if self.stamp != taken {
             job.update_file(self.inbox, |note| note.stamp = self.stamp)?;
         }
+        self.follow_readers(&job)?;
         let mut state = job.state();
         // With no snapshot, nothing shows that the bytes are those that were solved.
         state.solved.take_if(|_| snapshot.is_none());
@@ -137,6 +138,17 @@ impl<'a> Taking<'a> {
             self.tell_of_change(&job, false);
         }
         Ok(Content::Same)
+    }
+
+    /// Uploaders set the mode of a file or its folder after closing it, and its result follows.
+    fn follow_readers(&self, job: &Job) -> Result<(), Abort> {
+        let readers = self.input.readers()?;
+        if job.state().note.readers != readers {
+            job.update_file(self.inbox, |note| {
+                (note.readers, note.has_new_readers) = (readers, true)
+            })?;
+        }
+        self.steps.update_result_access(job)
     }
 
     /// Whether the file begins with the bytes that were taken. With no snapshot, only the stamp can tell.
@@ -168,7 +180,8 @@ impl<'a> Taking<'a> {
         cancel: &Cancel,
     ) -> Result<(), Abort> {
         let Self { steps, inbox, input, stamp, .. } = self;
-        let problem = reading.as_ref().and_then(Reading::problem_name);
+        let (problem, readers) =
+            (reading.as_ref().and_then(Reading::problem_name), input.readers()?);
         let earlier = reading.as_ref().filter(|_| self.job.is_none());
         let earlier =
             earlier.and_then(|it| steps.earlier.answer_to(steps, (input, it), None, cancel));
@@ -192,6 +205,8 @@ impl<'a> Taking<'a> {
                 note.start_again();
                 (note.stamp, note.was_closed, note.problem) = (stamp, was_closed, problem);
                 note.marker = marker.or(note.marker.take());
+                note.has_new_readers |=
+                    std::mem::replace(&mut note.readers, readers) != note.readers;
             })?;
             let mut state = job.state();
             (state.compared, state.solved) =
@@ -206,9 +221,17 @@ impl<'a> Taking<'a> {
         let has_snapshot = !linger.is_zero()
             && self.make_snapshot(&folder, free.number, Part::Snapshot, cancel)?;
         let marker = self.copy_marker(marker, (&folder, free.number), cancel)?;
-        let note = Note::new(free.number, self.spool.below_home(input.path), &input.stat, stamp);
+        let note = Note::new(
+            free.number,
+            self.spool.below_home(input.path),
+            (&input.stat, stamp),
+            readers,
+        );
         let mut note = Note { was_closed, marker, problem, ..note };
-        earlier.into_iter().for_each(|answer| note.adopt_answer(input.path, answer));
+        if let Some(answer) = earlier {
+            let access = steps.config.route_to_outbox().access(&note.readers);
+            note.adopt_answer(input.path, answer, &access);
+        }
         let job = steps.add_job(inbox, free, note)?;
         let mut state = job.state();
         (state.compared, state.solved) = (Some(input.stat.version()), solved);
@@ -338,7 +361,7 @@ fn copy_if_room(
     if folder.free_bytes()?.is_some_and(|free| free < needed) {
         return Ok(false);
     }
-    match copy_with_holes(file, folder, name, &|| go_on(cancel)) {
+    match copy_with_holes(file, (folder, name), &Access::Usual, &|| go_on(cancel)) {
         Err(error) if is_full(&error) => Ok(false),
         copied => copied.map(|_| true),
     }

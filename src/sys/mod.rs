@@ -2,12 +2,14 @@
 //!
 //! A [`Tree`] opens the [`Folder`]s below a root without following links, and refuses those whose
 //! mount has gone. A [`Flusher`] proves that written bytes are on disk. [`Stat`] and [`writer_of`]
-//! tell whether a file has changed or is still open. `capabilities` and `members` serve the service,
+//! tell whether a file has changed or is still open. An [`Access`] keeps what is made from a private
+//! input private. `capabilities` and `members` serve the service,
 //! which overrides the modes of what is dropped. Every `unsafe` call is in `raw`.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("dropsolve needs Linux");
 
+mod access;
 pub(crate) mod capabilities;
 mod file_system;
 mod flush;
@@ -35,6 +37,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
+pub(crate) use access::{Access, CannotKeepPrivate, Readers, Route};
 pub(crate) use file_system::{Writer, writer_of};
 pub(crate) use flush::{Flusher, Unflushed, drop_cached_pages};
 pub(crate) use folder::{EntryKind, Folder, Links};

@@ -1,15 +1,15 @@
 //! Files with holes: reading only their data, and the space that a copy needs.
 
 use std::ffi::OsStr;
-use std::fs::{File, Metadata, Permissions};
+use std::fs::{File, Permissions};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 
 use rustix::fs::{SeekFrom, ioctl_ficlone, seek};
 use rustix::io::Errno;
 
 use super::hidden;
-use super::{Folder, Stat, capabilities, unique_id};
+use super::{Access, Folder, Stat, unique_id};
 
 const CHUNK: usize = 128 << 10;
 
@@ -40,39 +40,40 @@ fn for_each_data_chunk(
     }
 }
 
-/// A copy is ours, so a private mode would shut out the member who dropped the file.
-pub(crate) fn mode_of_copy(original: &Metadata) -> Permissions {
-    let readers = if capabilities::can_override() { 0o440 } else { 0o400 };
-    Permissions::from_mode(original.mode() & 0o777 | readers)
+/// The original's, but a copy is ours, and we must be able to read it.
+pub(crate) fn mode_of_copy(original: &Stat) -> Permissions {
+    Permissions::from_mode(original.mode() & 0o777 | 0o400)
 }
 
-/// Copies a file to a new name, with its holes, its mode and its mtime. `go_on` is called as it gets
-/// on, and can end it. A copy that fails is removed.
+/// Copies a file to a new name, with its holes and its mtime. With the usual access it keeps its mode
+/// too. `go_on` is called as it gets on, and can end it. A copy that fails is removed.
 pub(crate) fn copy_with_holes(
     source: &File,
-    folder: &Folder,
-    name: &OsStr,
+    (folder, name): (&Folder, &OsStr),
+    access: &Access,
     go_on: &dyn Fn() -> io::Result<()>,
 ) -> io::Result<File> {
-    let original = source.metadata()?;
+    let original = Stat::of(source)?;
     let write = |copy: File| {
         // Not every file system keeps modes and times; the bytes are what must not be lost.
-        _ = copy.set_permissions(mode_of_copy(&original));
+        if *access == Access::Usual {
+            _ = copy.set_permissions(mode_of_copy(&original));
+        }
         let mut end = 0;
-        if original.len() <= CHUNK as u64 || ioctl_ficlone(&copy, source).is_err() {
+        if original.size() <= CHUNK as u64 || ioctl_ficlone(&copy, source).is_err() {
             for_each_data_chunk(source, |offset, data| {
                 end = if data.is_empty() { end } else { offset + data.len() as u64 };
                 go_on().and_then(|()| copy.write_all_at(data, offset))
             })?;
         }
-        if end < original.len() {
-            copy.set_len(original.len())?;
+        if end < original.size() {
+            copy.set_len(original.size())?;
         }
-        _ = copy.set_modified(original.modified()?);
+        _ = copy.set_modified(original.modified());
         Ok(copy)
     };
-    let created =
-        folder.create(name).or_else(|_| folder.remove(name).and_then(|()| folder.create(name)));
+    let create = || access.create(folder, name);
+    let created = create().or_else(|_| folder.remove(name).and_then(|()| create()));
     created.and_then(write).inspect_err(|_| _ = folder.remove(name))
 }
 

@@ -52,6 +52,15 @@ impl Stat {
         self.0.st_uid
     }
 
+    pub(super) fn group(&self) -> u32 {
+        self.0.st_gid
+    }
+
+    /// Its permissions, without the bits for its kind.
+    pub fn mode(&self) -> u32 {
+        self.0.st_mode & 0o7777
+    }
+
     /// Whether its mode lets anyone but its owner use it.
     pub fn is_open_to_others(&self) -> bool {
         self.0.st_mode & 0o077 != 0

@@ -1,12 +1,14 @@
 //! A root folder and the way down to the folders below it.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::{
-    Folder, Links, MountGuard, Stat, capabilities, if_found, locked, make_last_part, process,
+    Access, Folder, Links, MountGuard, Stat, capabilities, if_found, locked, make_last_part,
+    process,
 };
 
 type OpenFolders = VecDeque<(PathBuf, Arc<Folder>)>;
@@ -69,9 +71,25 @@ impl Tree {
         if let Some(folder) = if_found(self.folder(relative))? {
             return Ok(folder);
         }
+        self.make_parts(relative, Folder::make_child)
+    }
+
+    /// Like `make_folder`, for a result or a copy with this access. Its readers can get to it.
+    pub fn make_folder_for(&self, relative: &Path, access: &Access) -> io::Result<Arc<Folder>> {
+        match if_found(self.folder(relative))? {
+            Some(folder) if relative.as_os_str().is_empty() || access.suits(&folder) => Ok(folder),
+            _ => self.make_parts(relative, |parent, name| access.make_child(parent, name)),
+        }
+    }
+
+    fn make_parts(
+        &self,
+        relative: &Path,
+        make: impl Fn(&Folder, &OsStr) -> io::Result<Folder>,
+    ) -> io::Result<Arc<Folder>> {
         make_last_part(&self.root)?;
         let root = self.open_root();
-        let folder = relative.iter().fold(root, |folder, name| folder?.make_child(name))?;
+        let folder = relative.iter().fold(root, |folder, name| make(&folder?, name))?;
         self.check_mounts(relative)?;
         Ok(self.remember(relative, folder))
     }
@@ -108,6 +126,7 @@ impl Tree {
         let folder = Arc::new(folder);
         if let Some(cache) = &self.cache {
             let mut cache = locked(cache);
+            cache.retain(|(path, _)| path.as_os_str() != relative.as_os_str());
             // 64 are enough for the workers and the committer, which lags behind them.
             cache.truncate(63.min(process::descriptor_limit() / 32));
             cache.push_front((relative.to_owned(), Arc::clone(&folder)));

@@ -12,6 +12,7 @@ mod history;
 mod interface;
 mod migrations;
 mod mirror;
+mod privacy;
 mod programs;
 mod queue;
 mod recognition;

@@ -149,6 +149,9 @@ impl BulkRun<'_> {
 /// A changed result is listed at once and without a cap: no later run could show it again.
 fn change(row: &Row) -> Option<String> {
     let (was, effect) = (row.was()?, row.effect.as_ref()?);
+    if row.is_private {
+        return Some(format!("changed {}", row.path));
+    }
     let now = match row.answer() {
         None => "a failure".into(),
         // A program's answer may be anyone's secret, or no text at all.

@@ -6,8 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::Fatal;
+use crate::report::Row;
 use crate::sys::hidden::REPLACEMENT;
-use crate::sys::{Stat, if_found, real_path};
+use crate::sys::{Access, Route, Stat, Tree, if_found, real_path};
 
 pub(super) struct OutputFile<'a> {
     /// As in "cannot write the report".
@@ -15,12 +16,18 @@ pub(super) struct OutputFile<'a> {
     as_given: &'a Path,
     /// With links resolved, so that a link's target is replaced and not the link.
     real: PathBuf,
+    /// From the tree of inputs.
+    route: Route,
+    /// It tells of a file that not all its readers could read, so only its owner gets to.
+    is_private: bool,
 }
 
 impl<'a> OutputFile<'a> {
     /// Refuses a path that cannot be written now, rather than after a long run.
-    pub fn prepare(action: &'static str, path: &'a Path) -> Result<Self, Fatal> {
-        let file = Self { action, as_given: path, real: real_path(path) };
+    pub fn prepare(action: &'static str, path: &'a Path, tree: &Path) -> Result<Self, Fatal> {
+        let real = real_path(path);
+        let route = Route::new(&real_path(tree), real.parent().unwrap_or(&real));
+        let file = Self { action, as_given: path, real, route, is_private: false };
         file.probe().map_err(|error| file.failed(error))?;
         Ok(file)
     }
@@ -40,11 +47,32 @@ impl<'a> OutputFile<'a> {
         )))
     }
 
+    /// Call it for each row that the file gets.
+    pub fn note_sources(&mut self, row: &Row, inputs: &Tree) {
+        let of_input = || {
+            let folder = inputs.folder(row.path.folder())?;
+            let (file, stat) = folder.open_file(row.path.name())?;
+            self.route.access_of(row.path.as_path(), &folder, (&file, &stat))
+        };
+        let of_expected = |path: &Path| {
+            let (real, stat) = (path.canonicalize()?, Stat::at(path)?);
+            let file = stat.is_file().then(|| File::open(&real)).transpose()?;
+            file.map_or(Ok(Access::Usual), |it| self.route.access_by_real_path(&real, (&it, &stat)))
+        };
+        let is_private = |access: io::Result<Access>| access.map_or(true, |it| it.is_private());
+        let expected = row.comparison.as_ref().filter(|it| it.expected.is_some());
+        let expected = expected.and_then(|it| it.expected_file.as_deref());
+        self.is_private = self.is_private
+            || (row.effect.is_some() && is_private(of_input()))
+            || expected.is_some_and(|path| is_private(of_expected(path)));
+    }
+
     /// The file appears whole, or not at all.
     pub fn save(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Fatal> {
         let save = || {
             let mut hidden = tempfile::Builder::new();
-            hidden.prefix(REPLACEMENT).permissions(Permissions::from_mode(0o666));
+            let mode = if self.is_private { 0o600 } else { 0o666 };
+            hidden.prefix(REPLACEMENT).permissions(Permissions::from_mode(mode));
             let hidden = hidden.tempfile_in(self.folder())?;
             let mut out = BufWriter::with_capacity(64 << 10, hidden.as_file());
             write(&mut out)?;

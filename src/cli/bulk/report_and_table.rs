@@ -11,6 +11,7 @@ use crate::sys::{Tree, real_path};
 use crate::text::escape_path;
 
 pub(super) struct ReportAndTable<'a> {
+    inputs: Tree,
     report: Option<(OutputFile<'a>, Page)>,
     /// After an error no more rows are taken, and the run goes on.
     table: Option<(OutputFile<'a>, io::Result<Table>)>,
@@ -18,14 +19,14 @@ pub(super) struct ReportAndTable<'a> {
 
 impl<'a> ReportAndTable<'a> {
     pub fn prepare(run: &BulkRun<'a>, selection: &Selection) -> Result<Self, Fatal> {
-        let mut files = Self { report: None, table: None };
+        let inputs = Tree::new(&selection.root, selection.links);
+        let mut files = Self { inputs: inputs.clone().cached(), report: None, table: None };
         let prepare = |action, path, signature| {
-            let file = OutputFile::prepare(action, path)?;
+            let file = OutputFile::prepare(action, path, &selection.root)?;
             let mut trees = run.answer_roots.iter().chain([&selection.root]);
             trees.try_for_each(|tree| file.spare_inputs(tree, signature)).map(|()| file)
         };
         if let Some(path) = &run.arguments.report {
-            let inputs = Tree::new(&selection.root, selection.links);
             let page = Page::new(inputs, run.config.catalogue.clone());
             files.report = Some((prepare("write the report", path, Page::SIGNATURE)?, page));
         }
@@ -46,8 +47,12 @@ impl<'a> ReportAndTable<'a> {
     }
 
     pub fn add(&mut self, row: &Row) {
-        if let Some((_, page)) = &mut self.report {
+        if let Some((file, page)) = &mut self.report {
+            file.note_sources(row, &self.inputs);
             page.add(row);
+        }
+        if let Some((file, _)) = &mut self.table {
+            file.note_sources(row, &self.inputs);
         }
         if let Some((_, state)) = &mut self.table
             && let Ok(table) = state

@@ -70,6 +70,9 @@ fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> Stri
         WaitReason::NeverClosed => {
             return "open for writing, it seems: no close followed the last write; if it is finished, `touch` it".into();
         }
+        WaitReason::NewFolder => {
+            return "it waits until its new, private folder is filled, since `cp -a` and `tar` open a folder only then".into();
+        }
         WaitReason::Settling(SettleReason::NotEager) => "watch.eager is off",
         WaitReason::Settling(SettleReason::MayBeOpen) => {
             "nothing tells that its writer has closed it"

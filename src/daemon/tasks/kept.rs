@@ -33,12 +33,20 @@ pub(super) fn answer(
         &task.cancel,
     );
     let is_cached = matches!(source, ResultSource::Cached(_));
+    let access = &input.access(&open_folders.route)?;
     let (staged, effect, has_run) = match source {
         ResultSource::Run(run) => return Ok((Looked::NeedsRun(run), None)),
-        ResultSource::Cached(effect) => (writer.nothing_staged(input.path), *effect, false),
+        ResultSource::Cached(effect) => {
+            writer.update_access(input.path, &effect, access)?;
+            (writer.nothing_staged(input.path), *effect, false)
+        }
         ResultSource::Solved(solved, run_key) => {
-            let options =
-                StageOptions { run_key, rewrite: task.rewrite, tree: Some(&open_folders.outbox) };
+            let options = StageOptions {
+                access,
+                run_key,
+                rewrite: task.rewrite,
+                tree: Some(&open_folders.outbox),
+            };
             let (staged, effect) = writer.stage(input, &solved, options)?;
             (staged, effect, run_key.is_some())
         }
@@ -55,7 +63,7 @@ pub(super) fn answer(
         || (has_changed && !task.is_from_start && !is_cached)
         || history.lacks_record(subject);
     let result = KeptResult {
-        record: Record::in_outbox(&config.outbox, input.path, &effect),
+        record: Record::in_outbox(&config.outbox, input.path, &effect).for_access(access),
         subject: (is_recorded && history.is_on()).then_some(subject),
         is_unchanged,
         is_new: has_run || has_changed,

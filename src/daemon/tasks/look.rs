@@ -14,7 +14,7 @@ use crate::input::{Found, Input, InputPath, classify, has_control_file};
 use crate::outbox::Staged;
 use crate::pipeline::{Abort, Pool, Reading, Reply};
 use crate::spool::{Content, Spool, Taking};
-use crate::sys::{Tree, Version, writer_of};
+use crate::sys::{Readers, Route, Tree, Version, writer_of};
 
 /// One folder of the inbox, its mirror in the outbox and its spool, for the tasks that start there
 /// together. The first of them opens each, and the last one closes it.
@@ -22,6 +22,7 @@ pub(in crate::daemon) struct OpenFolders {
     first: InputPath,
     inbox: Tree,
     pub(super) outbox: Tree,
+    pub(super) route: Route,
     spool: OnceLock<Arc<Spool>>,
 }
 
@@ -29,7 +30,13 @@ impl OpenFolders {
     pub fn new(folder: &HotFolder, first: &InputPath) -> Self {
         let [inbox, outbox] =
             [&folder.inbox, &folder.writer.outbox.tree].map(|tree| tree.clone().cached());
-        Self { first: first.clone(), inbox, outbox, spool: OnceLock::new() }
+        Self {
+            first: first.clone(),
+            inbox,
+            outbox,
+            route: folder.config.route_to_outbox(),
+            spool: OnceLock::new(),
+        }
     }
 
     pub fn serves(&self, path: &InputPath) -> bool {
@@ -119,6 +126,9 @@ fn deal_with(
         }
         return waits(reason);
     }
+    if task.is_in_new_folder && is_in_closed_folder(input)? {
+        return waits(WaitReason::NewFolder);
+    }
     let settling_copy = task.settling_copy.as_ref().filter(|_| content == Content::Other);
     if let Some((copy, spool)) = settling_copy.zip(spool.as_ref()) {
         let was_renamed = readiness.last_writer == LastWriterEvent::Renamed;
@@ -142,6 +152,12 @@ fn deal_with(
         }
         (None, None) => kept::answer(folder, open_folders, input, reading, task),
     }
+}
+
+fn is_in_closed_folder(input: &Input) -> Result<bool, Abort> {
+    let readers =
+        Readers::of_folders(input.path.as_path(), &input.folder).map_err(Abort::unreadable)?;
+    Ok(readers.is_some_and(|readers| !readers.is_everyone() && !readers.has_groups()))
 }
 
 /// Repeats the scanner's checks, because paths from events have not been through it, and a device

@@ -18,6 +18,7 @@ impl Uploads {
         policy: &Policy,
         now: Instant,
     ) {
+        self.new_folders.handle_event(path, event, policy, now);
         if let FileEvent::Removed(rename) = event {
             // The inbox itself was moved, deleted or unmounted.
             if path.is_root() {

@@ -209,6 +209,7 @@ impl Upload {
             readiness,
             handled,
             is_from_start,
+            is_in_new_folder: false,
             rewrite,
             run: None,
             settling_copy: policy
@@ -284,7 +285,7 @@ impl Upload {
         let due = match reason {
             // A kept file that stays empty loses its result.
             WaitReason::Empty => Some(self.settles_at).filter(|&due| due > now && !policy.is_queue),
-            WaitReason::Marker | WaitReason::NeverClosed => None,
+            WaitReason::Marker | WaitReason::NeverClosed | WaitReason::NewFolder => None,
             WaitReason::OpenForWriting
             | WaitReason::MarkerOpenForWriting
             | WaitReason::Download => is_polled.then(|| now + POLLS.next(&mut self.polls)),

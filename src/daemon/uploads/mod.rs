@@ -13,6 +13,7 @@ mod compact;
 mod events;
 mod file;
 mod listings;
+mod new_folders;
 mod readiness;
 mod scans;
 mod table;
@@ -27,6 +28,7 @@ pub(super) use table::children;
 use self::backlog::Backlog;
 use self::compact::CompactFiles;
 use self::file::{Phase, Upload};
+use self::new_folders::NewFolders;
 use self::scans::Scans;
 use self::table::Seen;
 use super::agenda::Agenda;
@@ -48,6 +50,7 @@ pub(super) struct Uploads {
     /// Where a problem keeps order: the active files that may yet ask for a run, by arrival.
     unread: BTreeSet<(Instant, InputPath)>,
     pub scans: Scans,
+    new_folders: NewFolders,
     /// Looks at files from the backlog that have yet to be given out.
     started: VecDeque<(InputPath, Action)>,
     departures: Vec<Departure>,
@@ -85,6 +88,7 @@ impl Uploads {
             backlog,
             unread,
             scans,
+            new_folders: NewFolders::default(),
             started,
             departures,
             notices,
@@ -149,8 +153,13 @@ impl Uploads {
         if !matches!(result, Err(Abort::Env(_) | Abort::TooLargeForPool | Abort::Cancelled)) {
             self.agenda.succeed(path);
         }
+        let waits_in_vain =
+            matches!(result, Ok((_, Some(WaitReason::NewFolder)))) && !self.is_in_new_folder(path);
         let (ended, awaits_retry) = self.update(path, None, policy, now, |file| {
             let ended = file.end_look(result, (policy, lanes), now);
+            if waits_in_vain {
+                file.look_again(now);
+            }
             (ended, file.due().is_none())
         });
         if let Some(error) = error.filter(|_| awaits_retry) {
@@ -170,6 +179,7 @@ impl Uploads {
         if let Some(started) = self.started.pop_front() {
             return Some(started);
         }
+        self.end_quiet_folders(policy, now);
         loop {
             let path = self.agenda.pop_due(policy, now)?;
             let has_error = self.agenda.error(&path).is_some();
@@ -234,7 +244,12 @@ impl Uploads {
     }
 
     pub fn poll_timeout(&self, policy: &Policy) -> Option<Instant> {
-        self.agenda.first_due().into_iter().chain(self.scans.poll_timeout(policy)).min()
+        let times = [
+            self.agenda.first_due(),
+            self.new_folders.quiet.first_due(),
+            self.scans.poll_timeout(policy),
+        ];
+        times.into_iter().flatten().min()
     }
 
     pub fn take_departure(&mut self) -> Option<Departure> {

@@ -23,6 +23,8 @@ pub(crate) enum WaitReason {
     /// The control file of a download lies beside it.
     Download,
     Empty,
+    /// It lies in a private folder that is still being filled.
+    NewFolder,
     OpenForWriting,
     /// No lease can tell, but it was written to and no close followed.
     NeverClosed,

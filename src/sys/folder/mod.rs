@@ -6,7 +6,7 @@ mod overriding;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -15,7 +15,7 @@ use rustix::fs::{self, Access, AtFlags, Dir, FileType, Gid, Mode, OFlags, StatxF
 use rustix::io::Errno;
 
 use super::file_system::FileSystemKind;
-use super::{NAME_MAX, Stat, if_found};
+use super::{NAME_MAX, Readers, Stat, if_found};
 
 const OPEN_FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
@@ -62,6 +62,16 @@ pub(crate) struct Folder {
     mount_id: OnceLock<u64>,
     /// Only for telling which folder it is.
     stat: OnceLock<Option<Stat>>,
+    /// Who can get through it and the folders above it, up to the root of its tree.
+    pub(super) readers: OnceLock<Readers>,
+    /// It is known to let in the readers of what has this access.
+    pub(super) admitted: OnceLock<super::Access>,
+}
+
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
 }
 
 impl Folder {
@@ -71,7 +81,7 @@ impl Folder {
     }
 
     fn new(descriptor: OwnedFd, links: Links) -> Self {
-        let (file_system, mount_id, stat) = Default::default();
+        let (file_system, mount_id, stat, readers, admitted) = Default::default();
         Self {
             descriptor,
             links,
@@ -80,6 +90,8 @@ impl Folder {
             file_system,
             mount_id,
             stat,
+            readers,
+            admitted,
         }
     }
 
@@ -128,6 +140,10 @@ impl Folder {
     pub(super) fn is(&self, found: &Stat) -> bool {
         let own = self.stat.get_or_init(|| Stat::of(&self.descriptor).ok());
         own.is_some_and(|own| own.is_same_file(found))
+    }
+
+    pub(super) fn follows_links(&self) -> bool {
+        self.links == Links::Follow
     }
 
     pub fn is_local(&self) -> bool {
@@ -227,22 +243,27 @@ impl Folder {
 
     /// Makes a new file, as readable as the umask allows.
     pub fn create(&self, name: &OsStr) -> io::Result<File> {
-        self.open_writable(name, OFlags::EXCL)
+        self.open_writable(name, OFlags::EXCL, 0o666)
+    }
+
+    /// Makes a new file that only this user can open.
+    pub(super) fn create_private(&self, name: &OsStr) -> io::Result<File> {
+        self.open_writable(name, OFlags::EXCL, 0o600)
     }
 
     /// Opens for reading and writing, making the file if it is missing.
     pub fn open_or_create(&self, name: &OsStr) -> io::Result<File> {
-        self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK)
+        self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK, 0o666)
     }
 
     /// Like `open_or_create`, but each write goes to the end.
     pub fn open_for_appending(&self, name: &OsStr) -> io::Result<File> {
-        self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::APPEND)
+        self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::APPEND, 0o666)
     }
 
-    fn open_writable(&self, name: &OsStr, flags: OFlags) -> io::Result<File> {
+    fn open_writable(&self, name: &OsStr, flags: OFlags, mode: u32) -> io::Result<File> {
         let flags = flags | OFlags::RDWR | OFlags::CREATE | OFlags::CLOEXEC;
-        Ok(fs::openat(&self.descriptor, name, flags, Mode::from_raw_mode(0o666))?.into())
+        Ok(fs::openat(&self.descriptor, name, flags, Mode::from_raw_mode(mode))?.into())
     }
 
     /// Makes the folder's entries durable.

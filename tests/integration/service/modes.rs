@@ -140,7 +140,8 @@ fn a_name_that_changes_hands_never_has_the_strangers_file_read() {
     let site = site("");
     site.write("config.toml", "[watch]\nsettle = '0s'");
     board(&site, "inbox/a.tetris", MEMBER, 0o600);
-    site.write("inbox/.other", "2 2\naa\naa\n");
+    // The log tells nothing of a private file but the size of its result, and this one's is larger.
+    site.write("inbox/.other", format!("2 20\n{0}\n{0}\n", "aabb".repeat(5)));
     own(&site, "inbox/.other", STRANGER, 0o600);
     let (daemon, is_done) = (start(&site, ""), AtomicBool::new(false));
     let (one, other) = (site.path("inbox/a.tetris"), site.path("inbox/.other"));
@@ -151,11 +152,11 @@ fn a_name_that_changes_hands_never_has_the_strangers_file_read() {
                 std::thread::sleep(std::time::Duration::from_micros(pause * 20));
             }
         });
-        holds_in_time(|| daemon.log().matches("1 1 1 1 1").count() >= 50);
+        holds_in_time(|| daemon.log().matches("a.tetris.out, 10 B").count() >= 50);
         is_done.store(true, Ordering::Relaxed);
     });
     let log = daemon.stop();
-    assert!(log.contains("1 1 1 1 1") && !log.contains("1 0 0 0 0"), "{log}");
+    assert!(log.contains("out, 10 B") && !log.contains("out, 11 B"), "{log}");
 }
 
 #[test]
@@ -207,15 +208,17 @@ fn no_mode_is_overridden_outside_the_inbox() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_copy_in_an_archive_on_another_disk_can_be_read_by_the_group() {
+fn a_copy_in_an_archive_on_another_disk_can_be_read_by_its_owner() {
     let site = site("");
     let _mount = Mount::new(&site, "mount -t tmpfs tmpfs", "archive");
     board(&site, "inbox/closed/a.tetris", MEMBER, 0o600);
     own(&site, "inbox/closed", MEMBER, 0o700);
     let daemon = start(&site, "");
     daemon.makes("archive/closed/a.tetris");
-    let copy = site.path("archive/closed/a.tetris").metadata().unwrap();
-    assert_eq!((copy.gid(), copy.mode() & 0o777), (MEMBER, 0o640));
+    let read = format!(
+        "setpriv --reuid {MEMBER} --regid {STRANGER} --clear-groups cat archive/closed/a.tetris"
+    );
+    assert_eq!(tool(&mut site.shell(&read)), TETRIS);
 }
 
 #[test]
