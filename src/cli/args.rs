@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 
 use super::bulk::args::{Batch, Check};
-use super::{history, pause, retry};
+use super::{history, pause, retry, submit};
 use crate::config::{EncodingLabel, MAX_THREADS, Overrides};
 use crate::input::After;
 use crate::outbox::{Format, Naming};
@@ -31,8 +31,8 @@ Examples:
 
 Exit status:
   0 all well; 1 an input failed, a test did not pass or `retry` left a file; 2 usage, configuration
-  or environment; 3 from `status` when no daemon runs; 128 + the signal from an interrupted `batch`,
-  `check` or `watch --once`"
+  or environment; 3 from `status` or `submit` when no daemon runs; 128 + the signal from an interrupted
+  `batch`, `check`, `submit` or `watch --once`"
 )]
 pub(super) struct Arguments {
     #[command(flatten)]
@@ -102,11 +102,13 @@ Examples:
   dropsolve solve --explain board.tetris       Draw the board and its figures
   dropsolve solve --problem strojopis 01.in    Say which problem it is")]
     Solve(Solve),
+    /// Copy files to the inbox safely, and with --wait print the paths of their results
+    Submit(submit::Arguments),
     /// Show what the daemon is doing, and why each waiting file waits
     Status(Status),
     /// List what the daemon has done with each file, oldest first
     History(history::Arguments),
-    /// Move failed inputs back to the inbox
+    /// Have failed inputs, or with --solved answered ones, solved again
     Retry(retry::Arguments),
     /// Have the daemon start no more work, until `resume`
     Pause(pause::Pause),

@@ -3,14 +3,13 @@
 use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use clap::{Args, ValueEnum, ValueHint};
 use jiff::Timestamp;
-use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::history_args::{check_exists, only_glob};
+use super::history_args::{Period, only_glob};
+use super::hot_folder::check_exists;
 use super::settings::Settings;
 use super::{Exit, stdout};
 use crate::config::Overrides;
@@ -30,9 +29,8 @@ pub(super) struct Arguments {
     /// Only inputs that match, by their own name, their result's or the one they were moved to
     #[arg(value_name = "GLOB")]
     glob: Option<String>,
-    /// Only from this long ago (90m, 2d), or from this local time (2026-03-31, "2026-03-31 14:00")
-    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
-    since: Option<SystemTime>,
+    #[command(flatten)]
+    period: Period,
     /// Only failures
     #[arg(long)]
     failed: bool,
@@ -51,18 +49,9 @@ enum RowFormat {
     Csv,
 }
 
-fn parse_since(text: &str) -> Result<SystemTime, &'static str> {
-    if let Some(age) = crate::config::parse_duration(text) {
-        return Ok(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH));
-    }
-    let local = |_| TimeZone::system().to_timestamp(text.parse::<DateTime>()?);
-    text.parse::<Timestamp>().or_else(local).and_then(SystemTime::try_from).map_err(|_| {
-        "expected an age such as 90m or 2d, or a time such as 2026-03-31 or \"2026-03-31 14:00\""
-    })
-}
-
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fatal> {
     let selector = only_glob(&arguments.glob)?;
+    arguments.period.check()?;
     let is_wanted = |record: &Record| {
         let names = [&record.result, &record.moved_to].into_iter().flatten();
         let mut paths = names.map(Path::new);
@@ -74,7 +63,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
                     .is_some_and(|name| selector.take(record.input.sibling(name).as_path()))
         };
         (!arguments.failed || record.outcome == RecordOutcome::Failed)
-            && arguments.since.is_none_or(|since| record.time >= since)
+            && arguments.period.contains(record.time)
             && (selector.take(record.input.as_path()) || paths.any(is_chosen))
     };
     let outbox = match &arguments.outbox {

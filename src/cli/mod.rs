@@ -6,6 +6,7 @@ mod bulk;
 mod check;
 mod history;
 mod history_args;
+mod hot_folder;
 mod logging;
 mod manual;
 mod pause;
@@ -16,6 +17,7 @@ mod signals;
 mod solve;
 mod status;
 mod stdout;
+mod submit;
 mod watch;
 
 use std::process::ExitCode;
@@ -99,6 +101,7 @@ fn dispatch(command: Command, settings: &Settings) -> Result<Exit, Fatal> {
         Command::Status(arguments) => status::run(&arguments, settings),
         Command::History(arguments) => history::run(&arguments, settings),
         Command::Retry(arguments) => retry::run(&arguments, settings),
+        Command::Submit(arguments) => submit::run(&arguments, settings),
         Command::Pause(arguments) => pause::pause(&arguments, settings),
         Command::Resume(arguments) => pause::resume(&arguments, settings),
         Command::Config(arguments) => settings::show(&arguments, settings),

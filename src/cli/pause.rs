@@ -1,11 +1,11 @@
 //! `dropsolve pause` and `dropsolve resume`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
-use super::history_args::check_exists;
+use super::hot_folder::{check_exists, no_daemon};
 use super::settings::Settings;
 use super::{Exit, stdout};
 use crate::config::Overrides;
@@ -13,7 +13,6 @@ use crate::daemon::{Status, pause_id, set_paused};
 use crate::error::Fatal;
 use crate::outbox::has_state_folder;
 use crate::sys::{Links, Tree};
-use crate::text::escape_path;
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -98,8 +97,4 @@ fn await_status(
         }
         std::thread::sleep(POLL);
     }
-}
-
-pub(super) fn no_daemon(outbox: &Path) -> String {
-    format!("no daemon has the outbox {}", escape_path(outbox))
 }

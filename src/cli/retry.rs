@@ -2,84 +2,125 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
+use std::time::SystemTime;
 
-use clap::{Args, ValueHint};
+use clap::Args;
 
-use super::history_args::{check_exists, only_glob};
+use super::history_args::{Period, only_glob};
+use super::hot_folder::{Folders, await_free_name, keeps_inputs};
 use super::settings::Settings;
 use super::{Exit, stdout};
-use crate::config::{Config, Overrides};
-use crate::daemon::{failed_kept_files, retry_kept_file};
+use crate::cancel::Cancel;
+use crate::config::Config;
+use crate::daemon::{KeptFiles, Status};
 use crate::error::Fatal;
+use crate::history::RecordOutcome;
 use crate::input::{After, InputPath};
-use crate::outbox::has_state_folder;
-use crate::spool::{FailedInput, FailedInputs, SPOOL_FOLDER};
+use crate::spool::{RetiredInput, RetiredInputs};
 use crate::text::escape_path;
 
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  dropsolve retry --dry-run      Show what would be moved
-  dropsolve retry '*.csv'        Only these")]
+  dropsolve retry --dry-run              Show what would be moved
+  dropsolve retry '*.csv'                Only these
+  dropsolve retry --solved --since 2d    Answer the last two days' inputs again")]
 pub(super) struct Arguments {
-    /// Only inputs that match, by the name they came with or the one in the failed folder
+    /// Only inputs that match, by the name they came with or the one they were moved to
     #[arg(value_name = "GLOB")]
     glob: Option<String>,
+    /// Take the inputs that were answered, in place of those that failed
+    #[arg(long)]
+    solved: bool,
+    #[command(flatten)]
+    period: Period,
     /// Show what would be moved, and move nothing
     #[arg(long)]
     dry_run: bool,
-    /// The folder of inputs
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    inbox: Option<PathBuf>,
-    /// The folder of results, which has the history
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    outbox: Option<PathBuf>,
+    #[command(flatten)]
+    folders: Folders,
 }
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fatal> {
-    let Arguments { glob, dry_run, inbox, outbox } = arguments;
+    let Arguments { glob, solved, period, dry_run, folders } = arguments;
     let selector = only_glob(glob)?;
-    let overrides =
-        Overrides { inbox: inbox.clone(), outbox: outbox.clone(), ..Overrides::default() };
-    let config = settings.of_daemon(overrides, has_state_folder)?;
-    inbox.iter().chain(outbox).try_for_each(|named| check_exists(named))?;
-    let failed = FailedInputs::new(&config);
-    let mut inputs = failed.list()?;
-    inputs.retain(|input| {
-        [&input.delivered_as, &input.kept_as].into_iter().any(|path| selector.take(path.as_path()))
-    });
-    // `--inbox` hides what the daemon does with inputs, but a spool shows that it has a queue.
-    let keeps = config.after == After::Keep
-        && (inbox.is_none() || !config.inbox.join(SPOOL_FOLDER).exists());
-    let mut kept = if keeps { failed_kept_files(&config) } else { Vec::new() };
-    kept.retain(|path| selector.take(path.as_path()));
+    period.check()?;
+    let config = folders.config(settings)?;
+    let is_wanted = |paths: &[&InputPath], time: SystemTime| {
+        period.contains(time) && paths.iter().any(|path| selector.take(path.as_path()))
+    };
+    let outcome = if *solved { RecordOutcome::Solved } else { RecordOutcome::Failed };
+    let retired = RetiredInputs::new(&config, outcome);
+    let mut inputs = retired.list()?;
+    inputs.retain(|input| is_wanted(&[&input.delivered_as, &input.kept_as], input.time));
+    // Only `--inbox` hides what the config says of inputs.
+    let keeps = match folders.inbox {
+        Some(_) => keeps_inputs(&config, Status::read(&config.outbox).ok().as_ref()),
+        None => config.after == After::Keep,
+    };
+    let kept_files = KeptFiles::new(&config, outcome);
+    let mut kept = if keeps { kept_files.list() } else { Vec::new() };
+    kept.retain(|(path, time)| is_wanted(&[path], *time));
     if inputs.is_empty() && kept.is_empty() {
-        return stdout::write(nothing_to_retry(&config, arguments, keeps)).map(|_| Exit::Success);
-    }
-    let exit = retry_in_place(&config, &kept, *dry_run)?;
-    if inputs.is_empty() {
-        return Ok(exit);
+        let text = nothing_to_retry(&config, arguments, (!keeps).then_some(&retired));
+        return stdout::write(text).map(|_| Exit::Success);
     }
 
-    let verb = if *dry_run { "would move" } else { "moved" };
-    let (mut exit, mut moved) = (exit, BTreeSet::new());
-    for input @ FailedInput { kept_as, delivered_as, .. } in &inputs {
-        // Of two deliveries of one name the second waits, even if the daemon has taken the first.
-        let result = match moved.contains(delivered_as) || failed.is_taken(input).unwrap_or(false) {
-            true => Err(io::ErrorKind::AlreadyExists.into()),
-            false if *dry_run => Ok(()),
-            false => failed.move_back(input),
+    let (mut exit, verb) = (Exit::Success, if *dry_run { "would have" } else { "will have" });
+    for (path, _) in kept {
+        match if *dry_run { Ok(()) } else { kept_files.retry(&path) } {
+            Ok(()) => _ = stdout::write(format!("the daemon {verb} another try at {path}\n"))?,
+            Err(error) => {
+                exit = Exit::Trouble;
+                log::error!("cannot retry {path}: {error}");
+            }
+        }
+    }
+    match inputs.is_empty() {
+        true => Ok(exit),
+        false => Ok(exit.max(move_back(&config, &retired, &inputs, arguments)?)),
+    }
+}
+
+fn move_back(
+    config: &Config,
+    retired: &RetiredInputs,
+    inputs: &[RetiredInput],
+    &Arguments { solved, dry_run, .. }: &Arguments,
+) -> Result<Exit, Fatal> {
+    // An archive may hold hundreds of inputs that came under one name, and they would come back to it.
+    // So they take turns now, if a daemon is there to take each.
+    let status = Status::read(&config.outbox).unwrap_or_default();
+    let takes_turns = solved && status.running && !keeps_inputs(config, Some(&status));
+    let verb = if dry_run { "would move" } else { "moved" };
+    let (mut exit, mut moved, mut closed_names) = (Exit::Success, 0, BTreeSet::new());
+    for input @ RetiredInput { kept_as, delivered_as, .. } in inputs {
+        let result = loop {
+            let is_taken = retired.is_taken(input).unwrap_or(false) && !(dry_run && takes_turns);
+            let result = match is_taken || closed_names.contains(delivered_as) {
+                true => Err(io::Error::from(io::ErrorKind::AlreadyExists)),
+                false if dry_run => Ok(()),
+                false => retired.move_back(input),
+            };
+            let may_wait = takes_turns && !closed_names.contains(delivered_as);
+            if !(may_wait
+                && result.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::AlreadyExists)
+                && await_free_name(config, delivered_as, &Cancel::default()).unwrap_or(false))
+            {
+                break result;
+            }
         };
         let new_name =
             if kept_as == delivered_as { String::new() } else { format!(" as {delivered_as}") };
         match result {
             Ok(()) => {
-                moved.insert(delivered_as);
+                moved += 1;
+                closed_names.extend((!takes_turns).then_some(delivered_as));
                 stdout::write(format!("{verb} {kept_as} to the inbox{new_name}\n"))?;
             }
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 exit = exit.max(Exit::Failure);
+                closed_names.insert(delivered_as);
                 let why = format!("the inbox already has {delivered_as}; retry when that has left");
                 stdout::write(format!("left {kept_as}: {why}\n"))?;
             }
@@ -89,36 +130,30 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
             }
         }
     }
-    let (from, to) = (escape_path(&config.failed), escape_path(&config.inbox));
-    stdout::write(format!("{verb} {} of {} from {from} to {to}\n", moved.len(), inputs.len()))?;
+    let (from, to) = (escape_path(retired.path()), escape_path(&config.inbox));
+    stdout::write(format!("{verb} {moved} of {} from {from} to {to}\n", inputs.len()))?;
     Ok(exit)
 }
 
-fn retry_in_place(config: &Config, kept: &[InputPath], dry_run: bool) -> Result<Exit, Fatal> {
-    let (mut exit, verb) = (Exit::Success, if dry_run { "would have" } else { "will have" });
-    for path in kept {
-        match if dry_run { Ok(()) } else { retry_kept_file(config, path) } {
-            Ok(()) => _ = stdout::write(format!("the daemon {verb} another try at {path}\n"))?,
-            Err(error) => {
-                exit = Exit::Trouble;
-                log::error!("cannot retry {path}: {error}");
-            }
-        }
-    }
-    Ok(exit)
-}
-
+/// `retired` is `None` if inputs are kept.
 fn nothing_to_retry(
     config: &Config,
-    Arguments { glob, inbox, .. }: &Arguments,
-    keeps: bool,
+    arguments: &Arguments,
+    retired: Option<&RetiredInputs>,
 ) -> String {
-    let which = if glob.is_some() { "no failed input matches" } else { "there is no failed input" };
-    let place = escape_path(if keeps { &config.inbox } else { &config.failed });
+    let outcome = if arguments.solved { "answered" } else { "failed" };
+    let which = match arguments.glob.is_some() || arguments.period.is_given() {
+        true => format!("no {outcome} input matches"),
+        false => format!("there is no {outcome} input"),
+    };
+    let place = escape_path(retired.map_or(&config.inbox, RetiredInputs::path));
     let mut text = format!("nothing to retry: {which} in {place}\n");
-    if !keeps && inbox.is_none() {
+    if arguments.solved && config.after == After::Delete {
+        text += "answered inputs are deleted (input.after)\n";
+    } else if retired.is_some() && arguments.folders.inbox.is_none() {
         let linger = humantime::format_duration(config.watch.linger);
-        text += &format!("an input moves there {linger} after it has failed\n");
+        let event = if arguments.solved { "been answered" } else { "failed" };
+        text += &format!("an input moves there {linger} after it has {event}\n");
     }
     text
 }

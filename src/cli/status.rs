@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use humantime::format_duration;
 use serde::Serialize;
 
-use super::pause::no_daemon;
+use super::hot_folder::no_daemon;
 use super::settings::Settings;
 use super::{Exit, args, service, stdout};
 use crate::config::Overrides;

@@ -35,7 +35,7 @@ use std::sync::Arc;
 use crossbeam_channel::{Receiver, select};
 
 pub(crate) use pause::{pause_id, set_paused};
-pub(crate) use retry::{failed_kept_files, retry_kept_file};
+pub(crate) use retry::KeptFiles;
 pub(crate) use status::{Status, unix_seconds};
 
 use self::event_loop::{EventLoop, LoopEnd};

@@ -1,51 +1,75 @@
 //! `dropsolve retry` for files that are kept. It needs no daemon and no lock.
 //!
-//! A program runs again when its result has gone. So this removes the failure, and gives the input an
+//! A program runs again when its result has gone. So this removes the result, and gives the input an
 //! event, upon which a running daemon looks at it.
 
 use std::ffi::OsString;
 use std::fs::{File, FileTimes};
 use std::io;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 
 use crate::config::Config;
+use crate::history::RecordOutcome;
 use crate::input::{Found, InputPath, walk};
 use crate::outbox::Outbox;
-use crate::sys::{Folder, Links, Tree};
+use crate::sys::{Folder, Links, Tree, hidden, unique_id};
 
-/// The inputs in the inbox whose result is a failure.
-pub(crate) fn failed_kept_files(config: &Config) -> Vec<InputPath> {
-    let (rules, outbox) = (config.rules(&config.inbox, &[]), outbox_of(config));
-    let has_failed = |path: &InputPath| failure_of(&outbox, path).is_ok();
-    let inputs = walk(&config.inbox, &rules, Links::Refuse)
-        .filter(|(_, found)| matches!(found, Ok(Found::Input)));
-    let mut failed = Vec::from_iter(inputs.map(|(path, _)| path).filter(has_failed));
-    failed.sort();
-    failed
+/// The inputs in the inbox whose result has one outcome.
+pub(crate) struct KeptFiles<'a> {
+    config: &'a Config,
+    outcome: RecordOutcome,
+    outbox: Outbox,
 }
 
-pub(crate) fn retry_kept_file(config: &Config, path: &InputPath) -> io::Result<()> {
-    let inbox = Tree::new(&config.inbox, Links::Refuse);
-    let (input, _) = inbox.folder(path.folder())?.open_file(path.name())?;
-    let (results, failure) = failure_of(&outbox_of(config), path)?;
-    // First to see that it can be done, so that no input is left without a result.
-    give_event(&input)?;
-    results.remove(&failure)?;
-    give_event(&input)
-}
+impl<'a> KeptFiles<'a> {
+    pub fn new(config: &'a Config, outcome: RecordOutcome) -> Self {
+        let tree = Tree::new(&config.outbox, Links::Refuse).cached();
+        let outbox = Outbox::of_inbox(tree, config, config.rules(&config.inbox, &[]));
+        Self { config, outcome, outbox }
+    }
 
-fn outbox_of(config: &Config) -> Outbox {
-    let tree = Tree::new(&config.outbox, Links::Refuse).cached();
-    Outbox::of_inbox(tree, config, config.rules(&config.inbox, &[]))
-}
+    /// Each with the time of its result. That is the ctime, since a program may set any mtime.
+    pub fn list(&self) -> Vec<(InputPath, SystemTime)> {
+        let (inbox, rules) = (&self.config.inbox, self.config.rules(&self.config.inbox, &[]));
+        let with_time = |(path, found): (InputPath, _)| {
+            let Ok(Found::Input) = found else { return None };
+            let (folder, name) = self.result_of(&path).ok()?;
+            Some((path, folder.stat(&name).ok()??.changed()))
+        };
+        let mut inputs = Vec::from_iter(walk(inbox, &rules, Links::Refuse).filter_map(with_time));
+        inputs.sort();
+        inputs
+    }
 
-/// Its folder and its name. A failure of that name may also be another input's.
-fn failure_of(outbox: &Outbox, path: &InputPath) -> io::Result<(Arc<Folder>, OsString)> {
-    let folder = outbox.tree.folder(path.folder())?;
-    let name = outbox.kept_result(&folder, &outbox.style.failure_name(path.name()), path)?;
-    Ok((folder, name.ok_or(io::ErrorKind::NotFound)?))
+    pub fn retry(&self, path: &InputPath) -> io::Result<()> {
+        let inbox = Tree::new(&self.config.inbox, Links::Refuse);
+        let (input, _) = inbox.folder(path.folder())?.open_file(path.name())?;
+        let (results, name) = self.result_of(path)?;
+        // First to see that it can be done, so that no input is left without a result.
+        give_event(&input)?;
+        // Nobody may see a folder result half removed.
+        let hidden = OsString::from(format!("{}{}", hidden::REMOVED, unique_id()));
+        results.rename(&name, &hidden)?;
+        give_event(&input).and(results.remove_tree(&hidden))
+    }
+
+    /// Its folder and its name. A result of that name may also be another input's.
+    fn result_of(&self, path: &InputPath) -> io::Result<(Arc<Folder>, OsString)> {
+        let (folder, style) = (self.outbox.tree.folder(path.folder())?, &self.outbox.style);
+        let problems = self.config.catalogue.in_force().iter();
+        let wanted = match self.outcome {
+            RecordOutcome::Failed => vec![style.failure_name(path.name())],
+            RecordOutcome::Solved => {
+                problems.map(|it| style.answer_name(path.name(), Some(it))).collect()
+            }
+        };
+        let find = |wanted| self.outbox.kept_result(&folder, wanted, path).transpose();
+        let name = wanted.iter().find_map(find).ok_or(io::ErrorKind::NotFound)??;
+        Ok((folder, name))
+    }
 }
 
 /// Only a file's owner can set its times to what they are. Whoever can write to it can set them to now.

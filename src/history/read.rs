@@ -118,6 +118,18 @@ impl Follower {
         Self { segments, after, open: None }
     }
 
+    /// For the records that are still to come.
+    pub fn from_now(segments: Segments) -> io::Result<Self> {
+        let mut follower = Self::new(segments, 0);
+        if let Some(last) = follower.segments.list()?.pop()
+            && let Some(mut lines) = follower.segments.open(last)?
+        {
+            while lines.next()?.is_some() {}
+            follower.open = Some((last, lines));
+        }
+        Ok(follower)
+    }
+
     /// `None` if there is no more for now.
     pub fn next(&mut self) -> io::Result<Option<Record>> {
         loop {

@@ -2,6 +2,7 @@
 //! tell of a result through it.
 
 use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,8 +13,8 @@ use crate::engine::{Solved, Work};
 use crate::input::InputPath;
 use crate::outbox::{Effect, preview};
 use crate::outcome::InputError;
-use crate::sys::Access;
-use crate::text::{escape_path, spell_path, unicode};
+use crate::sys::{Access, Stamp};
+use crate::text::{escape_path, spell_path, unicode, unspell_path};
 
 /// What became of an input. Its JSON form is a released format, in which what is
 /// not known is left out.
@@ -53,6 +54,9 @@ pub(crate) struct Record {
     /// Not everyone who can read the record can read the input, so it tells nothing of its content.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
+    /// Which file was answered, for `submit --wait`. Only the history's own lines have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +96,7 @@ impl Record {
             error: error.cloned(),
             stderr: error.map_or_else(|| solved.stderr.clone(), |error| error.stderr()),
             private: false,
+            stamp: None,
         }
     }
 
@@ -116,8 +121,23 @@ impl Record {
         }
     }
 
+    /// Its result's name. A `\xff` in it may stand for a byte or for itself, so `exists` decides.
+    pub fn result_name(&self, exists: impl Fn(&OsStr) -> bool) -> Option<OsString> {
+        let spelled = Path::new(self.result.as_ref()?).file_name()?;
+        let bytes = unspell_path(spelled.as_encoded_bytes()).into_os_string();
+        Some(if bytes != spelled && exists(spelled) { spelled.into() } else { bytes })
+    }
+
+    /// `moved_to` below the archive or the failed folder, which may have been moved since, or be
+    /// reached another way.
+    pub fn moved_below(&self) -> Option<PathBuf> {
+        let parts = Vec::from_iter(Path::new(self.moved_to.as_ref()?));
+        Some(PathBuf::from_iter(&parts[parts.len().saturating_sub(self.input.depth() + 1)..]))
+    }
+
     pub fn json_line(&self) -> Vec<u8> {
-        let mut line = serde_json::to_vec(self).expect("every key is a string");
+        let mut line = serde_json::to_vec(&Self { stamp: None, ..self.clone() })
+            .expect("every key is a string");
         line.push(b'\n');
         line
     }

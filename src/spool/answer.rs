@@ -151,7 +151,8 @@ impl JobSteps {
         let style = &self.writer.outbox.style;
         let [name, opposite] = style.result_names(path.name(), solved);
         let body = Body::of(style.format_for(&name), path.as_path(), solved)?;
-        let record = Record { job: Some(job.id.to_string()), ..Record::new(path, solved) };
+        let stamp = Some(job.state().note.stamp);
+        let record = Record { job: Some(job.id.to_string()), stamp, ..Record::new(path, solved) };
         // The fingers problem accepts almost any text, so an input that was recognised by its
         // content may be someone's document.
         let keeps_input = solved.is_guess || solved.has_empty_answer();

@@ -17,12 +17,13 @@
 //! listing finds a spool, [`resume`] reads the notes, and each job goes on.
 //!
 //! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs. `archive` is
-//! where inputs go, and `retry` brings failed ones back. `mounts` and `prune` are what a spool
+//! where inputs go, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a spool
 //! remembers of the folders around it.
 
 mod answer;
 mod archive;
 mod claim;
+mod delivery;
 mod folders;
 mod group;
 mod job;
@@ -42,10 +43,11 @@ use std::time::{Duration, SystemTime};
 
 pub(crate) use crate::sys::hidden::SPOOL_FOLDER;
 pub(crate) use archive::ArchiveDir;
+pub(crate) use delivery::InboxFolder;
 pub(crate) use folders::{Spool, Spools};
 pub(crate) use job::JobId;
 pub(crate) use mounts::MOUNTS_FILE;
-pub(crate) use retry::{FailedInput, FailedInputs};
+pub(crate) use retry::{RetiredInput, RetiredInputs};
 pub(crate) use settling::SettlingCopy;
 pub(crate) use take::{Content, Taking};
 

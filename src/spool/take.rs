@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::archive::go_on;
+use super::delivery::is_labelled_as_whole;
 use super::folders::{FileInUse, is_full};
 use super::job::{Job, Marker, Note, Part};
 use super::{JobId, JobNews, JobStep, JobSteps, Spool, spool_error};
@@ -259,6 +260,9 @@ impl<'a> Taking<'a> {
 
     /// A share's clock may differ from ours, so there a file's age is not known.
     fn time_to_linger(&self) -> Duration {
+        if is_labelled_as_whole(&self.input.file, self.stamp) {
+            return Duration::ZERO;
+        }
         let age = self.input.stat.changed().elapsed().ok().filter(|_| self.input.folder.is_local());
         self.steps.config.watch.linger.saturating_sub(age.unwrap_or_default())
     }

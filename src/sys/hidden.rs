@@ -12,6 +12,8 @@ pub(crate) const STAGED: &str = ".dropsolve-";
 pub(crate) const REPLACEMENT: &str = ".dropsolve-next-";
 /// Starts the name of an input that is being copied to another mount.
 pub(crate) const COPY: &str = ".dropsolve-copy-";
+/// Starts the name of a result or an input that `retry` or retention is removing.
+pub(crate) const REMOVED: &str = ".dropsolve-removed-";
 /// Starts the name of something that is made to see how a file system behaves, and removed at once.
 pub(crate) const PROBE: &str = ".dropsolve-probe-";
 /// Starts the name of a file that marks a result as written by `batch`, where it can have no label.

@@ -133,6 +133,7 @@ impl Reporter {
                 0
             },
             inbox: spell_path(&folder.config.inbox),
+            after: Some(folder.config.after),
             mode: if polling.is_some() { "scanning" } else { "events" }.into(),
             mode_reason: polling.as_ref().map(explain_polling),
             errors: self.errors.review(),

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Fatal;
+use crate::input::After;
 use crate::outbox::{STATE_FOLDER, daemon_of};
 use crate::sys::{Stat, Tree, replace_file};
 use crate::text::escape_path;
@@ -34,6 +35,8 @@ pub(crate) struct Status {
     pub pid: u32,
     pub started: u64,
     pub inbox: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<After>,
     /// `events` or `scanning`.
     pub mode: String,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,7 +13,7 @@ use crate::history::{History, Record, Subject};
 use crate::input::Input;
 use crate::outbox::{Change, StageOptions, Staged};
 use crate::pipeline::{Abort, Moment, Pool, ProgramRun, Reading, ResultSource, Reuse};
-use crate::sys::Version;
+use crate::sys::{Stamp, Version};
 
 /// Stages the result, unless a program has to run first.
 pub(super) fn answer(
@@ -62,8 +62,10 @@ pub(super) fn answer(
         || !is_unchanged
         || (has_changed && !task.is_from_start && !is_cached)
         || history.lacks_record(subject);
+    let record = Record::in_outbox(&config.outbox, input.path, &effect).for_access(access);
+    let stamp = is_recorded.then(|| Stamp::of(&input.file).ok()).flatten();
     let result = KeptResult {
-        record: Record::in_outbox(&config.outbox, input.path, &effect).for_access(access),
+        record: Record { stamp, ..record },
         subject: (is_recorded && history.is_on()).then_some(subject),
         is_unchanged,
         is_new: has_run || has_changed,

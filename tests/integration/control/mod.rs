@@ -2,6 +2,8 @@
 
 mod monitoring;
 mod pause;
+mod retry_solved;
+mod submit;
 
 /// The settings under which each way of working is tried.
 const MODES: [&str; 2] = ["input.after = 'keep'", "input.after = 'archive'\nwatch.linger = '0s'"];

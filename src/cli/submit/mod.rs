@@ -1,0 +1,188 @@
+//! `dropsolve submit`: checking the files and delivering them. `own_results` does the waiting.
+
+mod own_results;
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+
+use self::own_results::{Delivery, OwnResults};
+use super::hot_folder::{Folders, await_free_name, check_exists, keeps_inputs, no_daemon};
+use super::settings::Settings;
+use super::{Exit, signals};
+use crate::cancel::Cancel;
+use crate::config::Config;
+use crate::daemon::Status;
+use crate::error::Fatal;
+use crate::input::{InputPath, NotInput, Rules};
+use crate::spool::InboxFolder;
+use crate::sys::Stat;
+use crate::text::escape_path;
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dropsolve submit scans/*.pdf                     Copy these to the inbox
+  cat \"$(dropsolve submit --wait board.tetris)\"    Print this delivery's result")]
+pub(super) struct Arguments {
+    /// The files to deliver. They stay as they are
+    #[arg(value_name = "FILE", required = true, value_hint = ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+    /// Wait for each file's result, and print its path
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    folders: Folders,
+}
+
+/// A file that can be delivered.
+struct Source<'a> {
+    path: &'a Path,
+    name: &'a OsStr,
+}
+
+pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fatal> {
+    let config = arguments.folders.config(settings)?;
+    // Without a config, a missing inbox means that this is the wrong folder.
+    if config.source.is_none() {
+        check_exists(&config.inbox)?;
+    }
+    // Someone who may drop files need not be allowed to look into the outbox.
+    let status = Status::read(&config.outbox);
+    let status = if arguments.wait { Some(status?) } else { status.ok() };
+    let keeps = keeps_inputs(&config, status.as_ref());
+    let (inputs, markers) = check(&arguments.files, &config, keeps)?;
+    let has_no_daemon = status.is_some_and(|status| !status.running);
+    if arguments.wait && has_no_daemon {
+        log::error!("nothing was delivered: {}", no_daemon(&config.outbox));
+        return Ok(Exit::NotRunning);
+    }
+    let mut results = arguments.wait.then(|| OwnResults::from_now(&config, keeps)).transpose()?;
+    let inbox = InboxFolder::make(&config.inbox, Path::new(""))
+        .map_err(Fatal::at("open the inbox", &config.inbox))?;
+    let cancel = Cancel::default();
+    let interrupts = signals::cancel_on_interrupt(&cancel)?;
+
+    // Files that share a marker are all there before it is.
+    let marker_of = |input: &Source| config.marker_name(input.name);
+    let last_with: HashMap<_, _> = inputs.iter().map(marker_of).zip(0..).collect();
+    let (mut exit, mut wanted_markers) = (Exit::Success, HashSet::new());
+    for (index, input) in inputs.iter().enumerate() {
+        let marker = marker_of(input);
+        match deliver(input, &inbox, (&config, keeps), &cancel) {
+            Ok(Some(delivery)) => {
+                wanted_markers.insert(marker.clone());
+                results.iter_mut().for_each(|results| results.expect(delivery.clone()));
+            }
+            _ if cancel.is_raised() => return Ok(Exit::Signal(interrupts.recv().unwrap_or(0))),
+            Ok(None) => {
+                let is_running = Status::read(&config.outbox).is_ok_and(|status| status.running);
+                let (its_exit, why) = match is_running {
+                    true => (Exit::Trouble, "`dropsolve status` tells why that stays".into()),
+                    false => (Exit::NotRunning, no_daemon(&config.outbox)),
+                };
+                let path = escape_path(input.path);
+                log::error!("cannot deliver {path}: the inbox has a file of that name, and {why}");
+                exit = exit.max(its_exit);
+            }
+            Err(error) => {
+                log::error!("cannot deliver {}: {error}", escape_path(input.path));
+                exit = exit.max(Exit::Trouble);
+            }
+        }
+        let is_due = last_with[&marker] == index && wanted_markers.contains(&marker);
+        if let Some(name) = marker.filter(|_| is_due) {
+            let delivered = match markers.iter().find(|given| given.name == name) {
+                Some(given) => open(given.path)
+                    .and_then(|file| inbox.copy_in(&file, &Cancel::default())?.replace(&name)),
+                None => inbox.make_empty_marker(&name),
+            };
+            delivered.map_err(Fatal::at("deliver the marker", name.as_ref()))?;
+        }
+    }
+    if has_no_daemon && !wanted_markers.is_empty() {
+        log::info!(
+            "delivered to {}, but {}",
+            escape_path(&config.inbox),
+            no_daemon(&config.outbox)
+        );
+    }
+    Ok(exit.max(results.map_or(Ok(Exit::Success), |results| results.print_all(&interrupts))?))
+}
+
+/// Gives the inputs, and the markers that are given for them. Nothing is delivered if one file would
+/// never get a result.
+fn check<'a>(
+    files: &'a [PathBuf],
+    config: &Config,
+    keeps: bool,
+) -> Result<(Vec<Source<'a>>, Vec<Source<'a>>), Fatal> {
+    let rules = config.rules(&config.inbox, &[]);
+    let needed: HashSet<_> =
+        files.iter().filter_map(|it| config.marker_name(it.file_name()?)).collect();
+    let (mut inputs, mut markers, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    for path in files {
+        let refuse =
+            |why: &str| Fatal::Refused(format!("cannot submit {}: {why}", escape_path(path)));
+        let stat = open(path).and_then(Stat::of).map_err(Fatal::at("submit", path))?;
+        let source = Source { path, name: path.file_name().unwrap_or_default() };
+        if !names.insert(source.name) && (keeps || config.marker.is_some()) {
+            return Err(refuse("an earlier FILE has the same name"));
+        } else if needed.contains(source.name) {
+            markers.push(source);
+        } else if let Some(why) = why_no_input(source.name, &stat, config, &rules) {
+            return Err(refuse(&why));
+        } else {
+            inputs.push(source);
+        }
+    }
+    Ok((inputs, markers))
+}
+
+fn why_no_input(name: &OsStr, stat: &Stat, config: &Config, rules: &Rules) -> Option<String> {
+    if !rules.reaches(name.as_ref()) {
+        Some("the daemon leaves hidden files alone".into())
+    } else if let Some(reason) = rules.excludes_file(name.as_ref()) {
+        Some(reason.to_string())
+    } else if stat.size() == 0 && config.marker.is_none() {
+        Some("it is empty, so the daemon would take it for a placeholder".into())
+    } else {
+        let found = Stat::of_entry(&config.inbox.join(name));
+        found.is_ok_and(|it| it.is_same_file(stat)).then(|| "it is in the inbox already".into())
+    }
+}
+
+/// Opens only a regular file, and does not block if a FIFO takes its place.
+fn open(path: &Path) -> io::Result<File> {
+    if !Stat::at(path)?.is_file() {
+        return Err(io::Error::other(NotInput::Special.to_string()));
+    }
+    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+/// A kept file is replaced, but in a queue the file that has the name may not be a job yet. `None` if
+/// that does not leave.
+fn deliver(
+    Source { path, name }: &Source,
+    inbox: &InboxFolder,
+    (config, keeps): (&Config, bool),
+    cancel: &Cancel,
+) -> io::Result<Option<Delivery>> {
+    let copy = inbox.copy_in(&open(path)?, cancel)?;
+    let delivery = Delivery::stamp(&copy.open()?, InputPath::new(name))?;
+    loop {
+        match if keeps { copy.replace(name) } else { copy.deliver(name) } {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                if !await_free_name(config, &delivery.input, cancel)? {
+                    return Ok(None);
+                }
+            }
+            delivered => return delivered.map(|()| Some(delivery)),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Putting one entry into the inbox, for `submit` and `retry`. It needs no daemon and no lock, since it
+//! does only what any careful uploader would: the entry appears whole, by a rename, and is on disk.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::archive::ArchiveFolder;
+use crate::cancel::Cancel;
+use crate::outbox::Label;
+use crate::sys::{Access, Flusher, Folder, Links, Readers, Stamp, Stat, Tree, hidden, unique_id};
+
+/// Says that no uploader will come back to a file. It holds the stamp, so it is void on a copy.
+const WHOLE: Label = Label("whole");
+
+/// A folder of the inbox that entries are delivered to.
+pub(crate) struct InboxFolder(ArchiveFolder);
+
+/// A copy in the inbox that is on disk under a hidden name. Dropping it removes that name.
+pub(crate) struct HiddenCopy<'a> {
+    folder: &'a Folder,
+    name: OsString,
+}
+
+impl InboxFolder {
+    /// A folder that was pruned is made again, for the inbox's owner: root's would shut the daemon out.
+    pub fn make(inbox: &Path, path: &Path) -> io::Result<Self> {
+        let mut folder = Tree::new(inbox, Links::Refuse).make_folder(Path::new(""))?;
+        let owner = inbox.metadata()?;
+        for name in path {
+            let child = folder.make_child(name)?;
+            if child.is_just_made() {
+                folder.flush()?;
+                _ = fchown(&child, Some(owner.uid()), Some(owner.gid()));
+            }
+            folder = Arc::new(child);
+        }
+        Ok(Self(ArchiveFolder { path: path.into(), folder }))
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.0.folder
+    }
+
+    /// The copy is no more readable than `source`, at any moment.
+    pub fn copy_in(&self, source: &File, cancel: &Cancel) -> io::Result<HiddenCopy<'_>> {
+        let readers = Readers::of_file((source, &Stat::of(source)?))?;
+        let access = if readers.is_everyone() { Access::Usual } else { Access::Private(readers) };
+        let name = format!("{}{}", hidden::COPY, unique_id()).into();
+        let copy = HiddenCopy { folder: self.folder(), name };
+        let unflushed =
+            self.0.copy_in((source, &access), &copy.name, &Flusher::default(), cancel)?;
+        // Only root can, and root's own copy might be closed to the daemon.
+        let owner = source.metadata()?;
+        _ = fchown(copy.open()?, Some(owner.uid()), Some(owner.gid()));
+        Flusher::flush_files(&[&unflushed]).into_iter().collect::<io::Result<()>>().map(|()| copy)
+    }
+
+    /// Fails with `AlreadyExists` if the name is taken.
+    pub(super) fn move_in(&self, from: &Folder, name: &OsStr, new_name: &OsStr) -> io::Result<()> {
+        _ = from.open_file(name).map(|(file, _)| label_as_whole(&file));
+        match from.move_new(name, self.folder(), new_name) {
+            // The original goes only once the copy is on disk, so a crash can leave both, never neither.
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                self.copy_in(&from.open_file(name)?.0, &Cancel::default())?.deliver(new_name)?;
+                from.remove(name)
+            }
+            moved => moved,
+        }
+    }
+
+    /// Whether the file of this name has the same bytes as `source`.
+    pub(super) fn holds_copy(&self, name: &OsStr, source: &File) -> io::Result<bool> {
+        self.0.holds_copy(name, source)
+    }
+
+    /// An empty marker that is there may be spent, so it is replaced. One with content stays.
+    pub fn make_empty_marker(&self, name: &OsStr) -> io::Result<()> {
+        if self.folder().stat(name)?.is_some_and(|found| found.size() > 0) {
+            return Ok(());
+        }
+        let hidden = format!("{}{}", hidden::COPY, unique_id()).into();
+        let marker = HiddenCopy { folder: self.folder(), name: hidden };
+        // Whatever the umask, the daemon has to open it.
+        Access::Fixed(0o644).create(marker.folder, &marker.name)?;
+        marker.replace(name)
+    }
+}
+
+impl HiddenCopy<'_> {
+    pub fn open(&self) -> io::Result<File> {
+        Ok(self.folder.open_file(&self.name)?.0)
+    }
+
+    /// Fails with `AlreadyExists` if the name is taken, and can then be called again.
+    pub fn deliver(&self, name: &OsStr) -> io::Result<()> {
+        label_as_whole(&self.open()?);
+        self.folder.move_new(&self.name, self.folder, name)?;
+        self.folder.flush()
+    }
+
+    pub fn replace(&self, name: &OsStr) -> io::Result<()> {
+        self.folder.rename(&self.name, name)?;
+        self.folder.flush()
+    }
+}
+
+impl Drop for HiddenCopy<'_> {
+    fn drop(&mut self) {
+        _ = self.folder.remove(&self.name);
+    }
+}
+
+/// Where that fails, the file only lingers as any other does.
+fn label_as_whole(file: &File) {
+    _ = Stamp::of(file).map(|stamp| WHOLE.set_on(file, &label_for(stamp)));
+}
+
+/// Whether the file was delivered here and has not changed, so that its name need not linger.
+pub(super) fn is_labelled_as_whole(file: &File, stamp: Stamp) -> bool {
+    WHOLE.get_from(file).is_ok_and(|label| label == label_for(stamp))
+}
+
+fn label_for(Stamp { identity, size, modified }: Stamp) -> Vec<u8> {
+    format!("{identity:x}-{size:x}-{modified:x}").into()
+}
