@@ -136,6 +136,7 @@ pub(super) struct ProblemTable {
     pub jobs: Option<Spanned<i64>>,
     pub retries: Option<Spanned<i64>>,
     pub retry_delay: Option<Spanned<Delay>>,
+    pub confine: Option<Spanned<bool>>,
     pub result: Option<NameTemplate>,
     pub extensions: Option<Spanned<Vec<String>>>,
     pub paths: Option<Spanned<Vec<String>>>,

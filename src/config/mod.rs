@@ -28,12 +28,12 @@ use self::error::{ConfigError, nearest};
 use self::file::ConfigFile;
 use self::paths::{Folders, home_folder};
 use crate::engine::{
-    Catalogue, Detect, Engine, Globs, Locator, NameTemplate, presets, starts_with_folder,
+    Catalogue, Detect, Engine, Globs, Locator, Method, NameTemplate, presets, starts_with_folder,
 };
 use crate::error::Fatal;
 use crate::input::{After, OnlyGlobs, Rules};
 use crate::outbox::{Existing, Format, Naming, Style};
-use crate::program::{DefaultLimits, Program};
+use crate::program::{Confinement, DefaultLimits, Program};
 use crate::sys::{Route, real_path, real_paths_in_time};
 use crate::text::{escape, escape_path};
 
@@ -140,7 +140,12 @@ impl Config {
             .map_err(|error| ConfigError::about(ignore, error))?;
         let only =
             OnlyGlobs::new(only.get_ref()).map_err(|error| ConfigError::about(only, error))?;
-        let problems = problems::resolve(&mut file.problems, origin)?;
+        let mut problems = problems::resolve(&mut file.problems, origin)?;
+        for problem in &mut problems {
+            if let Method::Program(program) = &mut problem.method {
+                program.confinement = Confinement::of(program.confine, &real);
+            }
+        }
         let (in_force, left_out) = problems::select(problems, file.input.problems.as_ref())?;
         if let Some(marker) =
             file.input.marker.as_ref().filter(|marker| !marker.get_ref().can_be_marker())

@@ -52,7 +52,7 @@ pub(super) fn resolve(
         jobs: number(&table.jobs, 1, MAX_THREADS as i64)?.map(|jobs| jobs as usize),
         retries: number(&table.retries, 0, MOST_RETRIES)?.unwrap_or(defaults.retries),
         retry_delay: value(&table.retry_delay).map_or(defaults.retry_delay, |delay| delay.0),
-
+        confine: value(&table.confine).copied(),
         ..defaults
     })
 }
@@ -95,6 +95,7 @@ pub(super) fn refuse_options(table: &ProblemTable) -> Result<(), ConfigError> {
     refuse(&table.input, &message("input"))?;
     refuse(&table.output, &message("output"))?;
     refuse(&table.jobs, &message("jobs"))?;
+    refuse(&table.confine, &message("confine"))?;
     refuse(&table.retries, &message("retries"))?;
     refuse(&table.retry_delay, &message("retry_delay"))
 }
@@ -109,6 +110,7 @@ pub(super) fn describe(program: &Program, table: &mut ProblemTable) {
     table.input = Some(unplaced(program.input));
     table.output = Some(unplaced(program.output));
     table.jobs = program.jobs.map(|jobs| unplaced(jobs as i64));
+    table.confine = program.confine.map(unplaced);
     table.retries = Some(unplaced(program.retries.into()));
     table.retry_delay = Some(unplaced(Delay(program.retry_delay)));
 }

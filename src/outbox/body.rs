@@ -13,7 +13,7 @@ use super::render::{render, write_json_answer};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::engine::{Digest, Solved};
-use crate::sys::{Access, EntryKind, Folder, Links, Stat, Unflushed, hash_numbers, name_hash};
+use crate::sys::{Access, EntryKind, Folder, Stat, Unflushed, hash_numbers, name_hash};
 
 /// Deeper than any folder that is published.
 const DEEPEST: usize = 80;
@@ -32,9 +32,10 @@ impl<'a> Body<'a> {
             return Ok(Self::Bytes(render(format, input, solved.problem_name(), &solved.outcome)));
         };
         if output.is_folder {
-            return Ok(Self::Folder(Folder::open(&output.path(), Links::Refuse)?, output.size));
+            let (scratch, name) = output.place()?;
+            return Ok(Self::Folder(scratch.child(name)?, output.size));
         }
-        let answer = File::open(output.path())?;
+        let answer = output.open_file()?;
         if format == Format::Text {
             return Ok(Self::File(answer, output.size));
         }

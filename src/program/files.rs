@@ -1,4 +1,4 @@
-//! The files of a run whose program takes `{input}` or `{output}`.
+//! The files of a run whose program takes `{input}` or `{output}`, or is confined.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -22,8 +22,8 @@ pub(super) struct RunFiles {
 }
 
 impl RunFiles {
-    /// `None` for a program that has only its standard streams. `bytes` and `original` are as for
-    /// [`copy_input`].
+    /// `None` for a program that has only its standard streams, and can use the common `TMPDIR`.
+    /// `bytes` and `original` are as for [`copy_input`].
     pub fn prepare(
         program: &Program,
         names: &RunNames,
@@ -33,7 +33,9 @@ impl RunFiles {
         let input =
             (program.input == InputMode::File).then(|| file_name("input", names.input_extension));
         let output = match program.output {
-            OutputMode::Stdout if input.is_none() => return Ok(None),
+            OutputMode::Stdout if input.is_none() && program.confinement.is_none() => {
+                return Ok(None);
+            }
             OutputMode::Stdout => None,
             OutputMode::File => Some(file_name("output", names.output_extension)),
             OutputMode::Folder => Some("output".into()),
@@ -47,6 +49,10 @@ impl RunFiles {
             copy_input(bytes, original, &copy)?;
         }
         Ok(Some(Self { scratch, input, output }))
+    }
+
+    pub fn has_paths(&self) -> bool {
+        self.input.is_some() || self.output.is_some()
     }
 
     /// An argument with each placeholder replaced that the settings ask for.

@@ -2,12 +2,12 @@
 //! answer. `files` gives it paths in place of either, in a `scratch` folder.
 //!
 //! `run` prepares one run and judges its end. In between, `exchange` starts the program, collects
-//! what it writes and ends it.
+//! what it writes and ends it. `confinement` keeps it away from other inputs and results.
 
 mod checker;
+mod confinement;
 mod exchange;
 mod files;
-
 mod output;
 mod ruling;
 mod run;
@@ -23,6 +23,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use checker::{Checker, Convention};
+pub(crate) use confinement::Confinement;
 pub(crate) use files::{INPUT_PLACEHOLDER, OUTPUT_PLACEHOLDER};
 pub(crate) use output::Output;
 pub(crate) use run::{RunNames, SolveOptions};
@@ -80,6 +81,10 @@ pub(crate) struct Program {
     pub jobs: Option<usize>,
     pub retries: u32,
     pub retry_delay: Duration,
+    /// As written. `None` leaves it to the environment.
+    pub confine: Option<bool>,
+    /// What comes of that.
+    pub confinement: Option<Confinement>,
     /// Otherwise it is from the command line, where its limits are set in other ways.
     pub is_from_config: bool,
     /// False if its config is not trusted as code.
@@ -99,6 +104,8 @@ impl Program {
             jobs: None,
             retries: 0,
             retry_delay: Duration::from_secs(10),
+            confine: None,
+            confinement: None,
             is_from_config: true,
             may_start: true,
         }
@@ -118,8 +125,15 @@ impl Program {
     /// What every run of it starts from.
     fn launch(&self, stdin: Option<File>) -> Launch<'_> {
         // Those that dropsolve inherited are about dropsolve itself.
-        let variables = vec![("NOTIFY_SOCKET", None), ("DROPSOLVE_JOB", None)];
-        Launch { arguments: self.arguments.clone(), folder: &self.folder, variables, stdin }
+        let inherited = ["NOTIFY_SOCKET", "DROPSOLVE_JOB", confinement::DEFAULT_VARIABLE];
+        let variables = inherited.map(|name| (name, None)).into();
+        Launch {
+            arguments: self.arguments.clone(),
+            folder: &self.folder,
+            variables,
+            stdin,
+            ruleset: None,
+        }
     }
 
     /// A name that is not on `PATH` gives the empty path, which the system does not find either.

@@ -63,8 +63,15 @@ impl Output {
         }
     }
 
-    pub fn path(&self) -> PathBuf {
-        self.scratch.path.join(&self.name)
+    /// The folder that it lies in, and its name. A process that has outlived the run may put a link
+    /// there, to a file that only dropsolve can read, so it is never opened by a path.
+    pub fn place(&self) -> io::Result<(Folder, &OsStr)> {
+        Ok((Folder::open(&self.scratch.path, Links::Refuse)?, self.name.as_ref()))
+    }
+
+    pub fn open_file(&self) -> io::Result<File> {
+        let (folder, name) = self.place()?;
+        Ok(folder.open_file(name)?.0)
     }
 
     /// A file with no name on the same disk.
@@ -77,9 +84,7 @@ impl Output {
         let mut start = Vec::new();
         match self.is_folder {
             true => write!(start, "a folder of {}", bytesize::ByteSize(self.size))?,
-            false => {
-                _ = File::open(self.path())?.take(KEPT_START as u64).read_to_end(&mut start)?
-            }
+            false => _ = self.open_file()?.take(KEPT_START as u64).read_to_end(&mut start)?,
         }
         Ok(start)
     }
@@ -181,5 +186,22 @@ impl Collector {
                 size: self.on_disk,
             }),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_that_takes_the_place_of_an_output_is_not_followed() {
+        let scratch = Scratch::new().unwrap();
+        let (path, secret) = (scratch.path.join("output"), scratch.path.join("secret"));
+        [&path, &secret].iter().for_each(|path| std::fs::write(path, "text").unwrap());
+        let Ok(output) = Output::collect(scratch, "output".as_ref(), false) else { panic!() };
+        assert_eq!(output.start().unwrap(), b"text");
+        std::fs::remove_file(&path).unwrap();
+        std::os::unix::fs::symlink(secret, path).unwrap();
+        assert!(output.start().is_err());
     }
 }

@@ -71,7 +71,12 @@ impl Program {
         if let Some(files) = &files {
             launch.arguments[1..].iter_mut().for_each(|word| *word = files.fill_in(word));
             let scratch = |name| (name, Some(files.scratch.path.clone().into()));
-            launch.variables.extend(["TMPDIR", "HOME"].map(scratch));
+            launch.variables.push(scratch("TMPDIR"));
+            launch.variables.extend(files.has_paths().then(|| scratch("HOME")));
+            if let Some(confinement) = &self.confinement {
+                let ruleset = confinement.ruleset(&files.scratch, launch.stdin.as_ref());
+                launch.ruleset = ruleset.map_err(scratch_error)?;
+            }
             if let Some(name) = &files.output {
                 answer_in = AnswerIn::Scratch(&files.scratch, name);
             }
@@ -130,7 +135,14 @@ impl Program {
         Some(match (ended.stop, ended.status.code()) {
             (Stop::Exited, Some(code)) if self.is_success(code) => return None,
             (Stop::Exited, Some(code)) => {
-                failure(FailureCause::Exit, format!("exited with status {code}"))
+                let failure = failure(FailureCause::Exit, format!("exited with status {code}"));
+                let was_denied = memchr::memmem::find(&ended.messages, b"Permission denied");
+                match was_denied.and(self.confinement.as_ref()) {
+                    Some(_) => failure.with_hint(
+                        "the program is kept from other inputs and results, unless its problem has `confine = false`",
+                    ),
+                    None => failure,
+                }
             }
             (Stop::Exited, None) => failure(FailureCause::Signal, killed_by(ended.status)),
             (Stop::TimedOut, Some(code)) if self.is_success(code) => failure(

@@ -22,6 +22,7 @@ mod numbering;
 mod owner_lock;
 pub(crate) mod process;
 mod raw;
+mod ruleset;
 mod run_mark;
 mod sparse;
 mod stamp;
@@ -49,6 +50,7 @@ pub(crate) use names::{
 pub(crate) use numbering::{first_free_name, is_numbered, numbered};
 pub(crate) use owner_lock::{Owner, create_locked};
 pub(crate) use raw::{is_signal_ignored, lock_range};
+pub(crate) use ruleset::Ruleset;
 pub(crate) use sparse::{begins_with, check_space_for, copy_with_holes, mode_of_copy};
 pub(crate) use stamp::{Stamp, hash_numbers};
 pub(crate) use stat::{Stat, Version};

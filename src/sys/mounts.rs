@@ -82,6 +82,30 @@ impl MountTable {
             .map(|it| it.0.as_path())
     }
 
+    /// The device that a real path leads to, and the path on that device.
+    pub fn source_of(&self, path: &Path) -> Option<(&[u8], PathBuf)> {
+        let (point, top) = path.ancestors().find_map(|it| Some((it, self.0.get(it)?.last()?)))?;
+        Some((&top.device, top.source.join(path.strip_prefix(point).ok()?)))
+    }
+
+    /// Every path at which a bind mount, or a second mount, shows a real folder or a part of it.
+    pub fn views_of(&self, folder: &Path) -> Vec<PathBuf> {
+        let tops = || self.0.iter().filter_map(|(point, stack)| Some((point, stack.last()?)));
+        let inside = self.points_below(folder).map(|point| folder.join(point));
+        let parts = inside.chain([folder.into()]).filter_map(|part| self.source_of(&part));
+        let mut views = Vec::new();
+        for (device, part) in parts {
+            for (point, top) in tops().filter(|(_, top)| top.device == device) {
+                match part.strip_prefix(&top.source) {
+                    Ok(below) => views.push(point.join(below)),
+                    Err(_) if top.source.starts_with(&part) => views.push(point.clone()),
+                    Err(_) => {}
+                }
+            }
+        }
+        views
+    }
+
     /// Whether any mount above, at or below a real path differs between the two tables.
     pub fn differs_at(&self, other: &Self, root: &Path) -> bool {
         !self.around(root).eq(other.around(root))

@@ -21,7 +21,7 @@ use rustix::process::{
 };
 
 use super::run_mark::{self, RunMark};
-use super::{locked, raw};
+use super::{Ruleset, locked, raw};
 
 /// From SIGTERM to SIGKILL.
 pub(crate) const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(1);
@@ -137,6 +137,8 @@ pub(crate) struct Launch<'a> {
     pub variables: Vec<(&'static str, Option<OsString>)>,
     /// `None` is an empty input.
     pub stdin: Option<File>,
+    /// `None` leaves it all that we can reach.
+    pub ruleset: Option<Ruleset>,
 }
 
 impl Launch<'_> {
@@ -184,6 +186,7 @@ impl ProcessGroup {
             folder: &c_string(launch.folder.as_ref())?,
             streams: [stdin.as_fd(), stdout_end.as_fd(), stderr_end.as_fd()],
             limits: &limits,
+            ruleset: launch.ruleset.as_ref().map(AsFd::as_fd),
         };
         let _starting = STARTING.read().unwrap_or_else(PoisonError::into_inner);
         let id = process.spawn()?;

@@ -1,6 +1,7 @@
 //! The system calls that no safe library offers.
 #![expect(unsafe_code)]
 
+mod landlock;
 mod spawn;
 
 use std::fs::File;
@@ -14,6 +15,7 @@ use libc::c_int;
 use nix::sys::signal::{SigHandler, Signal};
 use rustix::process::{FlockType, Pid};
 
+pub(super) use self::landlock::add_rule;
 pub(super) use self::spawn::NewProcess;
 
 /// From `asm-generic/fcntl.h`; the `libc` crate lacks it for glibc.

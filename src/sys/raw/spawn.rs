@@ -17,7 +17,7 @@ use rustix::process::{
     set_parent_process_death_signal, setrlimit, setsid, waitpid,
 };
 
-use super::{checked, is_signal_ignored, restore_default_action};
+use super::{checked, is_signal_ignored, landlock, restore_default_action};
 
 const STACK_SIZE: usize = 32 << 10;
 
@@ -32,6 +32,8 @@ pub(in crate::sys) struct NewProcess<'a> {
     pub streams: [BorrowedFd<'a>; 3],
     /// One that the system refuses stays as it is inherited.
     pub limits: &'a [(Resource, Rlimit)],
+    /// Of Landlock.
+    pub ruleset: Option<BorrowedFd<'a>>,
 }
 
 impl NewProcess<'_> {
@@ -89,6 +91,7 @@ impl NewProcess<'_> {
             .for_each(restore_default_action);
         SigSet::empty().thread_set_mask()?;
         chdir(self.folder)?;
+        self.ruleset.map_or(Ok(()), landlock::restrict_self)?;
         // SAFETY: both lists end with a null pointer, and the strings that they point to are alive.
         unsafe { libc::execve(self.executable.as_ptr(), arguments.as_ptr(), environment.as_ptr()) };
         Err(io::Error::last_os_error())

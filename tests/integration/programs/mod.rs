@@ -2,6 +2,7 @@
 
 mod basics;
 mod blame;
+mod confinement;
 mod descendants;
 mod file_inputs;
 mod file_results;

@@ -49,7 +49,7 @@ add_problem capabilities <<'END'
 grep -E '^Cap(Inh|Prm|Eff|Amb)' /proc/self/status | cut -f2 | sort -u
 cat /proc/$PPID/environ >/dev/null 2>&1 || echo "cannot look into the daemon"
 END
-add_problem confined <<'END'
+add_problem sandboxed <<'END'
 #!/usr/bin/python3
 import os, socket
 mounts = {line.split()[4] for line in open("/proc/self/mountinfo")}
@@ -60,6 +60,7 @@ try:
 except OSError:
     print("no network")
 END
+echo 'confine = false' >>$config
 add_problem tool <<'END'
 #!/bin/sh -e
 test ! -e /tmp/outside
@@ -72,10 +73,10 @@ nice -n 7 ionice -c 3 taskset "$(taskset -p $$ | sed 's/.* //')" nice
 END
 touch /tmp/outside
 systemctl restart dropsolve
-for problem in capabilities confined tool; do echo x | drop "x.$problem"; done
+for problem in capabilities sandboxed tool; do echo x | drop "x.$problem"; done
 await holds $outbox/x.capabilities.out $'0000000000000000\ncannot look into the daemon'
 shown "a program has no capability, and cannot reach the daemon's"
-await holds $outbox/x.confined.out "/dev/shm /tmp $spool/home $spool/tmp /var/tmp"$'\nno network'
+await holds $outbox/x.sandboxed.out "/dev/shm /tmp $spool/home $spool/tmp /var/tmp"$'\nno network'
 await holds $outbox/x.tool.out "$(nice -n 7 nice)"
 same "$(find /tmp /var/tmp /dev/shm $spool -maxdepth 2 -name inside)" $spool/home/inside
 shown "it has a private /tmp, a HOME, /proc/cpuinfo and nice; no network, and nowhere else to write"
