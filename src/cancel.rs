@@ -26,6 +26,12 @@ impl Cancel {
         signal_hook::flag::register(signal, Arc::clone(&self.own)).map(drop)
     }
 
+    /// For long work on a file: shows that it gets on, and fails once it is cancelled.
+    pub fn go_on(&self) -> std::io::Result<()> {
+        crate::activity::note_progress();
+        self.check()
+    }
+
     pub fn is_raised(&self) -> bool {
         self.own.load(Ordering::SeqCst)
             || self.parent.as_ref().is_some_and(|parent| parent.is_raised())

@@ -56,12 +56,13 @@ impl Pass<'_> {
         let guard = MountGuard::new(&real_path(&selection.root));
         let folders = Tree::new(&selection.root, selection.links).guarded_by(guard).cached();
         let threads = thread_count(config.threads);
-        let marker = selection.marker.clone();
+        let is_inbox = real_path(&selection.root) == config.real_folders()[0];
         let tree = InputTree {
             engine,
             cancel: cancel.clone(),
             folders,
-            marker,
+            marker: config.marker.clone(),
+            is_inbox,
             settle: config.watch.settle,
         };
         let mut tasks = Tasks::new(tree, threads, Arc::new(work))?;
@@ -213,6 +214,11 @@ impl Tasks {
             Err(Abort::NotInput(reason @ NotInput::OpenForWriting)) => {
                 Some(Row::unsolved(path, RowStatus::Blocked, reason))
             }
+            Err(Abort::LacksCompanions(names)) => Some(Row::unsolved(
+                path,
+                RowStatus::Blocked,
+                format!("it lacks its companions: {names}"),
+            )),
             Err(Abort::NotInput(reason)) => Some(Row::unsolved(path, RowStatus::Skipped, reason)),
             Err(Abort::Env(error)) if error.step == Step::TrustProgram => {
                 self.refusal.get_or_insert(Fatal::Refused(format!("{path}: {error}")));

@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::pass::Item;
 use crate::config::Config;
-use crate::engine::NameTemplate;
 use crate::error::{EnvError, Fatal};
 use crate::input::{Found, InputPath, NotInput, Rules, walk};
 use crate::report::RowStatus;
-use crate::sys::{Links, name_hash, real_path};
+use crate::sys::{Links, name_hash};
 
 /// A tree, and the rules for what in it counts.
 #[derive(Clone)]
@@ -20,8 +19,6 @@ pub(crate) struct Selection {
     pub links: Links,
     pub shard: Option<Shard>,
     pub rules: Rules,
-    /// What each input needs beside it. Only the inbox's do: the archive has no markers.
-    pub marker: Option<NameTemplate>,
     /// How many visible files [`Selection::items`] has passed over because of their names.
     pub left_alone: Arc<AtomicU64>,
 }
@@ -35,7 +32,6 @@ impl Selection {
             links: Links::Refuse,
             shard: None,
             rules: config.rules(root, written),
-            marker: config.marker.clone().filter(|_| real_path(root) == config.real_folders()[0]),
             left_alone: Arc::default(),
         })
     }
@@ -49,7 +45,10 @@ impl Selection {
     /// The files of this run's shard, inputs or not.
     fn files(&self) -> impl Iterator<Item = (InputPath, Result<Found, EnvError>)> {
         walk(&self.root, &self.rules, self.links).filter(|(path, found)| match found {
-            Ok(Found::Folder | Found::NotInput(NotInput::OwnFile | NotInput::Marker)) => false,
+            Ok(
+                Found::Folder
+                | Found::NotInput(NotInput::OwnFile | NotInput::Marker | NotInput::Companion),
+            ) => false,
             // The folder may hold inputs of any shard.
             Err(_) => true,
             _ => self.holds(path),
@@ -59,7 +58,7 @@ impl Selection {
     /// The walk, as a pass takes it.
     pub(crate) fn items(&self) -> impl Iterator<Item = Item> {
         self.files().filter_map(|(path, found)| match found {
-            Ok(Found::Input) => Some(Item::Input(path)),
+            Ok(Found::Input | Found::FolderInput) => Some(Item::Input(path)),
             Ok(Found::NotInput(why)) if why.is_by_name() => {
                 log::debug!("{path}: left alone: {why}");
                 self.left_alone.fetch_add(1, Relaxed);

@@ -28,6 +28,8 @@ pub(crate) struct InputTree {
     pub cancel: Cancel,
     pub folders: Tree,
     pub marker: Option<NameTemplate>,
+    /// Only there are markers asked for. The archive has lost those that were empty.
+    pub is_inbox: bool,
     pub settle: Duration,
 }
 
@@ -40,7 +42,15 @@ pub(crate) enum TaskResult {
 impl Task {
     pub fn read(&self) -> Result<(Input<'_>, Reading), Abort> {
         let input = self.open()?;
-        if let Some(marker) = &self.tree.marker
+        let asks_for_markers = self.tree.is_inbox && input.contents.is_some();
+        let problem = self.tree.engine.catalogue.by_folder_path(self.path.as_path());
+        if let Some(marker) = problem.and_then(|it| it.marker.as_ref()).filter(|_| asks_for_markers)
+            && !input.has_entry(marker.as_ref()).map_err(Abort::unreadable)?
+        {
+            return Err(Abort::NotInput(NotInput::LacksOwnMarker));
+        }
+        if let Some(marker) =
+            self.tree.marker.as_ref().filter(|_| self.tree.is_inbox && input.contents.is_none())
             && input
                 .open_marker(marker.expand(self.path.name()))
                 .map_err(Abort::unreadable)?
@@ -55,6 +65,9 @@ impl Task {
             self.await_writer(&input)?;
         }
         let reading = input.read(&self.tree.engine, &self.tree.cancel)?;
+        if let Reading::NeedsProgram(run) = &reading {
+            self.find_companions(&input, run)?;
+        }
         Ok((input, reading))
     }
 
@@ -70,7 +83,21 @@ impl Task {
     }
 
     pub fn run_program(&self, run: &ProgramRun) -> Result<Arc<Solved>, Abort> {
-        self.open()?.run_program_in_place(&self.tree.engine, run, &self.tree.cancel)
+        let input = self.open()?;
+        self.find_companions(&input, run)?;
+        input.run_program_in_place(&self.tree.engine, run, &self.tree.cancel)
+    }
+
+    fn find_companions(&self, input: &Input, run: &ProgramRun) -> Result<(), Abort> {
+        let missing = input.find_companions(&run.problem, |_| Ok(false))?;
+        if missing != 0 {
+            return Err(Abort::LacksCompanions(
+                run.problem.name_companions(self.path.name(), missing),
+            ));
+        } else if input.companions().iter().any(|it| writer_of(&it.file) == Writer::Present) {
+            return Err(Abort::NotInput(NotInput::OpenForWriting));
+        }
+        Ok(())
     }
 
     /// An input that is open for writing is not read. Where no lease can tell, it has to have been
@@ -83,8 +110,12 @@ impl Task {
             age.unwrap_or_else(|ahead| ahead.duration()) < settle
         };
         while !self.tree.cancel.is_raised() {
-            match writer_of(&input.file) {
+            match input.writer() {
                 Writer::Absent => return Ok(()),
+                // It was so when the folder was opened.
+                Writer::Present if input.contents.is_some() => {
+                    return Err(Abort::NotInput(NotInput::OpenForWriting));
+                }
                 _ if is_recent() => std::thread::sleep(Duration::from_millis(20)),
                 Writer::Unknown => return Ok(()),
                 Writer::Present => return Err(Abort::NotInput(NotInput::OpenForWriting)),
@@ -99,6 +130,11 @@ impl Task {
         let started = Instant::now();
         while !self.tree.cancel.is_raised() {
             match Input::open(&folder, &self.path, self.pool) {
+                Err(Abort::IsFolder)
+                    if self.tree.engine.catalogue.by_folder_path(self.path.as_path()).is_some() =>
+                {
+                    return Input::open_folder(&folder, &self.path, self.pool);
+                }
                 // The try has told the lease's holder to let go.
                 Err(Abort::Env(error))
                     if error.kind() == io::ErrorKind::WouldBlock

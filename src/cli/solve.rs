@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek};
 use std::mem;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -14,11 +15,15 @@ use crate::cancel::Cancel;
 use crate::config::{Config, Overrides};
 use crate::engine::{Engine, Solved};
 use crate::error::{EnvError, Fatal, Step};
+use crate::input::{Input, InputPath};
 use crate::outbox::{Body, Format};
+use crate::outcome::{InputError, InputErrorKind};
+use crate::pipeline::{Abort, Pool, ProgramRun};
 use crate::pipeline::{build_pool, thread_count};
 use crate::program::sweep_scratch;
 use crate::report::{Picture, Rewindable, terminal};
 use crate::solvers::LargeFile;
+use crate::sys::{Folder, Links};
 use crate::sys::{Stat, real_path};
 use crate::text::escape_path;
 
@@ -134,7 +139,9 @@ impl OperandSolver {
         let file = File::open(path).map_err(unreadable)?;
         let stat = Stat::of(&file).map_err(unreadable)?;
         let path = self.path_for_programs(path, folder);
-        if let Some(large) = self.as_large(&file, &stat) {
+        if let Some(solved) = self.solve_with_companions(&InputPath::new(&path), folder) {
+            return Ok(Reply { solved: solved?, drawing: None });
+        } else if let Some(large) = self.as_large(&file, &stat) {
             return self.solve_large(&large, stat.size(), Some(&path));
         }
         if self.explains && stat.is_file() {
@@ -142,6 +149,38 @@ impl OperandSolver {
         } else {
             self.solve_stream(file, stat.size(), Some(&path))
         }
+    }
+
+    /// `None` unless its problem takes companions. They lie in `folder`.
+    fn solve_with_companions(
+        &self,
+        path: &InputPath,
+        folder: &Path,
+    ) -> Option<Result<Solved, EnvError>> {
+        let problem =
+            self.engine.catalogue.assigned_to(path.as_path()).filter(|it| !it.with.is_empty())?;
+        let folder = Arc::new(Folder::open(folder, Links::Follow).ok()?);
+        let input = Input::open(&folder, path, Pool::Large).ok()?;
+        let missing = input.find_companions(problem, |_| Ok(false)).ok()?;
+        if missing != 0 {
+            let message = format!(
+                "it lacks its companions: {}",
+                problem.name_companions(path.name(), missing)
+            );
+            let error = InputError::new(InputErrorKind::Malformed, message);
+            return Some(Ok(Solved::new(Some(Arc::clone(problem)), Err(error.into()))));
+        }
+        let run = ProgramRun::new(
+            path.clone(),
+            Arc::clone(problem),
+            input.stat.version(),
+            input.stat.changed(),
+        );
+        Some(match input.run_program(&self.engine, &run, None, &self.cancel) {
+            Ok(solved) => Ok(Arc::into_inner(solved)?),
+            Err(Abort::Env(error)) => Err(error),
+            Err(_) => Err(Step::RunProgram.failed(io::ErrorKind::Interrupted.into())),
+        })
     }
 
     /// The file, if it is worth solving on several threads.

@@ -140,6 +140,8 @@ pub(super) struct ProblemTable {
     pub result: Option<NameTemplate>,
     pub extensions: Option<Spanned<Vec<String>>>,
     pub paths: Option<Spanned<Vec<String>>>,
+    pub with: Option<Spanned<Vec<NameTemplate>>>,
+    pub marker: Option<Spanned<String>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod problems;
 mod program;
 mod retention;
 pub(crate) mod service;
+mod sets;
 mod values;
 mod warnings;
 
@@ -230,8 +231,10 @@ impl Config {
             .chain(real_paths_in_time(&files))
             .chain(also_own.iter().map(|path| real_path(path)));
         let root = if root == self.inbox { self.real_folders[0].clone() } else { real_path(root) };
-        let (ignore, only) = (self.ignore.clone(), self.only.clone());
-        Rules::new(&root, ignore, only, self.marker.clone(), self.catalogue.clone(), own)
+        let (ignore, only, mut catalogue) =
+            (self.ignore.clone(), self.only.clone(), self.catalogue.clone());
+        catalogue.locator = catalogue.locator.below(&root);
+        Rules::new(&root, ignore, only, self.marker.clone(), catalogue, own)
     }
 
     /// Whether a `paths` or `only` glob starts with this folder, spelled out. People are meant to
@@ -241,6 +244,20 @@ impl Config {
         let paths = tables.filter_map(|table| table.paths.as_ref());
         let mut globs = paths.chain([&self.written.input.only]).flat_map(Spanned::get_ref);
         globs.any(|glob| starts_with_folder(glob, below_inbox))
+    }
+
+    /// For a daemon, which can take some problems only as jobs.
+    pub fn check_for_daemon(&self) -> Result<(), Fatal> {
+        let problems = self.catalogue.in_force().iter().filter(|_| self.after == After::Keep);
+        let Some((problem, setting)) =
+            problems.filter_map(|it| Some((it, it.needs_queue()?))).next()
+        else {
+            return Ok(());
+        };
+        Err(Fatal::Refused(format!(
+            "the problem `{}` has {setting}, which needs a queue; set `after = \"archive\"` or `\"delete\"` under [input], or pass `--after archive`",
+            problem.name
+        )))
     }
 
     /// The name of an input's marker, if markers are in use.

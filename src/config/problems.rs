@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use toml::Spanned;
 
 use super::file::{ProblemTable, ProblemTables};
-use super::{ConfigError, Origin, nearest, program, unplaced};
+use super::{ConfigError, Origin, nearest, program, sets, unplaced};
 use crate::engine::{Globs, Method, Problem, is_filler_word, is_number, presets};
 use crate::solvers::{Keys, Shapes, Solver};
 
@@ -25,6 +25,7 @@ pub(super) fn resolve(
     problems.extend(untouched);
     yield_extensions(&mut problems, tables);
     check_extensions(&problems, tables)?;
+    sets::check_companions(&problems, tables)?;
 
     let mut paths = std::mem::take(tables).into_values().map(|table| table.paths);
     tables.extend(problems.iter().map(|problem| {
@@ -120,7 +121,9 @@ fn problem(
         }
     };
     let extensions = table.extensions.as_ref().map_or(Ok(default_extensions), extensions)?;
-    Ok(Problem { name, method, extensions, paths, result: table.result.clone() })
+    let problem =
+        Problem { extensions, paths, result: table.result.clone(), ..Problem::new(&name, method) };
+    sets::resolve(problem, table)
 }
 
 fn built_in(
@@ -245,6 +248,8 @@ fn describe(problem: &Problem, paths: Option<Spanned<Vec<String>>>) -> ProblemTa
         extensions: Some(unplaced(problem.extensions.clone())),
         paths,
         result: problem.result.clone(),
+        with: (!problem.with.is_empty()).then(|| unplaced(problem.with.clone())),
+        marker: problem.marker.clone().map(unplaced),
         ..ProblemTable::default()
     };
     match &problem.method {

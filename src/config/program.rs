@@ -128,11 +128,16 @@ pub(super) fn placeholders(
     table: &ProblemTable,
 ) -> impl Iterator<Item = Placeholder> {
     let asked = [
-        ("input", INPUT_PLACEHOLDER, value(&table.input) == Some(&InputMode::File)),
+        (
+            "input",
+            INPUT_PLACEHOLDER,
+            value(&table.input).is_some_and(|&mode| mode != InputMode::Stdin),
+        ),
         (
             "output",
             OUTPUT_PLACEHOLDER,
-            value(&table.output).is_some_and(|&mode| mode != OutputMode::Stdout),
+            value(&table.output)
+                .is_some_and(|mode| matches!(mode, OutputMode::File | OutputMode::Folder)),
         ),
     ];
     asked.into_iter().map(|(key, text, is_asked_for)| {

@@ -110,6 +110,7 @@ impl HotFolder {
     /// Does all that can fail. A folder that `current` has already is not touched, so one that
     /// hangs or has lost its mount does not stand in the way.
     fn prepare(config: Config, current: Option<&Self>, loader: &Loader) -> Result<Self, Fatal> {
+        config.check_for_daemon()?;
         let guards = std::array::from_fn(|index| match current {
             Some(current) if current.config.folders()[index] == config.folders()[index] => {
                 Arc::clone(&current.guards[index])

@@ -30,6 +30,7 @@ pub(super) enum FileEvent {
 /// or just before.
 pub(super) enum ScanEntry {
     Input { version: Version, is_recent: bool },
+    FolderInput,
     Folder { is_recent: bool },
     NotInput(NotInput),
 }

@@ -57,6 +57,11 @@ impl Policy {
         self.is_paused && !self.is_queue
     }
 
+    /// Its place among the `problems`.
+    pub fn index_of(&self, problem: &Problem) -> u16 {
+        self.problems.iter().position(|other| other.name == problem.name).unwrap_or_default() as u16
+    }
+
     /// Whether some problem has `jobs = 1`.
     pub fn keeps_order(&self) -> bool {
         self.problems.iter().any(|problem| problem.keeps_order())

@@ -63,7 +63,9 @@ impl<'a> KeptFiles<'a> {
         let wanted = match self.outcome {
             RecordOutcome::Failed => vec![style.failure_name(path.name())],
             RecordOutcome::Solved => {
-                problems.map(|it| style.answer_name(path.name(), Some(it))).collect()
+                // No name has {date} or {time} where inputs are kept, so any time will do.
+                let input = (path.name(), SystemTime::UNIX_EPOCH);
+                problems.map(|it| style.answer_name(input, Some(it))).collect()
             }
         };
         let find = |wanted| self.outbox.kept_result(&folder, wanted, path).transpose();

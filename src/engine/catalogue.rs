@@ -1,11 +1,13 @@
 //! The problems that exist, and the settings for recognising them.
 
+use std::ffi::OsStr;
+use std::path::Path;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
 use super::names::fold;
-use super::{Detect, Globs, Locator, Method, Problem};
+use super::{Detect, Locator, Method, Problem};
 use crate::solvers::{Keys, Shapes, Solver};
 
 /// The built-in problems.
@@ -24,11 +26,8 @@ const TWINS: [(&str, &str); 2] = [("tetris", "tetris-coci"), ("fingers", "strojo
 
 fn preset(name: &str, solver: Solver, separator: &str, extensions: &[&str]) -> Problem {
     Problem {
-        name: name.into(),
-        method: Method::BuiltIn { solver, separator: separator.into() },
         extensions: extensions.iter().map(|&extension| extension.into()).collect(),
-        paths: Globs::default(),
-        result: None,
+        ..Problem::new(name, Method::BuiltIn { solver, separator: separator.into() })
     }
 }
 
@@ -58,6 +57,7 @@ impl Catalogue {
         let extensions = in_force.iter().flat_map(|problem| problem.extensions.clone()).collect();
         for problem in &mut in_force {
             problem.result = problem.result.as_ref().map(|name| name.with_extensions(&extensions));
+            problem.with.iter_mut().for_each(|name| *name = name.with_extensions(&extensions));
             if let Method::BuiltIn { solver: Solver::Tetris(shapes), .. } = &mut problem.method {
                 shapes.suggests_coci = has_coci;
             }
@@ -101,6 +101,18 @@ impl Catalogue {
     /// The names of the problems in force.
     pub fn names(&self) -> Vec<&str> {
         self.in_force().iter().map(|problem| problem.name.as_str()).collect()
+    }
+
+    /// The problem that takes the folder at this path as one input.
+    pub fn by_folder_path(&self, path: &Path) -> Option<&Arc<Problem>> {
+        let mut takers = self.in_force().iter().filter(|problem| problem.takes_folders());
+        takers.find(|problem| self.locator.matches(&problem.paths, path))
+    }
+
+    /// Whether some problem's `with` can give this name.
+    pub fn is_companion(&self, name: &OsStr) -> bool {
+        let mut names = self.in_force().iter().flat_map(|problem| &problem.with);
+        names.any(|template| template.spellings().any(|it| it.placeholder_in(name).is_some()))
     }
 
     pub fn has_programs(&self) -> bool {

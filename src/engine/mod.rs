@@ -20,7 +20,7 @@ pub(crate) use globs::{Globs, starts_with_folder};
 pub(crate) use location::Locator;
 pub(crate) use names::{is_filler_word, is_number};
 pub(crate) use problem::{Method, Problem};
-pub(crate) use reader::{Digest, InputReader};
+pub(crate) use reader::{Digest, InputReader, check_size};
 pub(crate) use recognise::{Detect, Recognised};
 pub(crate) use solve::{Engine, Solved, Work};
 pub(crate) use template::NameTemplate;

@@ -73,7 +73,7 @@ impl<R: Read> Read for InputReader<'_, R> {
     }
 }
 
-pub(super) fn check_size(size: u64, max_size: u64) -> Result<(), InputError> {
+pub(crate) fn check_size(size: u64, max_size: u64) -> Result<(), InputError> {
     if size <= max_size {
         return Ok(());
     }

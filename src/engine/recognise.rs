@@ -92,8 +92,7 @@ impl Catalogue {
         reader: &'a mut dyn Read,
     ) -> Result<Recognised<'a>, SolveError> {
         let path = path.unwrap_or(Path::new(""));
-        let assigned =
-            self.forced.as_ref().or_else(|| self.by_path(path)).or_else(|| self.by_name(path));
+        let assigned = self.assigned_to(path);
         let (mut text, header) = self.open(reader, assigned)?;
         let named = match &header {
             Some(header) if self.forced.is_none() => Some(self.by_header(header)?),
@@ -119,6 +118,11 @@ impl Catalogue {
         };
         let header_line = header.filter(|_| !is_title).map(|header| header.place.line);
         Ok(Recognised { problem, text, header_line, guessed: marked.is_none(), large_file: None })
+    }
+
+    /// The problem that a file has unless its header or its content says otherwise.
+    pub fn assigned_to(&self, path: &Path) -> Option<&Arc<Problem>> {
+        self.forced.as_ref().or_else(|| self.by_path(path)).or_else(|| self.by_name(path))
     }
 
     /// Whether the name of this file has the extension of a problem in force.
@@ -198,7 +202,9 @@ impl Catalogue {
 
     fn by_path(&self, path: &Path) -> Option<&Arc<Problem>> {
         let applies = self.uses(Detect::Path) && !path.as_os_str().is_empty();
-        self.in_force().iter().find(|problem| applies && self.locator.matches(&problem.paths, path))
+        self.in_force().iter().find(|problem| {
+            applies && !problem.takes_folders() && self.locator.matches(&problem.paths, path)
+        })
     }
 
     fn by_name(&self, path: &Path) -> Option<&Arc<Problem>> {

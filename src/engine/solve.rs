@@ -4,7 +4,7 @@ use std::io::{Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::reader::check_size;
 use super::{Catalogue, InputReader, Problem, Recognised};
@@ -123,16 +123,20 @@ impl Solved {
     }
 
     /// Runs `program`, which is that of `problem`.
-    pub(super) fn by_program(
+    pub fn by_program(
         problem: &Arc<Problem>,
         program: &Program,
         bytes: impl Read,
         options: SolveOptions,
     ) -> Result<Self, SolveError> {
         let input = options.path.and_then(Path::file_name).unwrap_or_default();
-        let result = problem.chosen_name(input);
+        let result = problem.chosen_name(input, SystemTime::UNIX_EPOCH);
+        if let Some(error) = problem.refuse_input(options) {
+            return Err(error.into());
+        }
         let names = RunNames {
             problem: &problem.name,
+            companions: &problem.with,
             input_extension: problem.extension_of(input),
             output_extension: result.as_ref().map_or(b"out", |(_, extension)| extension),
         };
@@ -149,8 +153,17 @@ impl Solved {
             Ok(input) => (Some(Arc::clone(&input.problem)), input.is_guessed_typing_text()),
             Err(_) => (None, false),
         };
-        let error = match recognised.and_then(|input| contain_panic(|| input.solve(options))) {
-            Ok(solved) => return Ok(Self { is_guess, ..solved }),
+        let solved = recognised.and_then(|input| contain_panic(|| input.solve(options)));
+        Self::from_result(problem, solved.map(|solved| Self { is_guess, ..solved }))
+    }
+
+    /// An error of the input is an outcome too.
+    pub fn from_result(
+        problem: Option<Arc<Problem>>,
+        solved: Result<Self, SolveError>,
+    ) -> Result<Self, EnvError> {
+        let error = match solved {
+            Ok(solved) => return Ok(solved),
             Err(SolveError::Input(error)) => error,
             Err(SolveError::Env(error)) => {
                 return Err(error.downcast().unwrap_or_else(|error| Step::Read.failed(error)));
@@ -173,6 +186,11 @@ impl Solved {
 
     pub fn fails_as(&self, kind: InputErrorKind) -> bool {
         self.outcome.as_ref().is_err_and(|error| error.kind == kind)
+    }
+
+    /// Whether it is a success that is to leave no result.
+    pub fn has_no_result(&self) -> bool {
+        self.outcome.is_ok() && self.problem.as_ref().is_some_and(|problem| problem.has_no_answer())
     }
 
     /// Blanks and line ends are no answer either.

@@ -1,15 +1,21 @@
-//! A file name that is made from an input's name, as `result` and `input.marker` give it.
+//! A file name that is made from an input's name, as `result`, `with` and `input.marker` give it.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 const NAME: &str = "{name}";
 const STEM: &str = "{stem}";
+const DATE: &str = "{date}";
+const TIME: &str = "{time}";
 
-/// Text with `{name}` for the input's name, and `{stem}` for that without its extension.
+/// Text with `{name}` for the input's name, and `{stem}` for that without its extension. A result's
+/// may also have the `{date}` and `{time}` of its arrival.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct NameTemplate {
@@ -34,9 +40,12 @@ impl TryFrom<String> for NameTemplate {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let literal = text.replace(NAME, "").replace(STEM, "");
+        let literal =
+            [NAME, STEM, DATE, TIME].iter().fold(text.clone(), |text, it| text.replace(it, ""));
         if literal == text || literal.contains(['{', '}']) {
-            Err("expected a name with {name} or {stem} and no other braces, such as \"{stem}.png\"")
+            Err(
+                "expected a name with {name}, {stem}, {date} or {time}, and no other braces, such as \"{stem}.png\"",
+            )
         } else if text.starts_with('.') || text.contains(['/', '\0']) || literal.len() > 64 {
             Err("expected a file name that is not hidden, has no `/`, and adds at most 64 bytes")
         } else {
@@ -51,15 +60,35 @@ impl NameTemplate {
         Self { text: self.text.clone(), extensions: Arc::clone(extensions) }
     }
 
-    /// The name of an input's marker or result, from the input's name alone.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The name of an input's marker or companion.
     pub fn expand(&self, name: &OsStr) -> OsString {
+        self.expand_at(name, SystemTime::UNIX_EPOCH)
+    }
+
+    /// The time is local, and has no colons, which shares refuse.
+    pub fn expand_at(&self, name: &OsStr, arrived: SystemTime) -> OsString {
+        let arrival = |format| {
+            TimeZone::system()
+                .to_datetime(arrived.try_into().unwrap_or(Timestamp::MAX))
+                .strftime(format)
+                .to_string()
+        };
         let (extension, name) = (extension_among(&self.extensions, name), name.as_bytes());
         let stem =
             if extension.is_empty() { name } else { &name[..name.len() - extension.len() - 1] };
         let (mut expanded, mut rest) = (Vec::new(), self.text.as_str());
         while let Some(start) = rest.find('{') {
             expanded.extend(&rest.as_bytes()[..start]);
-            expanded.extend(if rest[start..].starts_with(NAME) { name } else { stem });
+            match &rest[start..start + NAME.len()] {
+                NAME => expanded.extend(name),
+                STEM => expanded.extend(stem),
+                DATE => expanded.extend(arrival("%Y-%m-%d").bytes()),
+                _ => expanded.extend(arrival("%H-%M-%S").bytes()),
+            }
             rest = &rest[start + NAME.len()..];
         }
         OsString::from_vec([&expanded, rest.as_bytes()].concat())
@@ -72,7 +101,25 @@ impl NameTemplate {
 
     /// Whether its names can be told from inputs, and traced back to them.
     pub fn can_be_marker(&self) -> bool {
-        self.text.matches('{').count() == 1 && self.text.len() > NAME.len()
+        self.text.matches('{').count() == 1 && self.text.len() > NAME.len() && !self.has_arrival()
+    }
+
+    pub fn has_arrival(&self) -> bool {
+        self.text.contains(DATE) || self.text.contains(TIME)
+    }
+
+    /// As it is written, then in capitals and in small letters: `MAP.SHP` comes with `MAP.DBF`.
+    pub fn spellings(&self) -> impl Iterator<Item = Self> {
+        let capitals =
+            [NAME, STEM].iter().fold(self.text.to_ascii_uppercase(), |text, placeholder| {
+                text.replace(&placeholder.to_ascii_uppercase(), placeholder)
+            });
+        let others = [capitals, self.text.to_ascii_lowercase()]
+            .into_iter()
+            .filter(|text| *text != self.text);
+        [self.clone()]
+            .into_iter()
+            .chain(others.map(|text| Self { text, extensions: Arc::clone(&self.extensions) }))
     }
 
     /// What the one placeholder stands for in this name, if the name fits.

@@ -1,6 +1,7 @@
 //! Inputs: their paths, finding them, and telling them from other files.
 
 mod download;
+mod folder;
 mod open;
 mod path;
 mod rules;
@@ -9,7 +10,8 @@ mod walk;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use download::has_control_file;
-pub(crate) use open::{Input, MarkerFile};
+pub(crate) use folder::{FolderContents, FolderFault, MOST_ENTRIES, MOST_LEVELS};
+pub(crate) use open::{Companion, Input, MarkerFile};
 pub(crate) use path::InputPath;
 pub(crate) use rules::{NotInput, OnlyGlobs, Rules};
 pub(crate) use walk::{DEEPEST_FOLDER, Found, classify, walk};

@@ -85,8 +85,11 @@ pub(crate) enum NotInput {
     AnswerOrNote,
     OwnFile,
     Marker,
+    Companion,
     /// In a batch, which does not wait.
     LacksMarker,
+    /// In a batch too.
+    LacksOwnMarker,
     /// In a batch too.
     Downloading,
     /// In a batch too.
@@ -109,12 +112,16 @@ impl NotInput {
                 | Self::AnswerOrNote
                 | Self::OwnFile
                 | Self::Marker
+                | Self::Companion
         )
     }
 
     /// Whether its owner may wonder, so that it is worth a line in the log.
     pub fn may_surprise(self) -> bool {
-        !matches!(self, Self::Temporary | Self::IgnoreGlob | Self::NoOnlyGlob | Self::Marker)
+        !matches!(
+            self,
+            Self::Temporary | Self::IgnoreGlob | Self::NoOnlyGlob | Self::Marker | Self::Companion
+        )
     }
 }
 
@@ -131,6 +138,8 @@ impl fmt::Display for NotInput {
             }
             Self::OwnFile => "it is dropsolve's own config, metrics or report file",
             Self::Marker => "it is a marker, which says that another file is complete",
+            Self::Companion => "it is a companion, and goes with the file that it is named for",
+            Self::LacksOwnMarker => "its problem's marker is not in it",
             Self::LacksMarker => "its marker is not there (input.marker)",
             Self::OpenForWriting => "it is open for writing",
             Self::Downloading => "its download is not finished: a control file lies beside it",
@@ -176,11 +185,25 @@ impl Rules {
 
     /// Whether to enter a folder whose parent was entered.
     pub fn admits_folder(&self, path: &Path) -> bool {
-        let Some(name) = path.file_name() else { return true };
-        !(is_hidden(name)
+        path.file_name().is_none()
+            || !(self.skips_folder(path) || self.catalogue.by_folder_path(path).is_some())
+    }
+
+    /// Whether a folder whose parent was entered is one input.
+    pub fn takes_folder(&self, path: &Path) -> bool {
+        let holds_own = || self.own_paths_below_root.iter().any(|own| own.starts_with(path));
+        self.catalogue.by_folder_path(path).is_some()
+            && !self.skips_folder(path)
+            && self.only.take(path)
+            && !holds_own()
+    }
+
+    fn skips_folder(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default();
+        is_hidden(name)
             || SKIPPED_FOLDERS.matches(Path::new(name))
             || self.is_own(path)
-            || self.ignore.matches(path))
+            || self.ignore.matches(path)
     }
 
     /// Whether a walk would come across this path, and it is not hidden.
@@ -200,6 +223,8 @@ impl Rules {
             Some(NotInput::Marker)
         } else if SKIPPED_FILES.matches(name) {
             Some(NotInput::Temporary)
+        } else if self.catalogue.is_companion(name.as_os_str()) {
+            Some(NotInput::Companion)
         } else if self.ignore.matches(path) {
             Some(NotInput::IgnoreGlob)
         } else if !self.only.take(path) {

@@ -18,6 +18,8 @@ pub(crate) const DEEPEST_FOLDER: usize = 256;
 /// What a name in the inbox or a tree stands for.
 pub(crate) enum Found {
     Input,
+    /// A folder that is one input.
+    FolderInput,
     Folder,
     NotInput(NotInput),
     /// It holds inputs that an earlier release was taking out of the inbox.
@@ -30,6 +32,7 @@ pub(crate) fn classify(path: &InputPath, kind: EntryKind, rules: &Rules) -> Opti
         return is_claim_name(path.name()).then_some(Found::Claims);
     }
     let reason = match kind {
+        EntryKind::Folder if rules.takes_folder(path.as_path()) => return Some(Found::FolderInput),
         EntryKind::Folder if !rules.admits_folder(path.as_path()) => return None,
         EntryKind::Folder if path.depth() < DEEPEST_FOLDER => return Some(Found::Folder),
         EntryKind::Folder => NotInput::TooDeep,

@@ -75,7 +75,7 @@ impl Outbox {
         let folder = self.tree.folder(path).ok()?;
         let results = self.result_folder((&folder, path), origin).ok()?;
         let find = |wanted| results.result_of(input_name, &wanted).ok().flatten();
-        let answer = find(self.style.answer_name(input_name, problem));
+        let answer = find(self.style.answer_name(input.naming(), problem));
         let (is_answer, name) =
             (answer.is_some(), answer.xor(find(self.style.failure_name(input_name)))?);
         self.open_result(input, problem, (name, is_answer))
@@ -93,7 +93,7 @@ impl Outbox {
             return None;
         }
         let wanted = match is_answer {
-            true => self.style.answer_name(input.path.name(), problem),
+            true => self.style.answer_name(input.naming(), problem),
             false => self.style.failure_name(input.path.name()),
         };
         Some(FoundResult { folder, name, wanted, is_answer, file, stat })

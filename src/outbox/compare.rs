@@ -33,6 +33,12 @@ pub(crate) struct Effect {
     pub result: Option<(OsString, u64)>,
 }
 
+impl Effect {
+    pub(super) fn without_result(solved: &Solved) -> Self {
+        Self { solved: solved.shortened(), change: Change::New, result: None }
+    }
+}
+
 /// The files that publishing an outcome writes and removes.
 pub(super) struct Plan<'a> {
     pub target: Target,
@@ -50,10 +56,8 @@ impl Outbox {
     pub fn preview(&self, input: &Input, solved: &Solved) -> Result<Effect, EnvError> {
         let effect =
             if_found(self.tree.folder(input.path.folder())).and_then(|folder| match folder {
-                Some(folder) => Ok(self.plan(&folder, input, solved)?.0),
-                None => {
-                    Ok(Effect { solved: solved.shortened(), change: Change::New, result: None })
-                }
+                Some(folder) if !solved.has_no_result() => Ok(self.plan(&folder, input, solved)?.0),
+                _ => Ok(Effect::without_result(solved)),
             });
         effect.map_err(|error| Step::Write.failed(error))
     }
@@ -95,8 +99,8 @@ impl Outbox {
         input: &Input,
         solved: &'a Solved,
     ) -> io::Result<Result<Plan<'a>, InputError>> {
-        let (place, input_name) = ((folder, input.path.folder()), input.path.name());
-        let [wanted, opposite] = self.style.result_names(input_name, solved);
+        let place = (folder, input.path.folder());
+        let [wanted, opposite] = self.style.result_names(input.naming(), solved);
 
         let target = match self.resolve_name(place, &wanted, Claimant::Kept(input))? {
             Ok(target) => target,

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,8 +43,14 @@ pub(super) enum NameKind {
 }
 
 impl Style {
-    pub fn answer_name(&self, input: &OsStr, problem: Option<&Problem>) -> ResultName {
-        if let Some((name, ending)) = problem.and_then(|problem| problem.chosen_name(input)) {
+    pub fn answer_name(
+        &self,
+        (input, arrived): (&OsStr, SystemTime),
+        problem: Option<&Problem>,
+    ) -> ResultName {
+        if let Some((name, ending)) =
+            problem.and_then(|problem| problem.chosen_name(input, arrived))
+        {
             return ResultName {
                 name: RawText(name),
                 ending: ending.into(),
@@ -68,9 +75,9 @@ impl Style {
     }
 
     /// The name of this outcome's result, and that of the opposite outcome's.
-    pub fn result_names(&self, input: &OsStr, solved: &Solved) -> [ResultName; 2] {
+    pub fn result_names(&self, input: (&OsStr, SystemTime), solved: &Solved) -> [ResultName; 2] {
         let (answer, failure) =
-            (self.answer_name(input, solved.problem.as_deref()), self.failure_name(input));
+            (self.answer_name(input, solved.problem.as_deref()), self.failure_name(input.0));
         if solved.outcome.is_ok() { [answer, failure] } else { [failure, answer] }
     }
 

@@ -58,6 +58,16 @@ impl OutboxWriter {
         let _activity = activity::begin(Step::Write, input.path.as_path());
         let (path, access) = (input.path.folder(), &self.outbox.style.access(options.access));
         let stage = || {
+            if solved.has_no_result() {
+                let removed = if self.outbox.spares_existing {
+                    Ok(())
+                } else {
+                    self.remove_results(input, &[])
+                };
+                return removed.map(|()| {
+                    Some((self.nothing_staged(input.path), Effect::without_result(solved)))
+                });
+            }
             let folder = options.tree.unwrap_or(&self.outbox.tree).make_folder_for(path, access)?;
             let (effect, plan) = self.outbox.plan(&folder, input, solved)?;
             // A consumer may have taken the whole folder since it was opened.
@@ -130,7 +140,8 @@ impl OutboxWriter {
     pub fn remove_results(&self, input: &Input, problems: &[Arc<Problem>]) -> io::Result<()> {
         let (outbox, path, name) = (&self.outbox, input.path.folder(), input.path.name());
         let Some(folder) = if_found(outbox.tree.folder(path))? else { return Ok(()) };
-        let answers = problems.iter().map(|problem| outbox.style.answer_name(name, Some(problem)));
+        let answers =
+            problems.iter().map(|problem| outbox.style.answer_name(input.naming(), Some(problem)));
         for wanted in answers.chain([outbox.style.failure_name(name)]) {
             if let Some(result) = outbox.removable_result((&folder, path), &wanted, input)? {
                 self.remove_result(&folder, &result).and_then(|()| folder.flush())?;

@@ -12,6 +12,7 @@ mod pools;
 mod program_queue;
 mod reply;
 mod scheduler;
+mod sets;
 mod steps;
 mod waiting_answers;
 

@@ -17,6 +17,8 @@ pub(crate) enum Abort {
     Gone,
     IsFolder,
     NotInput(NotInput),
+    /// Only in a batch, which does not wait. It has their names.
+    LacksCompanions(String),
     Cancelled,
     Env(EnvError),
 }

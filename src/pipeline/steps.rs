@@ -1,12 +1,13 @@
 //! Opening an input, reading it, and running a program on it.
 
+use std::fs::File;
 use std::io::Seek;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::{Abort, Pool};
 use crate::cancel::Cancel;
-use crate::engine::{Digest, Engine, InputReader, Problem, SolveOptions, Solved, Work};
+use crate::engine::{Digest, Engine, InputReader, Problem, SolveOptions, Solved, Work, check_size};
 use crate::error::Step;
 use crate::input::{Input, InputPath, NotInput};
 use crate::outbox::{Effect, Outbox, RunKey};
@@ -117,16 +118,33 @@ impl<'a> Input<'a> {
         let (file, stat) = folder.open_file(path.name()).map_err(Abort::unreadable)?;
         match stat.kind() {
             EntryKind::File if Pool::for_size(stat.size()) > pool => Err(Abort::TooLargeForPool),
-            EntryKind::File => Ok(Self { path, folder: Arc::clone(folder), file, stat }),
+            EntryKind::File => {
+                Self::new(path, Arc::clone(folder), (file, stat)).map_err(Abort::unreadable)
+            }
             EntryKind::Folder => Err(Abort::IsFolder),
             EntryKind::Link | EntryKind::Special => Err(Abort::NotInput(NotInput::Special)),
         }
     }
 
+    /// For a folder that is one input.
+    pub fn open_folder(
+        folder: &Arc<Folder>,
+        path: &'a InputPath,
+        pool: Pool,
+    ) -> Result<Self, Abort> {
+        match folder.open_file(path.name()).map_err(Abort::unreadable)? {
+            (_, stat) if !stat.is_folder() => Err(Abort::Changed),
+            _ if pool < Pool::Large => Err(Abort::TooLargeForPool),
+            opened => Self::new(path, Arc::clone(folder), opened).map_err(Abort::unreadable),
+        }
+    }
+
     /// Recognises the input, and solves it unless that takes a program.
     pub fn read(&self, engine: &Engine, cancel: &Cancel) -> Result<Reading, Abort> {
+        if let Some(contents) = &self.contents {
+            return Ok(self.read_folder(contents, engine));
+        }
         let (started, size) = (Instant::now(), self.stat.size());
-
         let large_file = LargeFile::new(&self.file, size, pool_size, cancel);
         let mut reader =
             InputReader::new(&self.file, engine.max_size, cancel).splitting(large_file.as_ref());
@@ -170,7 +188,10 @@ impl<'a> Input<'a> {
         if let Some(solved) = earlier.and_then(|earlier| earlier.outcome.clone()) {
             return Ok(ResultSource::Solved(solved, run.key));
         }
-        let wanted = outbox.style.answer_name(self.path.name(), Some(&run.problem));
+        if run.problem.has_no_answer() {
+            return Ok(ResultSource::Run(run));
+        }
+        let wanted = outbox.style.answer_name(self.naming(), Some(&run.problem));
         let conflict = outbox.foreseen_conflict(self, &wanted);
         if let Some(conflict) = conflict.map_err(|error| Step::Write.failed(error))? {
             let work = Work { bytes: self.stat.size(), attempts: 1, ..Work::default() };
@@ -195,15 +216,38 @@ impl<'a> Input<'a> {
         cancel: &Cancel,
     ) -> Result<Arc<Solved>, Abort> {
         let (started, path) = (Instant::now(), Some(self.path.as_path()));
-        let mut reader = InputReader::new(&self.file, engine.max_size, cancel);
-        let recognised = engine.recognise(&mut reader, 0, path);
-        if recognised.as_ref().is_ok_and(|input| input.problem.run_hash() != run.problem.run_hash())
+        let companions = &Vec::from_iter(self.companions().iter().map(|it| &it.file));
+        let options = SolveOptions {
+            companions,
+            job,
+            attempt: run.attempt,
+            ..SolveOptions::new(path, cancel)
+        };
+        let solved = if let Some(program) =
+            run.problem.program().filter(|_| self.contents.is_some())
         {
-            return Err(Abort::Changed);
-        }
-        let options =
-            SolveOptions { path, file: Some(&self.file), job, attempt: run.attempt, cancel };
-        let solved = Solved::from_recognised(recognised, options);
+            let folder = self.folder.enter(&self.file).map_err(Abort::unreadable)?;
+            let options = SolveOptions { folder: Some(&folder), ..options };
+            let solved = Solved::by_program(&run.problem, program, std::io::empty(), options);
+            Solved::from_result(Some(Arc::clone(&run.problem)), solved)
+        } else {
+            let mut reader = InputReader::new(&self.file, engine.max_size, cancel);
+            let recognised = engine.recognise(&mut reader, 0, path);
+            if recognised.as_ref().is_ok_and(|it| it.problem.run_hash() != run.problem.run_hash()) {
+                return Err(Abort::Changed);
+            }
+            let size = self
+                .companions()
+                .iter()
+                .fold(self.stat.size(), |sum, it| sum.saturating_add(it.stat.size()));
+            match check_size(size, engine.max_size).map_err(Into::into) {
+                Ok(()) => Solved::from_recognised(
+                    recognised,
+                    SolveOptions { file: Some(&self.file), ..options },
+                ),
+                Err(error) => Solved::from_result(Some(Arc::clone(&run.problem)), Err(error)),
+            }
+        };
         if cancel.is_raised() {
             log::info!("{}: {}: the program's run was cancelled", self.path, run.problem.name);
             return Err(Abort::Cancelled);
@@ -228,26 +272,54 @@ impl<'a> Input<'a> {
 
     /// Who can read it below the root of its tree.
     pub fn readers(&self) -> Result<Readers, Abort> {
-        Readers::of_input(self.path.as_path(), &self.folder, (&self.file, &self.stat))
-            .map_err(Abort::unreadable)
+        let own = Readers::of_input(self.path.as_path(), &self.folder, (&self.file, &self.stat));
+        own.and_then(|own| self.with_readers_of_parts(own)).map_err(Abort::unreadable)
+    }
+
+    fn with_readers_of_parts(&self, own: Readers) -> std::io::Result<Readers> {
+        let own = self.contents.iter().fold(own, |own, contents| contents.readers.and(&own));
+        let mut companions = self.companions().iter();
+        companions
+            .try_fold(own, |all, it| Ok(all.with_part(&Readers::of_file((&it.file, &it.stat))?)))
     }
 
     /// What its permissions ask of the things that are made from it at the end of this route.
     pub fn access(&self, route: &Route) -> Result<Access, Abort> {
-        route
-            .access_of(self.path.as_path(), &self.folder, (&self.file, &self.stat))
-            .map_err(Abort::unreadable)
+        let own = route.readers_of(self.path.as_path(), &self.folder, (&self.file, &self.stat));
+        let readers =
+            own.and_then(|own| self.with_readers_of_parts(own)).map_err(Abort::unreadable)?;
+        Ok(route.access(&readers))
     }
 
     /// Fails if the file has been written to since it was opened.
     pub fn check_unchanged(&self) -> Result<(), Abort> {
-        let now = Stat::of(&self.file).map_err(Abort::unreadable)?;
-        if now.version().file == self.stat.version().file { Ok(()) } else { Err(Abort::Changed) }
+        let is_unchanged = |file: &File, then: &Stat| {
+            let mut now = Stat::of(file)?;
+            if now.is_folder() {
+                now =
+                    Input::new(self.path, Arc::clone(&self.folder), (file.try_clone()?, now))?.stat;
+            }
+            std::io::Result::Ok(now.version().file == then.version().file)
+        };
+        let companions = self.companions().iter().map(|it| (&it.file, &it.stat));
+        for (file, then) in companions.chain([(&self.file, &self.stat)]) {
+            if !is_unchanged(file, then).map_err(Abort::unreadable)? {
+                return Err(Abort::Changed);
+            }
+        }
+        Ok(())
     }
 
     pub fn run_key(&self, run: &ProgramRun, cancel: &Cancel) -> Result<RunKey, Abort> {
         let key = || {
-            let digest = (&self.file).rewind().and_then(|()| Digest::of(&self.file, cancel))?;
+            let of = |mut file: &File| file.rewind().and_then(|()| Digest::of(file, cancel));
+            let mut digest = self
+                .contents
+                .as_ref()
+                .map_or_else(|| of(&self.file), |it| Ok(Digest(it.digest)))?;
+            for companion in self.companions() {
+                digest = Digest(hash_numbers([digest.0, of(&companion.file)?.0]));
+            }
             Ok(RunKey::new(run.settings, self.path, Stamp::of(&self.file)?, digest))
         };
         let key = key().map_err(|error| self.blame(Abort::unreadable(error), cancel))?;

@@ -6,10 +6,10 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::scratch::Scratch;
-use super::{InputMode, OutputMode, Program, RunNames};
+use super::{InputMode, OutputMode, Program, RunNames, SolveOptions};
 use crate::error::Step;
 use crate::outcome::SolveError;
-use crate::sys::{Folder, Links};
+use crate::sys::{Access, Folder, FolderCopy, Links, copy_with_holes};
 
 pub(crate) const INPUT_PLACEHOLDER: &str = "{input}";
 pub(crate) const OUTPUT_PLACEHOLDER: &str = "{output}";
@@ -23,20 +23,25 @@ pub(super) struct RunFiles {
 
 impl RunFiles {
     /// `None` for a program that has only its standard streams, and can use the common `TMPDIR`.
-    /// `bytes` and `original` are as for [`copy_input`].
+    /// `bytes` are the input's.
     pub fn prepare(
         program: &Program,
         names: &RunNames,
         bytes: impl Read,
-        original: Option<&File>,
+        options: SolveOptions,
     ) -> Result<Option<Self>, SolveError> {
-        let input =
-            (program.input == InputMode::File).then(|| file_name("input", names.input_extension));
+        let input = match program.input {
+            InputMode::Stdin => None,
+            InputMode::File => Some(file_name("input", names.input_extension)),
+            InputMode::Folder => Some("input".into()),
+        };
         let output = match program.output {
-            OutputMode::Stdout if input.is_none() && program.confinement.is_none() => {
-                return Ok(None);
+            OutputMode::Stdout | OutputMode::None => {
+                if input.is_none() && program.confinement.is_none() {
+                    return Ok(None);
+                }
+                None
             }
-            OutputMode::Stdout => None,
             OutputMode::File => Some(file_name("output", names.output_extension)),
             OutputMode::Folder => Some("output".into()),
         };
@@ -44,9 +49,19 @@ impl RunFiles {
         if program.output == OutputMode::Folder {
             fs::create_dir(scratch.path.join("output")).map_err(scratch_error)?;
         }
-        if let Some(name) = &input {
+        let (go_on, access) = (&|| options.cancel.go_on(), &Access::Usual);
+        let place = || Folder::open(&scratch.path, Links::Refuse);
+        if let Some((name, folder)) = input.as_ref().zip(options.folder) {
+            let copy = FolderCopy { access, breaks_outward_links: true, each: &|_| Ok(()), go_on };
+            place().and_then(|place| copy.make(folder, (&place, name))).map_err(scratch_error)?;
+        } else if let Some(name) = &input {
             let copy = File::create_new(scratch.path.join(name)).map_err(scratch_error)?;
-            copy_input(bytes, original, &copy)?;
+            copy_input(bytes, options.file, &copy)?;
+            for (companion, file) in names.companions.iter().zip(options.companions) {
+                let copy =
+                    |place| copy_with_holes(file, (&place, &companion.expand(name)), access, go_on);
+                place().and_then(copy).map_err(scratch_error)?;
+            }
         }
         Ok(Some(Self { scratch, input, output }))
     }

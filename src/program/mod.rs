@@ -55,6 +55,7 @@ impl DefaultLimits {
 pub(crate) enum InputMode {
     Stdin,
     File,
+    Folder,
 }
 
 /// Where a program leaves its answer.
@@ -64,6 +65,8 @@ pub(crate) enum OutputMode {
     Stdout,
     File,
     Folder,
+    /// It is run for its effects.
+    None,
 }
 
 /// A command, and the limits on one run of it.

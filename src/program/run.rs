@@ -14,7 +14,9 @@ use super::files::{RunFiles, scratch_error};
 use super::output::Collector;
 use super::{InputMode, Output, OutputMode, Program, stdin};
 use crate::cancel::Cancel;
+use crate::engine::NameTemplate;
 use crate::outcome::{Answer, FailureCause, InputError, SolveError};
+use crate::sys::Folder;
 use crate::text::escape;
 
 pub(super) const QUOTED_LINES: usize = 10;
@@ -26,6 +28,10 @@ pub(crate) struct SolveOptions<'a> {
     pub path: Option<&'a Path>,
     /// A file that holds the input's bytes and no others. It spares a program's run the copy.
     pub file: Option<&'a File>,
+    /// The input, if it is a folder.
+    pub folder: Option<&'a Folder>,
+    /// In the order of its problem's `with`.
+    pub companions: &'a [&'a File],
     /// The ID of the input's job. Only a queue has jobs.
     pub job: Option<&'a str>,
     /// From 1.
@@ -35,13 +41,14 @@ pub(crate) struct SolveOptions<'a> {
 
 impl<'a> SolveOptions<'a> {
     pub fn new(path: Option<&'a Path>, cancel: &'a Cancel) -> Self {
-        Self { path, file: None, job: None, attempt: 1, cancel }
+        Self { path, file: None, folder: None, companions: &[], job: None, attempt: 1, cancel }
     }
 }
 
 /// The names that a run takes from its problem.
 pub(crate) struct RunNames<'a> {
     pub problem: &'a str,
+    pub companions: &'a [NameTemplate],
     pub input_extension: &'a [u8],
     pub output_extension: &'a [u8],
 }
@@ -55,9 +62,9 @@ impl Program {
         options: SolveOptions,
     ) -> Result<(Answer, Option<Output>, Option<String>), SolveError> {
         options.cancel.check()?;
-        let files = RunFiles::prepare(self, names, &mut bytes, options.file)?;
+        let files = RunFiles::prepare(self, names, &mut bytes, options)?;
         let mut launch = self.launch(match self.input {
-            InputMode::File => None,
+            InputMode::File | InputMode::Folder => None,
             InputMode::Stdin => Some(stdin::for_input(bytes, options.file)?),
         });
         let variables = [
@@ -67,7 +74,8 @@ impl Program {
             ("DROPSOLVE_JOB", options.job.map(OsString::from)),
         ];
         launch.variables.extend(variables);
-        let mut answer_in = AnswerIn::Stdout;
+        let mut answer_in =
+            if self.output == OutputMode::None { AnswerIn::Nothing } else { AnswerIn::Stdout };
         if let Some(files) = &files {
             launch.arguments[1..].iter_mut().for_each(|word| *word = files.fill_in(word));
             let scratch = |name| (name, Some(files.scratch.path.clone().into()));

@@ -149,14 +149,16 @@ impl JobSteps {
         solved: &'a Solved,
     ) -> io::Result<(Draft, Body<'a>)> {
         let style = &self.writer.outbox.style;
-        let [name, opposite] = style.result_names(path.name(), solved);
+        let arrived = job.state().note.arrived;
+        let [name, opposite] = style.result_names((path.name(), arrived), solved);
         let body = Body::of(style.format_for(&name), path.as_path(), solved)?;
         let stamp = Some(job.state().note.stamp);
         let record = Record { job: Some(job.id.to_string()), stamp, ..Record::new(path, solved) };
         // The fingers problem accepts almost any text, so an input that was recognised by its
         // content may be someone's document.
-        let keeps_input = solved.is_guess || solved.has_empty_answer();
-        Ok((Draft { name, opposite, record, keeps_input }, body))
+        let has_no_result = solved.has_no_result();
+        let keeps_input = solved.is_guess || (solved.has_empty_answer() && !has_no_result);
+        Ok((Draft { name, has_no_result, opposite, record, keeps_input }, body))
     }
 
     /// The job's snapshot, or else its claimed input. `None` if it has neither, or a writer.
@@ -175,7 +177,15 @@ impl JobSteps {
                 claimed => claimed,
             },
         };
-        Ok(opened.map(|(file, stat)| Input { path, folder, file, stat }))
+        let with_companions = |opened| {
+            let companions =
+                job.open_companions(&folder)?.into_iter().map(|(_, companion)| companion);
+            Ok(Input {
+                companions: Vec::from_iter(companions).into(),
+                ..Input::new(path, Arc::clone(&folder), opened)?
+            })
+        };
+        Ok(opened.map(with_companions).transpose().map_err(|error| Step::Read.failed(error))?)
     }
 }
 

@@ -12,8 +12,8 @@ use crate::activity;
 use crate::cancel::Cancel;
 use crate::sys::hidden;
 use crate::sys::{
-    Access, Flusher, Folder, Stat, Tree, Unflushed, begins_with, check_space_for, copy_with_holes,
-    if_found, numbered, unique_id,
+    Access, Flusher, Folder, FolderCopy, Stat, Tree, Unflushed, begins_with, check_space_for,
+    copy_with_holes, if_found, numbered, unique_id,
 };
 
 /// A folder that keeps inputs.
@@ -116,19 +116,27 @@ impl ArchiveFolder {
         self.folder.make_child(&probe).and_then(|_| self.folder.remove_empty_child(&probe))
     }
 
-    /// Copies a file to a hidden name here. A copy that fails is removed.
+    /// Copies a file or a folder that lies in `from` to a hidden name here. A copy that fails is removed.
     pub(super) fn copy_in(
         &self,
-        (source, access): (&File, &Access),
+        (from, source, access): (&Folder, &File, &Access),
         hidden: &OsStr,
         flusher: &Flusher,
         cancel: &Cancel,
     ) -> io::Result<Unflushed> {
         let before = Stat::of(source)?;
+        if before.is_folder() {
+            let unflushed = flusher.register(&self.folder)?;
+            let each = &|file: &File| unflushed.include(|| file.sync_data());
+            let copy =
+                FolderCopy { access, breaks_outward_links: false, each, go_on: &|| cancel.go_on() };
+            copy.make(&from.enter(source)?, (&self.folder, hidden))?;
+            return Ok(unflushed.finish_including());
+        }
         self.folder.remove(hidden)?;
         check_space_for(&before, &self.folder)?;
         let unflushed = flusher.register(&self.folder)?;
-        let copy = copy_with_holes(source, (&self.folder, hidden), access, &|| go_on(cancel))?;
+        let copy = copy_with_holes(source, (&self.folder, hidden), access, &|| cancel.go_on())?;
         match Stat::of(source)?.is_file_like(&before) {
             true => unflushed.finish_writing(copy),
             false => Err(io::Error::other("it was written to during the copy")),
@@ -141,14 +149,8 @@ impl ArchiveFolder {
         let size = Stat::of(source)?.size();
         let is_like = self.folder.stat(name)?.is_some_and(|it| it.is_file() && it.size() == size);
         match is_like.then(|| if_found(self.folder.open_file(name))).transpose()?.flatten() {
-            Some((copy, _)) => begins_with(&copy, source, size, &|| go_on(&Cancel::default())),
+            Some((copy, _)) => begins_with(&copy, source, size, &|| Cancel::default().go_on()),
             None => Ok(false),
         }
     }
-}
-
-/// For long work on a file: shows that it gets on, and fails once it is cancelled.
-pub(super) fn go_on(cancel: &Cancel) -> io::Result<()> {
-    activity::note_progress();
-    cancel.check()
 }

@@ -11,7 +11,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::archive::go_on;
+use super::companions::Originals;
 use super::job::{Job, Note, Part};
 use super::take::{Content, Taking};
 use super::{JobSteps, JobTask, Progress, spool_error};
@@ -31,6 +31,7 @@ struct Claim {
     note: Note,
     /// The file under its name is its own.
     has_original: bool,
+    companions: Originals,
     unflushed: Vec<Unflushed>,
 }
 
@@ -127,7 +128,7 @@ impl JobSteps {
         let snapshot = job.name(Part::Snapshot);
         if let Some(original) = to_flush.pop_if(|_| job.state().keeps_snapshot) {
             copy_with_holes(&original, (folder, &job.name(Part::Copy)), &Access::Usual, &|| {
-                go_on(&self.stop)
+                self.stop.go_on()
             })
             .and_then(|_| folder.rename(&job.name(Part::Copy), &snapshot))
             .map_err(spool_error)?;
@@ -147,10 +148,22 @@ impl JobSteps {
             }
             to_flush.extend((marker.stat.size() > 0).then_some(marker.file));
         }
+        let home = (!note.companions.is_empty())
+            .then(|| self.inbox_folder(inbox, &path))
+            .transpose()?
+            .flatten();
+        let companions = match self.check_companions(
+            (inbox, &job, folder),
+            (home.as_deref(), has_original),
+            &mut to_flush,
+        )? {
+            Ok(companions) => companions,
+            Err(progress) => return Ok(Err(progress)),
+        };
         let unflushed = to_flush.into_iter().map(|file| flusher.adopt(folder, file));
         let unflushed =
             unflushed.collect::<io::Result<_>>().map_err(|error| unflushable(&job, error))?;
-        Ok(Ok(Claim { job, note, has_original, unflushed }))
+        Ok(Ok(Claim { job, note, has_original, companions, unflushed }))
     }
 
     fn move_in(
@@ -181,6 +194,9 @@ impl JobSteps {
             // The marker goes first: a producer that sees the file vanish may write the next marker.
             if *has_original || has_snapshot {
                 self.claim_marker(claim, (home, &folder), &path, users)?;
+                if !self.claim_companions(job, (home, &folder), &claim.companions)? {
+                    return Ok(false);
+                }
             }
             if *has_original {
                 let named = if_found(home.open_file(path.name()))?;
@@ -217,6 +233,10 @@ impl JobSteps {
         let progress = claim_all();
         // A power cut can take the note that its input was leaving. Its marker is spent all the same.
         let was_retired = matches!(progress, Ok(Progress::Forgotten)) && !note.results.is_empty();
+        if !was_retired {
+            let is_claimed = matches!(progress, Ok(Progress::Claimed));
+            self.end_claim_of_companions(job, (home.as_deref(), &folder), is_claimed);
+        }
         if matches!(progress, Ok(Progress::Claimed)) {
             job.set_lingering(false);
             users.get_mut(path.folder()).zip(note.marker.as_ref()).map(|(users, marker)| {

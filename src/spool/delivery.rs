@@ -51,8 +51,12 @@ impl InboxFolder {
         let access = if readers.is_everyone() { Access::Usual } else { Access::Private(readers) };
         let name = format!("{}{}", hidden::COPY, unique_id()).into();
         let copy = HiddenCopy { folder: self.folder(), name };
-        let unflushed =
-            self.0.copy_in((source, &access), &copy.name, &Flusher::default(), cancel)?;
+        let unflushed = self.0.copy_in(
+            (self.folder(), source, &access),
+            &copy.name,
+            &Flusher::default(),
+            cancel,
+        )?;
         // Only root can, and root's own copy might be closed to the daemon.
         let owner = source.metadata()?;
         _ = fchown(copy.open()?, Some(owner.uid()), Some(owner.gid()));

@@ -7,6 +7,7 @@
 //! | `N.snapshot` | A copy of the input, until the claim |
 //! | `N` | The input, from the claim on |
 //! | `N.marker-snapshot`, `N.marker` | The same for its marker |
+//! | `N.with-I-snapshot`, `N.with-I` | The same for each of its companions |
 //! | `N.copy` | A snapshot that is being made again |
 //! | `N.result` | A program's result, unless it is short enough for the note |
 
@@ -21,10 +22,10 @@ use serde::{Deserialize, Serialize};
 
 use super::group::Group;
 use super::{Disposal, JobStep, spool_error};
-use crate::engine::Solved;
+use crate::engine::{NameTemplate, Solved};
 use crate::error::Step;
 use crate::history::{Record, Subject};
-use crate::input::InputPath;
+use crate::input::{FolderContents, InputPath};
 use crate::migrate::{EarlierAnswer, OldClaim};
 use crate::outbox::ResultName;
 use crate::pipeline::Abort;
@@ -67,6 +68,11 @@ pub(super) struct Note {
     /// Its file has gone or has been overwritten, so whatever has its name now is another job's.
     pub has_lost_file: bool,
     pub marker: Option<Marker>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub companions: Vec<NotedCompanion>,
+    /// For a folder: the digest of what it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contents: Option<u64>,
     pub problem: Option<String>,
     /// How often the job has started again because its upload went on.
     pub revision: u32,
@@ -83,6 +89,12 @@ pub(super) struct Note {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Marker {
     pub name: RawText,
+    pub stamp: Stamp,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct NotedCompanion {
+    pub name: NameTemplate,
     pub stamp: Stamp,
 }
 
@@ -112,6 +124,9 @@ pub(super) enum Stage {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Draft {
     pub name: ResultName,
+    /// Its program was run only for its effects, and the job gets a record alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_result: bool,
     /// The name that the opposite outcome would have had.
     pub opposite: ResultName,
     pub record: Record,
@@ -149,6 +164,8 @@ impl Note {
             was_closed: false,
             has_lost_file: false,
             marker: None,
+            companions: Vec::new(),
+            contents: None,
             problem: None,
             revision: 0,
             stage: Stage::START,
@@ -211,8 +228,10 @@ pub(super) enum Part {
     Snapshot,
     Marker,
     MarkerSnapshot,
+    Companion(usize),
+    CompanionSnapshot(usize),
     Result,
-    /// A snapshot that is being made.
+    /// A snapshot that is being made, or a folder that is being removed.
     Copy,
 }
 
@@ -223,6 +242,8 @@ impl Part {
             Self::Snapshot => ".snapshot",
             Self::Marker => ".marker",
             Self::MarkerSnapshot => ".marker-snapshot",
+            Self::Companion(index) => &format!(".with-{index}"),
+            Self::CompanionSnapshot(index) => &format!(".with-{index}-snapshot"),
             Self::Result => ".result",
             Self::Copy => ".copy",
         };
@@ -386,7 +407,8 @@ impl Job {
     /// Its snapshots, for a flush. Once the names are overwritten, they are the only copies.
     pub fn snapshots(&self, folder: &Folder, flusher: &Flusher) -> io::Result<Vec<Unflushed>> {
         let marker = self.state().note.marker.as_ref().map(|_| Part::MarkerSnapshot);
-        let parts = marker.into_iter().chain([Part::Snapshot]);
+        let companions = (0..self.state().note.companions.len()).map(Part::CompanionSnapshot);
+        let parts = marker.into_iter().chain(companions).chain([Part::Snapshot]);
         let files = parts.filter_map(|part| self.open(folder, part).transpose());
         files.map(|opened| flusher.adopt(folder, opened?.0)).collect()
     }
@@ -395,15 +417,24 @@ impl Job {
     /// through a writer that could not be seen before the claim. If they have, the job starts again,
     /// and this fails as `Changed`.
     pub fn is_at_rest(&self, inbox: &Tree, folder: &Folder, file: &File) -> Result<bool, Abort> {
-        let Note { stamp: noted, revision, .. } = self.note();
-        let writer = writer_of(file);
+        let Note { stamp: noted, contents: digest, revision, .. } = self.note();
+        let survey = |_| FolderContents::survey(folder, file, &|_| Ok(()));
+        let contents = digest.map(survey).transpose().map_err(spool_error)?;
+        let writer = contents.as_ref().map_or_else(|| writer_of(file), |it| it.writer);
+        let has_same_contents = contents.as_ref().map(|it| it.digest) == digest;
         let stamp = Stamp::of(file).map_err(spool_error)?;
-        if writer == Writer::Present || stamp.matches(noted, folder.is_local()) {
+        if writer == Writer::Present
+            || (has_same_contents && stamp.matches(noted, folder.is_local()))
+        {
             return Ok(writer != Writer::Present);
         }
         self.update(inbox, revision, |note| {
             note.start_again();
             (note.stamp, note.was_closed) = (stamp, writer == Writer::Absent);
+            if let Some(contents) = contents {
+                note.contents = Some(contents.digest);
+                (note.readers, note.has_new_readers) = (contents.readers.and(&note.readers), true);
+            }
         })?;
         Err(Abort::Changed)
     }

@@ -16,6 +16,9 @@
 //! Every step is noted before it is done, and can be done twice. So there is no recovery: when a
 //! listing finds a spool, [`resume`] reads the notes, and each job goes on.
 //!
+//! A file may bring `companions`. A folder that is one input does not linger: it is taken and claimed at
+//! once.
+//!
 //! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs. `archive` is
 //! where inputs go, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a spool
 //! remembers of the folders around it.
@@ -23,6 +26,7 @@
 mod answer;
 mod archive;
 mod claim;
+mod companions;
 mod delivery;
 mod folders;
 mod group;

@@ -47,7 +47,7 @@ struct Staging {
 struct Pending {
     revision: u32,
     draft: Draft,
-    result: OwnResult,
+    result: Option<OwnResult>,
     snapshots: Vec<Unflushed>,
 }
 
@@ -89,17 +89,19 @@ impl JobSteps {
         for (result, (job, reply, pending)) in staged {
             match job.flush(inbox) {
                 Ok(()) => {
-                    results.push(result);
+                    results.extend(result);
                     waiting.push((job, reply, pending));
                 }
                 Err(abort) => reply.send(Err(abort)),
             }
         }
-        for ((job, reply, pending), committed) in waiting.into_iter().zip(commit(results)) {
+        let mut commits = commit(results).into_iter();
+        for (job, reply, pending) in waiting {
+            let committed = pending.result.as_ref().and_then(|_| commits.next()).unwrap_or(Ok(()));
             // On a share, the result that got the name may have the same size and mtime as this one.
-            if matches!(committed, Err(Abort::NameTaken)) {
+            if let (Err(Abort::NameTaken), Some(own)) = (&committed, &pending.result) {
                 _ = job.update(&staging.inbox, pending.revision, |note| {
-                    note.results.retain(|result| result.stamp != pending.result.stamp)
+                    note.results.retain(|result| result.stamp != own.stamp)
                 });
             }
             match committed.and_then(|()| self.note_published(&staging, &job, pending)) {
@@ -127,7 +129,7 @@ impl JobSteps {
         staging: &mut Staging,
         job: &Job,
         folder: &Folder,
-    ) -> Result<Option<(Staged, Pending)>, Abort> {
+    ) -> Result<Option<(Option<Staged>, Pending)>, Abort> {
         let (path, state) = (job.path(), job.state());
         let (note, solved) = (state.note.clone(), state.solved.clone());
         drop(state);
@@ -149,6 +151,14 @@ impl JobSteps {
         let usable = InputPath::new(job.usable_path(Step::Write, path.folder()).join(path.name()));
         let access = staging.route.access(&note.readers);
         draft.record = draft.record.for_access(&access);
+        draft.record.input = path.clone();
+        if draft.has_no_result {
+            self.remove_earlier_results(staging, &note, &draft).map_err(cannot_write)?;
+            return Ok(Some((
+                None,
+                Pending { revision: note.revision, draft, result: None, snapshots: Vec::new() },
+            )));
+        }
         let body_and_access = (&body, &self.config.output.access(&access));
         let (staged, results) =
             self.write(staging, (&usable, &note), &draft, body_and_access).map_err(cannot_write)?;
@@ -157,10 +167,35 @@ impl JobSteps {
         let full_path = self.config.outbox.join(result.path.as_path());
         (draft.record.result, draft.record.result_bytes) =
             (Some(spell_path(&full_path)), Some(body.size()));
-        draft.record.input = path.clone();
         // So that a power cut cannot leave a result without its input.
         let snapshots = job.snapshots(folder, &staging.flusher).unwrap_or_default();
-        Ok(Some((staged, Pending { revision: note.revision, draft, result, snapshots })))
+        Ok(Some((
+            Some(staged),
+            Pending { revision: note.revision, draft, result: Some(result), snapshots },
+        )))
+    }
+
+    /// For a job that is to have no result: it may have had one before it started again.
+    fn remove_earlier_results(
+        &self,
+        staging: &Staging,
+        note: &Note,
+        draft: &Draft,
+    ) -> io::Result<()> {
+        for earlier in &note.results {
+            if let Some((folder, _)) = find_own(&staging.outbox, earlier)? {
+                self.writer.remove_result(&folder, earlier.path.name())?;
+            }
+        }
+        let (outbox, path) = (&self.writer.outbox, &draft.record.input);
+        if outbox.style.existing == Some(Existing::Replace)
+            && let Some(folder) = if_found(staging.outbox.folder(path.folder()))?
+            && let Some(failure) =
+                outbox.own_result((&folder, path.folder()), &draft.opposite, path.name())?
+        {
+            self.writer.remove_result(&folder, &failure)?;
+        }
+        Ok(())
     }
 
     /// Writes a result under a hidden name. Gives the job's results: this one, then any that it replaces.
@@ -242,7 +277,8 @@ impl JobSteps {
         let Pending { revision, draft: Draft { record, keeps_input, .. }, mut result, .. } =
             pending;
         // A share may set the mtime only when the file is closed.
-        if let Ok(folder) = staging.outbox.folder(result.path.folder())
+        if let Some(result) = &mut result
+            && let Ok(folder) = staging.outbox.folder(result.path.folder())
             && !folder.is_local()
             && let Ok(stamp) = folder.open_file(result.path.name()).and_then(|it| Stamp::of(&it.0))
             && (stamp.identity, stamp.size) == (result.stamp.identity, result.stamp.size)
@@ -251,7 +287,7 @@ impl JobSteps {
         }
         let stage = Stage::Published { record: Box::new(record), keeps_input, target: None };
         job.update(&staging.inbox, revision, |note| {
-            (note.stage, note.results) = (stage, vec![result])
+            (note.stage, note.results) = (stage, Vec::from_iter(result))
         })?;
         // The claim tries again, and reports any error.
         Ok(_ = self.update_result_access(job))

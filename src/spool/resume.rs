@@ -23,10 +23,11 @@ use super::group::Group;
 use super::job::{Job, Note, Part, RecordState, Stage};
 use super::{JobNews, JobStep, JobSteps, NewJob, SPOOL_FOLDER, Spool, spool_error};
 use crate::activity;
+use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::migrate::OldClaim;
 use crate::pipeline::Abort;
-use crate::sys::{Folder, Readers, Stamp, Stat, Tree};
+use crate::sys::{Flusher, Folder, Readers, Stamp, Stat, Tree};
 
 const LARGEST_GROUP: u32 = 1024;
 /// On a full disk, jobs are taken a few at a time, so that their notes fit in the reserve.
@@ -262,17 +263,30 @@ impl JobSteps {
         self.add_claimed_job(inbox, (free, note), (from, hidden))
     }
 
-    /// Makes a job of a note, and moves its input in from a hidden name.
+    /// Makes a job of a note, and moves its input in.
     pub(super) fn add_claimed_job(
         &self,
         inbox: &Tree,
         (free, note): (FreeNumber, Note),
-        (from, hidden): (&Folder, &OsStr),
+        (from, name): (&Folder, &OsStr),
     ) -> Result<(), Abort> {
         let job = self.add_job(inbox, free, note)?;
-        let moved = job.flush(inbox).and_then(|()| {
-            from.move_new(hidden, &*job.folder(inbox)?, &job.name(Part::Input)).map_err(spool_error)
-        });
+        let move_in = || {
+            let (folder, input, path) = (job.folder(inbox)?, job.name(Part::Input), job.path());
+            job.flush(inbox)?;
+            from.move_new(name, &folder, &input).map_err(|error| Step::Claim.failed(error))?;
+            // An uploader may have put something else under the name.
+            let moved = folder.open_file(&input).and_then(|(file, _)| Stamp::of(&file));
+            if !moved.is_ok_and(|moved| moved.matches(job.state().note.stamp, folder.is_local())) {
+                return self.give_back(&folder, &input, &path).and(Err(Abort::Changed));
+            }
+            _ = Flusher::flush_moves(
+                inbox,
+                &[job.group.path().into(), path.folder().into()].into(),
+            );
+            Ok(())
+        };
+        let moved = move_in();
         moved.inspect_err(|_| self.leave_group(inbox, &job.group))?;
         self.admit(&job, None, true, JobStep::Read);
         Ok(())

@@ -199,9 +199,22 @@ impl Retiring<'_> {
                 self.reserved.contains(&to.path.join(name)) || to.folder.stat(name)?.is_some(),
             )
         };
-        // A marker is named for its file, so both names must be free. Equal markers can share one.
+        let companions = job.open_companions(folder)?;
+        let companion_names = |name: &OsStr| {
+            let templates = companions
+                .iter()
+                .map(|(_, it)| it.name.with_extensions(&config.catalogue.extensions));
+            let names = templates.map(|template| template.expand(name));
+            Vec::from_iter(names.map(|name| numbered(&name, 0, to.folder.name_limit_for(&name))))
+        };
+        let are_in_use = |names: Vec<OsString>| {
+            names
+                .iter()
+                .try_fold(false, |is_any, name| Ok::<_, io::Error>(is_any || is_in_use(name)?))
+        };
+        // The others are named for the file, so all names must be free. Equal markers can share one.
         let is_taken = |name: &OsStr| match &marker {
-            _ if is_in_use(name)? => Ok(true),
+            _ if is_in_use(name)? || are_in_use(companion_names(name))? => Ok(true),
             Some((_, file)) if to.folder.stat(&marker_name(name))?.is_some() => {
                 Ok(!to.holds_copy(&marker_name(name), file)?)
             }
@@ -209,23 +222,35 @@ impl Retiring<'_> {
         };
         let name = first_free_name(&to.folder, path.name(), is_taken)?;
         let parts = marker.as_ref().map(|(part, file)| (*part, file, marker_name(&name)));
-        for (part, file, name) in parts.into_iter().chain([(Part::Input, input, name.clone())]) {
+        let companions = companions
+            .iter()
+            .zip(companion_names(&name))
+            .map(|((part, it), name)| (*part, &it.file, name));
+        for (part, file, name) in
+            parts.into_iter().chain(companions).chain([(Part::Input, input, name.clone())])
+        {
             let mut copy = None;
             let access = match part {
-                Part::Input => access.clone(),
-                _ => self.access_of_marker(job, file)?,
+                Part::Marker | Part::MarkerSnapshot => self.access_of_marker(job, file)?,
+                _ => access.clone(),
             };
             if !folder.can_move_to(&to.folder)? || !access.fit_for_moving(&to.folder, file)? {
                 let hidden = copy_name(job, part);
                 to.check_name(&name)?;
                 copy = Some((
                     hidden.clone(),
-                    to.copy_in((file, &access), &hidden, &self.flusher, &self.steps.stop)?,
+                    to.copy_in((folder, file, &access), &hidden, &self.flusher, &self.steps.stop)?,
                 ));
             }
             leaving.moves.push(Move { part, name, copy });
         }
-        self.reserved.insert(to.path.join(&name));
+        self.reserved.extend(
+            leaving
+                .moves
+                .iter()
+                .filter(|it| !matches!(it.part, Part::Marker | Part::MarkerSnapshot))
+                .map(|it| to.path.join(&it.name)),
+        );
         leaving.target = Some(InputPath::new(to.path.join(name)));
         Ok(())
     }
@@ -289,7 +314,20 @@ impl Retiring<'_> {
             let (folder, has_marker) = (job.folder(inbox)?, job.state().note.marker.is_some());
             let markers = [Part::Marker, Part::MarkerSnapshot].into_iter().filter(|_| has_marker);
             let is_left = moves.last().is_none_or(|input| input.copy.is_some());
-            let mut parts = markers.chain([Part::Result]).chain(is_left.then_some(Part::Input));
+            let (companions, is_folder) = {
+                let note = &job.state().note;
+                (0..note.companions.len(), note.contents.is_some())
+            };
+            let companions =
+                companions.flat_map(|it| [Part::Companion(it), Part::CompanionSnapshot(it)]);
+            let mut input = is_left.then_some(Part::Input);
+            // What a crash left of a folder would count as an input that has changed.
+            if is_folder && is_left {
+                if_found(folder.rename(&job.name(Part::Input), &job.name(Part::Copy)))
+                    .map_err(spool_error)?;
+                input = Some(Part::Copy);
+            }
+            let mut parts = markers.chain([Part::Result]).chain(input).chain(companions);
             parts.try_for_each(|part| folder.remove_tree(&job.name(part))).map_err(spool_error)
         });
         // An input that a power cut brought back must still have its note.
@@ -392,7 +430,8 @@ fn has_arrived(
     let has_arrived = found.is_same_file(&Stat::of(input)?)
         || ((access.is_private() || !from.can_move_to(&to.folder)?)
             && to.folder.stat(hidden)?.is_none_or(|copy| copy.is_same_file(&found))
-            && to.holds_copy(target.name(), input)?);
+            && (found.is_folder() && Stat::of(input)?.is_folder()
+                || to.holds_copy(target.name(), input)?));
     if has_arrived {
         to.folder.remove(hidden)?;
         archive.flush([target.folder()])?;
@@ -402,7 +441,11 @@ fn has_arrived(
 
 /// It is made of the job's ID, so a restart finds the copy again, and no other daemon uses the name.
 fn copy_name(job: &Job, part: Part) -> OsString {
-    let ending = if matches!(part, Part::Input) { "" } else { "-marker" };
+    let ending = match part {
+        Part::Input => "",
+        Part::Companion(index) | Part::CompanionSnapshot(index) => &format!("-with-{index}"),
+        _ => "-marker",
+    };
     format!("{}{}{ending}", hidden::COPY, job.id).into()
 }
 

@@ -15,18 +15,19 @@ use std::io::{self, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::archive::go_on;
 use super::delivery::is_labelled_as_whole;
 use super::folders::{FileInUse, is_full};
 use super::job::{Job, Marker, Note, Part};
-use super::{JobId, JobNews, JobStep, JobSteps, Spool, spool_error};
+use super::{JobId, JobNews, JobStep, JobSteps, Spool, companions, spool_error};
 use crate::cancel::Cancel;
 use crate::engine::InputReader;
 use crate::error::Step;
-use crate::input::{Input, MarkerFile};
+use crate::input::{Companion, FolderContents, Input, MarkerFile};
 use crate::pipeline::{Abort, Reading};
 use crate::raw_text::RawText;
-use crate::sys::{Access, Folder, Stamp, Stat, Tree, begins_with, copy_with_holes};
+use crate::sys::{
+    Access, Flusher, Folder, Stamp, Stat, Tree, Writer, begins_with, copy_with_holes, writer_of,
+};
 
 /// A snapshot must leave this much free, and its own size again, for uploads and for notes.
 const SPARE_BYTES: u64 = 1 << 20;
@@ -104,6 +105,15 @@ impl<'a> Taking<'a> {
         Ok(jobs.iter().any(has_it))
     }
 
+    /// Whether this companion belongs to an earlier job of the same name.
+    pub fn has_taken(&self, companion: &Companion) -> io::Result<bool> {
+        let (stamp, is_local) = (Stamp::of(&companion.file)?, self.input.folder.is_local());
+        let has_it = |job: &Arc<Job>| {
+            job.state().note.companions.iter().any(|it| it.stamp.matches(stamp, is_local))
+        };
+        Ok(self.jobs_with_its_name().iter().any(has_it))
+    }
+
     /// Call it only when the file has no writer. A job whose file is the same, but has been touched,
     /// lingers anew. One whose file has other bytes loses it.
     pub fn compare(&mut self, cancel: &Cancel) -> Result<Content, Abort> {
@@ -143,7 +153,11 @@ impl<'a> Taking<'a> {
 
     /// Uploaders set the mode of a file or its folder after closing it, and its result follows.
     fn follow_readers(&self, job: &Job) -> Result<(), Abort> {
-        let readers = self.input.readers()?;
+        let mut readers = self.input.readers()?;
+        // Its companions are not looked at again.
+        if !job.state().note.companions.is_empty() {
+            readers = job.state().note.readers.and(&readers);
+        }
         if job.state().note.readers != readers {
             job.update_file(self.inbox, |note| {
                 (note.readers, note.has_new_readers) = (readers, true)
@@ -162,7 +176,7 @@ impl<'a> Taking<'a> {
         let has_them = match snapshot {
             Some(snapshot) => {
                 self.stamp.size >= taken.size
-                    && begins_with(&self.input.file, snapshot, taken.size, &|| go_on(cancel))
+                    && begins_with(&self.input.file, snapshot, taken.size, &|| cancel.go_on())
                         .map_err(|error| self.input.blame(Abort::unreadable(error), cancel))?
             }
             None => taken.matches(self.stamp, self.input.folder.is_local()),
@@ -183,7 +197,8 @@ impl<'a> Taking<'a> {
         let Self { steps, inbox, input, stamp, .. } = self;
         let (problem, readers) =
             (reading.as_ref().and_then(Reading::problem_name), input.readers()?);
-        let earlier = reading.as_ref().filter(|_| self.job.is_none());
+        let earlier =
+            reading.as_ref().filter(|_| self.job.is_none() && input.companions().is_empty());
         let earlier =
             earlier.and_then(|it| steps.earlier.answer_to(steps, (input, it), None, cancel));
         let (solved, run) = match reading.filter(|_| earlier.is_none()) {
@@ -206,9 +221,8 @@ impl<'a> Taking<'a> {
                 note.start_again();
                 (note.stamp, note.was_closed, note.problem) = (stamp, was_closed, problem);
                 note.marker = marker.or(note.marker.take());
-                note.has_new_readers |=
-                    std::mem::replace(&mut note.readers, readers) != note.readers;
             })?;
+            self.follow_readers(job)?;
             let mut state = job.state();
             (state.compared, state.solved) =
                 (Some(input.stat.version()), solved.filter(|_| has_snapshot));
@@ -219,7 +233,10 @@ impl<'a> Taking<'a> {
 
         let free = steps.free_number(inbox, &self.spool)?;
         let (folder, linger) = (free.group.folder(inbox)?, self.time_to_linger());
+        let copy_companions =
+            || companions::make_snapshots(input.companions(), (&folder, free.number), cancel);
         let has_snapshot = !linger.is_zero()
+            && copy_companions().map_err(|error| input.blame(spool_error(error), cancel))?
             && self.make_snapshot(&folder, free.number, Part::Snapshot, cancel)?;
         let marker = self.copy_marker(marker, (&folder, free.number), cancel)?;
         let note = Note::new(
@@ -228,7 +245,10 @@ impl<'a> Taking<'a> {
             (&input.stat, stamp),
             readers,
         );
-        let mut note = Note { was_closed, marker, problem, ..note };
+        let companions = companions::note(input.companions()).map_err(Abort::unreadable)?;
+        let are_closed = input.companions().iter().all(|it| writer_of(&it.file) == Writer::Absent);
+        let was_closed = was_closed && (are_closed || marker.is_some());
+        let mut note = Note { was_closed, marker, companions, problem, ..note };
         if let Some(answer) = earlier {
             let access = steps.config.route_to_outbox().access(&note.readers);
             note.adopt_answer(input.path, answer, &access);
@@ -353,8 +373,44 @@ impl<'a> Taking<'a> {
     }
 }
 
+impl JobSteps {
+    /// Makes a job of a finished folder, and moves it into the spool at once.
+    pub fn take_folder(
+        &self,
+        (inbox, spool): (&Tree, &Arc<Spool>),
+        input: &Input,
+        was_closed: bool,
+    ) -> Result<(), Abort> {
+        // It will be the only copy, and its uploader may not have flushed it.
+        let flush = || {
+            let write = Flusher::default().register(&input.folder)?;
+            let contents = FolderContents::survey(&input.folder, &input.file, &|file| {
+                write.include(|| file.sync_data())
+            })?;
+            Flusher::flush_files(&[&write.finish_including()])
+                .into_iter()
+                .collect::<io::Result<()>>()?;
+            Ok((contents, Stamp::of(&input.file)?))
+        };
+        let (contents, stamp) = flush().map_err(|error| Step::FlushInput.failed(error))?;
+        input.check_unchanged()?;
+        // Moving a folder writes to it.
+        _ = input.folder.allow_owner(input.path.name(), &input.stat);
+        let free = self.free_number(inbox, spool)?;
+        let note = Note::new(
+            free.number,
+            spool.below_home(input.path),
+            (&input.stat, stamp),
+            input.readers()?,
+        );
+        let note =
+            Note { was_closed, has_lost_file: true, contents: Some(contents.digest), ..note };
+        self.add_claimed_job(inbox, (free, note), (&input.folder, input.path.name()))
+    }
+}
+
 /// Returns false if there is no room.
-fn copy_if_room(
+pub(super) fn copy_if_room(
     file: &File,
     stat: &Stat,
     folder: &Folder,
@@ -365,7 +421,7 @@ fn copy_if_room(
     if folder.free_bytes()?.is_some_and(|free| free < needed) {
         return Ok(false);
     }
-    match copy_with_holes(file, (folder, name), &Access::Usual, &|| go_on(cancel)) {
+    match copy_with_holes(file, (folder, name), &Access::Usual, &|| cancel.go_on()) {
         Err(error) if is_full(&error) => Ok(false),
         copied => copied.map(|_| true),
     }

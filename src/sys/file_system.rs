@@ -69,6 +69,13 @@ pub(crate) enum Writer {
     Unknown,
 }
 
+impl Writer {
+    /// For two files together.
+    pub fn or(self, other: Self) -> Self {
+        if self == Self::Absent || other == Self::Present { other } else { self }
+    }
+}
+
 /// Asks by trying a read lease, which the kernel refuses while the file is open for writing.
 ///
 /// For the microseconds that the lease is held, a writer's non-blocking `open` fails, so ask only

@@ -11,6 +11,7 @@ compile_error!("dropsolve needs Linux");
 
 mod access;
 pub(crate) mod capabilities;
+mod copy_folder;
 mod file_system;
 mod flush;
 mod folder;
@@ -39,6 +40,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 
 pub(crate) use access::{Access, CannotKeepPrivate, Readers, Route};
+pub(crate) use copy_folder::FolderCopy;
 pub(crate) use file_system::{Writer, writer_of};
 pub(crate) use flush::{Flusher, Unflushed, drop_cached_pages};
 pub(crate) use folder::{EntryKind, Folder, Links};

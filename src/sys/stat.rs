@@ -114,6 +114,15 @@ impl Stat {
         time(self.0.st_ctime.into(), self.0.st_ctime_nsec.into())
     }
 
+    /// For a folder that is one input: its version then changes with anything in it.
+    pub fn of_contents(mut self, bytes: u64, digest: u64, changed: SystemTime) -> Self {
+        let changed = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        (self.0.st_size, self.0.st_mtime_nsec) = (bytes as _, (digest % 1_000_000_000) as _);
+        (self.0.st_ctime, self.0.st_ctime_nsec) =
+            (changed.as_secs() as _, changed.subsec_nanos() as _);
+        self
+    }
+
     pub fn version(&self) -> Version {
         let stat = &self.0;
         let file = [

@@ -18,5 +18,6 @@ mod queue;
 mod recognition;
 mod results;
 mod service;
+mod sets;
 mod solve;
 mod storage;

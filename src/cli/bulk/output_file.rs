@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Fatal;
 use crate::report::Row;
 use crate::sys::hidden::REPLACEMENT;
-use crate::sys::{Access, Route, Stat, Tree, if_found, real_path};
+use crate::sys::{Readers, Route, Stat, Tree, if_found, real_path};
 
 pub(super) struct OutputFile<'a> {
     /// As in "cannot write the report".
@@ -52,17 +52,20 @@ impl<'a> OutputFile<'a> {
         let of_input = || {
             let folder = inputs.folder(row.path.folder())?;
             let (file, stat) = folder.open_file(row.path.name())?;
-            self.route.access_of(row.path.as_path(), &folder, (&file, &stat))
+            self.route.readers_of(row.path.as_path(), &folder, (&file, &stat)).map(Some)
         };
         let of_expected = |path: &Path| {
             let (real, stat) = (path.canonicalize()?, Stat::at(path)?);
             let file = stat.is_file().then(|| File::open(&real)).transpose()?;
-            file.map_or(Ok(Access::Usual), |it| self.route.access_by_real_path(&real, (&it, &stat)))
+            file.map(|it| self.route.readers_by_real_path(&real, (&it, &stat))).transpose()
         };
-        let is_private = |access: io::Result<Access>| access.map_or(true, |it| it.is_private());
+        let is_private = |readers: io::Result<Option<Readers>>| {
+            readers.map_or(true, |it| it.is_some_and(|it| self.route.access(&it).is_private()))
+        };
         let expected = row.comparison.as_ref().filter(|it| it.expected.is_some());
         let expected = expected.and_then(|it| it.expected_file.as_deref());
         self.is_private = self.is_private
+            || row.is_private
             || (row.effect.is_some() && is_private(of_input()))
             || expected.is_some_and(|path| is_private(of_expected(path)));
     }

@@ -258,7 +258,13 @@ impl Queue {
             }
             Err(Abort::NameTaken) => {}
             Err(Abort::TooLargeForPool) => job.is_large = true,
-            Err(Abort::Changed | Abort::Cancelled | Abort::IsFolder | Abort::NotInput(_)) => {
+            Err(
+                Abort::Changed
+                | Abort::Cancelled
+                | Abort::IsFolder
+                | Abort::NotInput(_)
+                | Abort::LacksCompanions(_),
+            ) => {
                 (job.step, due) = (JobStep::Read, Some(now + POLLS.next(&mut job.polls)));
             }
         }

@@ -4,7 +4,7 @@ use humantime::format_duration;
 
 use crate::daemon::messages::{Wait, Waiter};
 use crate::daemon::policy::Policy;
-use crate::daemon::uploads::{PollingReason, SettleReason, WaitReason};
+use crate::daemon::uploads::{FolderWait, PollingReason, SettleReason, WaitReason};
 use crate::input::InputPath;
 use crate::spool::Disposal;
 use crate::text::escape_path;
@@ -60,6 +60,18 @@ fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> Stri
         WaitReason::MarkerOpenForWriting => {
             return "it waits for its marker, which is open for writing".into();
         }
+        WaitReason::Companions { problem, missing } => {
+            let names = policy
+                .problems
+                .get(usize::from(problem))
+                .map(|it| it.name_companions(path.name(), missing));
+            return format!("it waits for its companions: {}", names.unwrap_or_default());
+        }
+        WaitReason::CompanionOpenForWriting => {
+            return "it waits for a companion that is open for writing".into();
+        }
+        WaitReason::CompanionsSettling(_) => "its companions may be unfinished",
+        WaitReason::Folder(wait) => return explain_folder(wait, policy),
         WaitReason::Download => {
             return "it waits for its download, whose control file lies beside it".into();
         }
@@ -86,6 +98,27 @@ fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> Stri
     };
     let settle = format_duration(policy.settle);
     format!("settling: {why}; it gets its result when unchanged for {settle} (watch.settle)")
+}
+
+fn explain_folder(wait: FolderWait, policy: &Policy) -> String {
+    match wait {
+        FolderWait::Empty => "empty: the folder waits until it has content".into(),
+        FolderWait::OpenForWriting => "a file in the folder is open for writing".into(),
+        FolderWait::Marker(problem) => {
+            let marker =
+                policy.problems.get(usize::from(problem)).and_then(|it| it.marker.as_ref());
+            format!(
+                "the folder waits for its marker, {}",
+                escape_path(marker.map_or("", |it| it).as_ref())
+            )
+        }
+        FolderWait::Quiet(time) => {
+            format!(
+                "the folder is taken when nothing in it has changed for {}",
+                format_duration(time)
+            )
+        }
+    }
 }
 
 pub(super) fn explain_polling(reason: &PollingReason) -> String {

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::sync::{Arc, OnceLock};
 
-use super::kept;
+use super::{kept, sets};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::daemon::hot_folder::HotFolder;
@@ -84,6 +84,19 @@ fn deal_with(
         (|reason| Ok((Looked::Waits(reason), None)), LazyCell::new(|| writer_of(&input.file)));
     let mut readiness = task.readiness;
 
+    if let Some(contents) = &input.contents {
+        return match sets::folder_is_finished(folder, (input, contents), readiness)? {
+            Ok(was_closed) => {
+                jobs.take_folder(
+                    (&open_folders.inbox, &open_folders.spool(folder)?),
+                    input,
+                    was_closed,
+                )?;
+                Ok((Looked::Taken, None))
+            }
+            Err(wait) => waits(WaitReason::Folder(wait)),
+        };
+    }
     // Under `keep`, a file can still be that of a job from before a change of the config.
     let spool = (policy.is_queue || jobs.spools.has_jobs())
         .then(|| open_folders.spool(folder))
@@ -139,10 +152,20 @@ fn deal_with(
         Reading::Solved(solved) => readiness.before_publishing(version, solved),
         Reading::NeedsProgram(_) => readiness.before_running(version),
     };
+    let has_companions =
+        matches!(&reading, Reading::NeedsProgram(run) if !run.problem.with.is_empty());
+    if let (None, Reading::NeedsProgram(run), Some(taking)) = (reason, &reading, &taking)
+        && has_companions
+        && !taking.has_job()
+        && let Some(reason) =
+            sets::await_companions(folder, (input, &run.problem), taking, readiness)?
+    {
+        return waits(reason);
+    }
     match (reason, taking) {
         (Some(reason), _) => {
             // Where a marker is asked for, only that says that a file is a delivery.
-            let is_delivery = marker.is_none() && readiness.was_closed(*writer);
+            let is_delivery = marker.is_none() && !has_companions && readiness.was_closed(*writer);
             settling_copy.filter(|_| is_delivery).map_or(Ok(()), |copy| copy.keep(input))?;
             waits(reason)
         }
@@ -178,6 +201,7 @@ pub(super) fn open<'a>(
     let stat = home.stat(path.name()).map_err(Abort::unreadable)?.ok_or(Abort::Gone)?;
     match classify(path, stat.kind(), &folder.rules) {
         Some(Found::Input) => Input::open(&home, path, pool),
+        Some(Found::FolderInput) => Input::open_folder(&home, path, pool),
         Some(Found::Folder) => Err(Abort::IsFolder),
         Some(Found::NotInput(reason)) => Err(Abort::NotInput(reason)),
         Some(Found::Claims) | None => Err(Abort::Gone),

@@ -3,6 +3,7 @@
 mod kept;
 mod look;
 pub(super) mod scanner;
+mod sets;
 
 pub(super) use kept::{record_kept_results, run_on_kept_file};
 pub(super) use look::{OpenFolders, look};

@@ -71,6 +71,7 @@ pub(in crate::daemon) fn list(
                 Some(ScanEntry::Folder { is_recent: stat.as_ref().is_some_and(is_recent) })
             }
             Some(Found::Folder) => Some(ScanEntry::Folder { is_recent: false }),
+            Some(Found::FolderInput) => Some(ScanEntry::FolderInput),
             Some(Found::NotInput(reason)) => Some(ScanEntry::NotInput(reason)),
             Some(Found::Claims) => {
                 claim_error = adopt_claims(jobs, &folder, &path).err().or(claim_error.take());

@@ -38,6 +38,11 @@ impl Uploads {
                 return;
             }
         }
+        // Only a task can tell whether it is one input.
+        if event == FileEvent::FolderCreated && policy.problems.iter().any(|it| it.takes_folders())
+        {
+            event = FileEvent::Created;
+        }
         if event == FileEvent::FolderCreated || self.scans.is_folder(path) {
             return self.scans.list(path, ListReason::Change, now);
         }
@@ -80,7 +85,7 @@ impl Uploads {
         }
     }
 
-    /// If this is a marker, wakes the files that it may be for, and returns true. `is_news` says that
+    /// If this is a marker or a companion, wakes the files that it may be for, and returns true. `is_news` says that
     /// it may have come after a task that is under way has looked for it.
     pub(super) fn notice_marker(
         &mut self,
@@ -90,11 +95,15 @@ impl Uploads {
         policy: &Policy,
         now: Instant,
     ) -> bool {
+        let as_marker = policy.marker.as_ref().and_then(|name| name.placeholder_in(marker.name()));
+        let mut companions =
+            policy.problems.iter().flat_map(|it| &it.with).flat_map(|it| it.spellings());
         let Some(stem) =
-            policy.marker.as_ref().and_then(|template| template.placeholder_in(marker.name()))
+            as_marker.or_else(|| companions.find_map(|it| it.placeholder_in(marker.name())))
         else {
             return false;
         };
+        let event = event.filter(|_| as_marker.is_some());
         let stem = marker.sibling(stem);
         let followed_by =
             |byte| InputPath::new(OsStr::from_bytes(&[stem.as_bytes(), &[byte]].concat()));
@@ -104,7 +113,14 @@ impl Uploads {
             .into_iter()
             .chain(self.active.range(followed_by(b'.')..followed_by(b'.' + 1)));
         let is_woken = |phase: &Phase| {
-            is_news || matches!(phase, Phase::Waiting { reason: Some(WaitReason::Marker), .. })
+            is_news
+                || matches!(
+                    phase,
+                    Phase::Waiting {
+                        reason: Some(WaitReason::Marker | WaitReason::Companions { .. }),
+                        ..
+                    }
+                )
         };
         let woken = named.filter(|(path, file)| *path != marker && is_woken(&file.known.phase));
         for path in Vec::from_iter(woken.map(|(path, _)| path.clone())) {

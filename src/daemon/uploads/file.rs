@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::compact::Compact;
-use super::{EndedLook, LastWriterEvent, Readiness, WaitReason};
+use super::{EndedLook, FolderWait, LastWriterEvent, Readiness, WaitReason};
+use crate::backoff::Backoff;
 use crate::cancel::Cancel;
 use crate::daemon::agenda::{POLLS, POLLS_BEFORE_LEAVING};
 use crate::daemon::lanes::{Counted, Lane, Lanes};
@@ -17,6 +18,10 @@ use crate::sys::Version;
 
 /// How long to wait for the next event of an upload before looking at its file.
 const PAUSE: Duration = Duration::from_millis(20);
+
+/// For a folder that is one input. Each look walks through all of it.
+const FOLDER_POLLS: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(2) };
 
 pub(super) enum Phase {
     /// To be looked at when `due`, or with `None`, after an event, a scan or its turn to retry. With no
@@ -56,6 +61,8 @@ pub(super) struct Upload {
     is_large: bool,
     has_failed_flush: bool,
     settling_copy: Option<SettlingCopy>,
+    /// A hash of their versions, as last seen.
+    companions: Option<u64>,
     polls: u8,
 }
 
@@ -76,6 +83,7 @@ impl Upload {
             is_large: false,
             has_failed_flush: false,
             settling_copy: None,
+            companions: None,
             polls: 0,
         }
     }
@@ -201,6 +209,10 @@ impl Upload {
             last_writer: self.last_writer,
             marker_writer: self.marker_writer,
             settled: self.version.filter(|_| now >= self.settles_at),
+            unchanged: self
+                .version
+                .map(|it| (it, (now + policy.settle).saturating_duration_since(self.settles_at))),
+            settled_companions: self.companions.filter(|_| now >= self.settles_at),
             is_marked: false,
         };
         let Self { handled, is_from_start, has_failed_flush: rewrite, .. } = *self;
@@ -247,7 +259,7 @@ impl Upload {
                 self.is_large = true;
                 at(Some(now))
             }
-            Err(Abort::Changed) => self.poll_after_change(policy, now),
+            Err(Abort::Changed | Abort::LacksCompanions(_)) => self.poll_after_change(policy, now),
             Err(Abort::Cancelled | Abort::NameTaken) => at(Some(now)),
             Err(Abort::Gone | Abort::IsFolder) => Phase::Gone,
             Err(Abort::NotInput(reason)) => Phase::Ignored(reason),
@@ -285,11 +297,31 @@ impl Upload {
         let due = match reason {
             // A kept file that stays empty loses its result.
             WaitReason::Empty => Some(self.settles_at).filter(|&due| due > now && !policy.is_queue),
-            WaitReason::Marker | WaitReason::NeverClosed | WaitReason::NewFolder => None,
+            WaitReason::Marker
+            | WaitReason::NeverClosed
+            | WaitReason::NewFolder
+            | WaitReason::Companions { .. } => None,
             WaitReason::OpenForWriting
             | WaitReason::MarkerOpenForWriting
+            | WaitReason::CompanionOpenForWriting
             | WaitReason::Download => is_polled.then(|| now + POLLS.next(&mut self.polls)),
             WaitReason::Settling(_) => Some(self.settles_at),
+            WaitReason::CompanionsSettling(versions) => {
+                if self.companions.replace(versions) != Some(versions) {
+                    self.settles_at = now + policy.settle;
+                }
+                Some(self.settles_at)
+            }
+            WaitReason::Folder(FolderWait::Quiet(time)) => {
+                Some(self.settles_at + time - policy.settle)
+            }
+            // No event tells of what happens in such a folder.
+            WaitReason::Folder(wait) => {
+                if wait == FolderWait::OpenForWriting {
+                    self.settles_at = now + policy.settle;
+                }
+                (!policy.once).then(|| now + FOLDER_POLLS.next(&mut self.polls))
+            }
         };
         Phase::Waiting { reason: Some(reason), due }
     }
@@ -327,7 +359,11 @@ impl Upload {
         let is_about_to_be_read = matches!(
             self.phase,
             Phase::Looking { .. }
-                | Phase::Waiting { reason: None | Some(WaitReason::Settling(_)), due: Some(_) }
+                | Phase::Waiting {
+                    reason: None
+                        | Some(WaitReason::Settling(_) | WaitReason::CompanionsSettling(_)),
+                    due: Some(_)
+                }
         );
         let has_only_to_be_published =
             self.handled.is_some() && self.handled == self.version && self.lane == Lane::Fresh;
@@ -347,9 +383,15 @@ impl Upload {
     /// What it waits for, and until when if it stays as it is.
     pub fn wait(&self) -> (Wait<'static>, Option<Instant>) {
         match self.phase {
-            Phase::Waiting { reason: Some(reason), due } => {
-                (Wait::Upload(reason), due.filter(|_| matches!(reason, WaitReason::Settling(_))))
-            }
+            Phase::Waiting { reason: Some(reason), due } => (
+                Wait::Upload(reason),
+                due.filter(|_| {
+                    matches!(
+                        reason,
+                        WaitReason::Settling(_) | WaitReason::Folder(FolderWait::Quiet(_))
+                    )
+                }),
+            ),
             Phase::Waiting { .. } if self.last_writer == LastWriterEvent::Written => {
                 (Wait::Upload(WaitReason::OpenForWriting), None)
             }

@@ -59,6 +59,15 @@ impl Uploads {
                     }
                     continue;
                 }
+                // It has no watch, and its own looks follow what happens in it.
+                ScanEntry::FolderInput => self.update(&path, Some(latest), policy, now, |file| {
+                    let is_new =
+                        matches!(file.phase, Phase::Gone | Phase::Done(_) | Phase::Ignored(_));
+                    if is_new {
+                        file.look_again(now);
+                    }
+                    is_new
+                }),
                 ScanEntry::Folder { is_recent } => {
                     let is_new = !self.scans.is_folder(&path);
                     self.scans.found_folder(&path, reason, is_recent, policy, now);

@@ -21,7 +21,7 @@ mod table;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Instant;
 
-pub(super) use readiness::{LastWriterEvent, Readiness, SettleReason, WaitReason};
+pub(super) use readiness::{FolderWait, LastWriterEvent, Readiness, SettleReason, WaitReason};
 pub(super) use scans::{ListReason, PollingReason};
 pub(super) use table::children;
 

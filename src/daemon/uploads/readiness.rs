@@ -29,6 +29,26 @@ pub(crate) enum WaitReason {
     /// No lease can tell, but it was written to and no close followed.
     NeverClosed,
     Settling(SettleReason),
+    /// With its problem's place in the policy, and a bit for each that is missing.
+    Companions {
+        problem: u16,
+        missing: u32,
+    },
+    CompanionOpenForWriting,
+    /// With a hash of their versions.
+    CompanionsSettling(u64),
+    Folder(FolderWait),
+}
+
+/// Why a folder that is one input is not finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FolderWait {
+    Empty,
+    OpenForWriting,
+    /// With its problem's place in the policy.
+    Marker(u16),
+    /// It has to stay unchanged for so long.
+    Quiet(Duration),
 }
 
 /// Why a file has to stay unchanged for `settle`.
@@ -49,6 +69,10 @@ pub(crate) struct Readiness {
     pub marker_writer: LastWriterEvent,
     /// A version that has been unchanged for `settle`.
     pub settled: Option<Version>,
+    /// The version that was seen last, and how long it has lasted.
+    pub unchanged: Option<(Version, Duration)>,
+    /// The same as `settled`, for its companions.
+    pub settled_companions: Option<u64>,
     /// Its marker is there, so it may be empty.
     pub is_marked: bool,
 }

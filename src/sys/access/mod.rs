@@ -69,28 +69,31 @@ impl Route {
         Access::Private(narrower.fold(readers.clone(), |readers, it| readers.and(it)))
     }
 
-    /// For an open file at `path` below `from`, which lies in `folder`.
-    pub fn access_of(
+    /// Of an open file at `path` below `from`, which lies in `folder`.
+    pub fn readers_of(
         &self,
         path: &Path,
         folder: &Folder,
         file: (&File, &Stat),
-    ) -> io::Result<Access> {
+    ) -> io::Result<Readers> {
         let link = || std::fs::read_link(format!("/proc/self/fd/{}", file.0.as_raw_fd())).ok();
-        let real = folder.follows_links().then(link).flatten();
-        Ok(match real.filter(|real| *real != self.from.0.join(path)) {
-            Some(real) => self.access_by_real_path(&real, file)?,
-            None => self.access(&Readers::of_input(path, folder, file)?),
-        })
+        match folder
+            .follows_links()
+            .then(link)
+            .flatten()
+            .filter(|real| *real != self.from.0.join(path))
+        {
+            Some(real) => self.readers_by_real_path(&real, file),
+            None => Readers::of_input(path, folder, file),
+        }
     }
 
-    /// For a file anywhere. A link opens nothing that the folders of its target close.
-    pub fn access_by_real_path(&self, real: &Path, file: (&File, &Stat)) -> io::Result<Access> {
-        let mut readers = Readers::of_file(file)?;
-        for folder in real.ancestors().skip(1).take_while(|it| !self.from.0.starts_with(it)) {
-            readers = readers.and(&Acl::at(folder)?.at_least(ENTER));
-        }
-        Ok(self.access(&readers))
+    /// Of a file anywhere. A link opens nothing that the folders of its target close.
+    pub fn readers_by_real_path(&self, real: &Path, file: (&File, &Stat)) -> io::Result<Readers> {
+        let mut folders = real.ancestors().skip(1).take_while(|it| !self.from.0.starts_with(it));
+        folders.try_fold(Readers::of_file(file)?, |readers, it| {
+            Ok(readers.and(&Acl::at(it)?.at_least(ENTER)))
+        })
     }
 }
 

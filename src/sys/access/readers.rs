@@ -95,6 +95,12 @@ impl Readers {
         Self { owner: self.owner, ..Self::new(0, false, users, groups.collect()) }
     }
 
+    /// For an input that also has this part. Its owner gets no result if that would show another's file.
+    pub fn with_part(&self, part: &Self) -> Self {
+        let can_read = part.owner == self.owner || part.includes(&Self::only(self.owner));
+        Self { owner: if can_read { self.owner } else { *OUR_USER }, ..self.and(part) }
+    }
+
     /// Those who are in either, with both owners. The owner stays that of `self`.
     pub(super) fn or(&self, other: &Self) -> Self {
         let users = [&self.users[..], &other.users, &[other.owner]].concat();

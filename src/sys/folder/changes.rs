@@ -35,7 +35,7 @@ impl Folder {
                 has_moved |= child.remove_entries(top, depth + 1)?;
                 self.remove_empty_child(&name)?;
             } else {
-                fs::renameat(&self.descriptor, &name, &top.descriptor, unique_id())?;
+                self.move_new(&name, top, unique_id().as_ref())?;
                 has_moved = true;
             }
         }
@@ -48,10 +48,10 @@ impl Folder {
             Err(error) if error.kind() == io::ErrorKind::IsADirectory => {}
             removed => return removed.map(|()| None),
         }
-        self.stat(name)?.map_or(Ok(()), |stat| self.allow_owner(name, &stat))?;
-        let flags = OPEN_FOLDER | OFlags::NOFOLLOW;
-        let child = fs::openat(&self.descriptor, name, flags, Mode::empty())?;
-        Ok(Some(Self::new(child, Links::Refuse)))
+        // Another user's folder may still be open to us, or to the capability.
+        self.stat(name)?.inspect(|stat| _ = self.allow_owner(name, stat));
+        let child = self.open_entry(name, OPEN_FOLDER | OFlags::NOFOLLOW)?;
+        Ok(Some(Self { member_group: self.member_group, ..Self::new(child, Links::Refuse) }))
     }
 
     /// Lets us read a file of ours, or use a folder. Programs leave any modes, as `unzip` does.

@@ -103,6 +103,14 @@ impl Folder {
         })
     }
 
+    /// A folder that `open_file` has opened here. No link in it is followed.
+    pub fn enter(&self, opened: &File) -> io::Result<Self> {
+        Ok(Self {
+            member_group: self.member_group,
+            ..Self::new(opened.try_clone()?.into(), Links::Refuse)
+        })
+    }
+
     /// Opens a child folder, making it if it is missing.
     pub fn make_child(&self, name: &OsStr) -> io::Result<Self> {
         self.make_child_with_mode(name, 0o777)
@@ -239,6 +247,22 @@ impl Folder {
         let file = File::from(self.open_entry(name, flags)?);
         let stat = Stat::of(&file)?;
         Ok((file, stat))
+    }
+
+    /// Whatever else has the name is not opened.
+    pub fn open_if_file(&self, name: &OsStr) -> io::Result<Option<(File, Stat)>> {
+        let is_file = self.stat(name)?.is_some_and(|stat| stat.is_file());
+        let opened = is_file.then(|| if_found(self.open_file(name))).transpose()?.flatten();
+        Ok(opened.filter(|(_, stat)| stat.is_file()))
+    }
+
+    pub(super) fn read_link(&self, name: &OsStr) -> io::Result<OsString> {
+        let target = self.on_entry(|| fs::readlinkat(&self.descriptor, name, Vec::new()))??;
+        Ok(OsStr::from_bytes(target.as_bytes()).into())
+    }
+
+    pub(super) fn make_link(&self, name: &OsStr, target: &OsStr) -> io::Result<()> {
+        Ok(fs::symlinkat(target, &self.descriptor, name)?)
     }
 
     /// Makes a new file, as readable as the umask allows.
