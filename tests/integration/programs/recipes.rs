@@ -1,4 +1,4 @@
-//! The configs of docs/recipes.md, taken from the page and run with the real tools.
+//! The configs of docs/guide/recipes.md, taken from the page and run with the real tools.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use crate::harness::*;
 
-const RECIPES: &str = include_str!("../../../docs/recipes.md");
+const RECIPES: &str = include_str!("../../../docs/guide/recipes.md");
 
 /// The configs under a heading, with the daemon's waits shortened.
 fn configs<const N: usize>(heading: &str) -> [String; N] {

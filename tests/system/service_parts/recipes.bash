@@ -10,7 +10,7 @@ cook() {
   systemctl start "dropsolve-setup@$1"
   usermod -aG "dropsolve-$1" uploader
   sed -i '/^\(in\|out\)box = /!d' "$config"
-  from_manual recipes "$2" toml "${3:-1}" | sed '/^\(in\|out\)box = /d' >>"$config"
+  from_manual guide/recipes "$2" toml "${3:-1}" | sed '/^\(in\|out\)box = /d' >>"$config"
   printf '[watch]\nlinger = "1s"\n' >>"$config"
   sed -i "${4:-}" "$config"
   systemctl start "dropsolve@$1"
@@ -98,7 +98,7 @@ shown "a daily export"
 cook unpack 'Two stages'
 cook thumbnails 'Two stages' 2
 sed -i "s|^inbox = .*|inbox = \"$spools/unpack/outbox\"|" $configs/thumbnails/config.toml
-from_manual recipes 'Two stages' ini | drop_in dropsolve@thumbnails
+from_manual guide/recipes 'Two stages' ini | drop_in dropsolve@thumbnails
 give unpack album.zip
 await is_thumbnail $spools/thumbnails/outbox/album/photo.jpg.png
 await test ! -e $spools/unpack/outbox/album
