@@ -12,7 +12,7 @@ use super::line::Head;
 use crate::activity;
 use crate::history::LARGEST_NUMBER;
 use crate::outbox::STATE_FOLDER;
-use crate::sys::{EntryKind, Folder, Stat, Tree, drop_cached_pages, if_found};
+use crate::sys::{EntryKind, Folder, Stat, Tree, check_written, drop_cached_pages, if_found};
 
 /// A reader holds what it knows of one segment in memory.
 const LARGEST_SEGMENT: u64 = 4 << 20;
@@ -235,7 +235,8 @@ impl Appender {
     fn write(&mut self, lines: &[u8]) -> io::Result<()> {
         let (last, (_, size)) =
             self.last.as_ref().zip(self.sizes.back_mut()).ok_or(io::ErrorKind::NotFound)?;
-        last.file.write_all_at(lines, *size).inspect_err(|_| _ = last.file.set_len(*size))?;
+        let written = last.file.write_all_at(lines, *size).and_then(|()| check_written(&last.file));
+        written.inspect_err(|_| _ = last.file.set_len(*size))?;
         *size += lines.len() as u64;
         Ok(())
     }

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 
 use super::compare::read_start;
 use super::{Outbox, STATE_FOLDER};
-use crate::sys::{if_found, locked, name_hash, replace_file};
+use crate::sys::{if_found, is_local, locked, name_hash, replace_file};
 
 /// A label may hold a path.
 const LONGEST: usize = 4096;
@@ -27,9 +27,10 @@ pub(super) const RUN: Label = Label("run");
 pub(super) const OWNER: Label = Label("input");
 
 impl Label {
-    /// Returns false if the file system has no extended attributes.
+    /// Returns false if the label needs a file.
     pub fn set_on(&self, result: &File, text: &[u8]) -> bool {
-        fsetxattr(result, self.attribute(), text, XattrFlags::empty()) != Err(Errno::NOTSUP)
+        let set = fsetxattr(result, self.attribute(), text, XattrFlags::empty());
+        !set.is_err_and(|error| may_lack_attributes(result, error))
     }
 
     pub fn get_from(&self, result: &File) -> Result<Vec<u8>, Errno> {
@@ -55,7 +56,9 @@ impl Outbox {
 
     pub fn read_label(&self, label: &Label, result: &File, subject: &Path) -> Option<Vec<u8>> {
         match label.get_from(result) {
-            Err(Errno::NOTSUP) => self.read_label_file(label, subject).ok(),
+            Err(error) if may_lack_attributes(result, error) => {
+                self.read_label_file(label, subject).ok()
+            }
             text => text.ok(),
         }
     }
@@ -96,6 +99,12 @@ impl Outbox {
         let folded = (label.0 == OWNER.0).then(|| self.folded(subject)).filter(|it| it != subject);
         folded.as_deref().into_iter().chain([subject]).map(|it| label.file_name(it)).collect()
     }
+}
+
+/// Whether an error leaves open that the file can have no attributes. A Samba server without them
+/// refuses to set one, but when asked for one it says only that there is none.
+pub(super) fn may_lack_attributes(file: &File, error: Errno) -> bool {
+    error == Errno::NOTSUP || !is_local(file)
 }
 
 fn label_folder() -> PathBuf {

@@ -9,9 +9,10 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use rustix::fs::{XattrFlags, fsetxattr, getxattr};
+use rustix::fs::{XattrFlags, fgetxattr, fsetxattr};
 use rustix::io::Errno;
 
+use super::label::may_lack_attributes;
 use crate::cancel::Cancel;
 use crate::engine::Digest;
 use crate::sys::hidden;
@@ -36,14 +37,11 @@ pub(super) fn mark_as_result(
 }
 
 pub(crate) fn is_marked_as_result(path: &Path) -> bool {
-    let digest = || {
-        let file = path.is_file().then(|| File::open(path).ok())??;
-        Digest::of(file, &Cancel::default()).ok()
-    };
-    let mut mark = [0; 8];
-    match getxattr(path, ATTRIBUTE, &mut mark[..]) {
+    let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return false };
+    let (digest, mut mark) = (|| Digest::of(&file, &Cancel::default()).ok(), [0; 8]);
+    match fgetxattr(&file, ATTRIBUTE, &mut mark[..]) {
         Ok(_) => digest().is_some_and(|digest| digest.0.to_le_bytes() == mark),
-        Err(Errno::NOTSUP) => digest()
+        Err(error) if may_lack_attributes(&file, error) => digest()
             .zip(path.file_name())
             .is_some_and(|(digest, name)| path.with_file_name(mark_file(name, digest)).exists()),
         Err(_) => false,

@@ -18,7 +18,7 @@ use crate::engine::{Problem, Solved};
 use crate::error::{EnvError, Step};
 use crate::input::{Input, InputPath};
 use crate::outcome::InputErrorKind;
-use crate::sys::{Access, Flusher, Folder, Stamp, Stat, Tree, if_found};
+use crate::sys::{Access, Flusher, Folder, Stamp, Stat, Tree, check_written, if_found};
 
 #[derive(Clone, Copy)]
 pub(crate) struct StageOptions<'a> {
@@ -152,9 +152,7 @@ impl OutboxWriter {
 
     /// Removes a result in one step, so that nobody sees it half removed.
     pub fn remove_result(&self, folder: &Folder, name: &OsStr) -> io::Result<()> {
-        let hidden = self.run.next_name();
-        if_found(folder.rename(name, &hidden))?;
-        folder.remove_tree(&hidden)
+        folder.remove_tree(&self.hide_result(folder, name)?)
     }
 
     fn carry_out(
@@ -233,8 +231,8 @@ impl OutboxWriter {
         match unflushed {
             Some(unflushed) if is_folder => staged.unflushed = Some(unflushed.finish_including()),
             Some(unflushed) => staged.unflushed = Some(unflushed.finish_writing(file)?),
-            // A share may report a full disk only on close, where Rust drops the error.
-            None if !folder.is_local() => file.sync_data()?,
+            // The folder knows its file system, which spares each local result a system call.
+            None if !folder.is_local() => check_written(&file)?,
             None => {}
         }
         Ok(finished)

@@ -1,6 +1,6 @@
 //! A result under its hidden name, and renaming it into place.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -95,6 +95,7 @@ impl Staged {
         let turn =
             mount.map(|mount| Arc::clone(locked(&writer.publishing).entry(mount).or_default()));
         let _one_at_a_time = turn.as_deref().map(locked);
+        let mut reserved = None;
         if let Some((temporary, target)) = &mut self.target {
             // The folder may be a new one in the place of that in which the result was staged.
             if (target.occupant.is_some() || self.opposite.is_some())
@@ -112,6 +113,15 @@ impl Staged {
                 target.occupant = now;
             }
             if let Some(owner) = &self.owner_label {
+                // Another process that wants the name must not put its label on this result.
+                if self.is_contested && target.occupant.is_none() {
+                    match folder.reserve_name(&target.name) {
+                        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                            return Ok(false);
+                        }
+                        reservation => reserved = Some(reservation?),
+                    }
+                }
                 outbox.write_label_file(&OWNER, &self.folder.join(&target.name), owner);
             }
         }
@@ -125,12 +135,11 @@ impl Staged {
         let swaps = occupant.is_some_and(|occupant| self.is_folder || occupant.is_folder());
         if !swaps || !folder.exchange(&temporary, &name)? {
             if swaps {
-                let hidden = writer.run.next_name();
-                if_found(folder.rename(&name, &hidden))?;
-                self.temporaries.push(hidden);
+                self.temporaries.push(writer.hide_result(folder, &name)?);
             }
             let renamed = match outbox.spares_existing || (self.is_contested && occupant.is_none())
             {
+                true if reserved.is_some() => folder.move_to_own_name(&temporary, folder, &name),
                 true => folder.move_new(&temporary, folder, &name),
                 false => folder.rename(&temporary, &name),
             };
@@ -146,6 +155,23 @@ impl Staged {
             outbox.write_label_file(&RUN, self.input.as_path(), label);
         }
         Ok(true)
+    }
+}
+
+impl OutboxWriter {
+    /// Gives a result a hidden name, so that nobody sees it half removed. Returns that name.
+    pub(super) fn hide_result(&self, folder: &Folder, name: &OsStr) -> io::Result<OsString> {
+        let hidden = self.run.next_name();
+        match if_found(folder.rename(name, &hidden)) {
+            // overlayfs cannot rename a folder of its lower layer, so that is removed where it is.
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                // What a crash leaves of it must not pass for a cached result.
+                RUN.set_on(&folder.open_file(name)?.0, b"");
+                folder.remove_tree(name)?;
+            }
+            renamed => _ = renamed?,
+        }
+        Ok(hidden)
     }
 }
 

@@ -5,6 +5,7 @@
 //! has other bytes, keeps its snapshot in place of it. A crash leaves the original under its name or
 //! beside the snapshot, and the claim goes on from either.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -186,8 +187,9 @@ impl JobSteps {
         let home = self.inbox_folder(inbox, &path)?;
         let [input, snapshot] = [Part::Input, Part::Snapshot].map(|part| job.name(part));
         let has_snapshot = folder.stat(&snapshot).map_err(spool_error)?.is_some();
+        let stamp = Cell::new(note.stamp);
         let is_ours = |file: &std::fs::File| -> io::Result<bool> {
-            Ok(Stamp::of(file)?.matches(note.stamp, folder.is_local())
+            Ok(Stamp::of(file)?.matches(stamp.get(), folder.is_local())
                 && writer_of(file) != Writer::Present)
         };
         let mut move_both = |home: &Folder| {
@@ -199,9 +201,15 @@ impl JobSteps {
                 }
             }
             if *has_original {
-                let named = if_found(home.open_file(path.name()))?;
-                let is_moved = named.map_or(Ok(false), |(file, _)| is_ours(&file))?
-                    && if_found(home.move_new(path.name(), &folder, &input))?.is_some();
+                let Some((file, _)) = if_found(home.open_file(path.name()))? else {
+                    return Ok(false);
+                };
+                let is_moved = is_ours(&file)?
+                    && if_found(home.move_to_own_name(path.name(), &folder, &input))?.is_some();
+                // overlayfs moves a file of its lower layer by copying it, which gives it a new identity.
+                if is_moved && let Ok(Stamp { identity, .. }) = Stamp::of(&file) {
+                    stamp.set(Stamp { identity, ..note.stamp });
+                }
                 return Ok(is_moved);
             }
             // On some file systems, a power cut can leave a renamed file under both its names.
@@ -216,6 +224,9 @@ impl JobSteps {
         let mut claim_all = || {
             if !home.as_deref().map_or(Ok(!has_original), &mut move_both).map_err(cannot_claim)? {
                 return Ok(Progress::NOT_YET);
+            }
+            if stamp.get() != note.stamp {
+                job.update_file(inbox, |note| note.stamp = stamp.get())?;
             }
             let moved = job.open(&folder, Part::Input).map_err(spool_error)?;
             if moved.as_ref().is_some_and(|(file, _)| !is_ours(file).unwrap_or(false)) {
@@ -288,7 +299,7 @@ impl JobSteps {
                 return Ok(());
             }
         }
-        if if_found(home.move_new(name, folder, &claimed))?.is_some()
+        if if_found(home.move_to_own_name(name, folder, &claimed))?.is_some()
             && !Stamp::of(&folder.open_file(&claimed)?.0)?.matches(stamp, home.is_local())
         {
             _ = folder.move_new(&claimed, home, name);

@@ -153,7 +153,7 @@ impl JobSteps {
             let Some(stamp) = stamp else { continue };
             let (name, claimed) =
                 (self.companion_name(job, index), job.name(Part::Companion(index)));
-            if if_found(home.move_new(&name, folder, &claimed))?.is_none() {
+            if if_found(home.move_to_own_name(&name, folder, &claimed))?.is_none() {
                 return Ok(false);
             }
             let moved =

@@ -3,7 +3,7 @@
 //! A rename crosses no mount, so there is a spool in the inbox and one in each mount below it.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::{File, Permissions};
+use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,15 +11,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use rustix::fs::{FallocateFlags, FlockOperation, fallocate, fcntl_lock};
-use rustix::io::Errno;
+use rustix::fs::{FallocateFlags, fallocate};
 
 use super::group::Group;
 use super::job::Job;
 use super::{JobId, JobNews};
 use crate::input::InputPath;
 use crate::sys::hidden::{self, SPOOL_FOLDER};
-use crate::sys::{Folder, Stat, Tree, locked, unique_id};
+use crate::sys::{FileLock, Folder, Stat, Tree, locked, unique_id};
 
 const LOCK_FILE: &str = "lock";
 /// Space that is given up when the disk is full, since only finished jobs make room there.
@@ -52,8 +51,7 @@ pub(crate) struct Spool {
 
 #[derive(Default)]
 pub(super) struct Contents {
-    /// With the folder that it was taken in, which someone may have replaced since.
-    lock: Option<(File, Stat)>,
+    lock: Option<FileLock>,
     /// Its groups have been read since it was locked.
     pub is_read: bool,
     /// Each with the count of its jobs, also of those that are being taken.
@@ -224,10 +222,10 @@ impl Spool {
     pub(super) fn open(&self, inbox: &Tree, contents: &mut Contents) -> io::Result<Folder> {
         let home = inbox.folder(&self.home)?;
         let folder = home.make_private_child(SPOOL_FOLDER.as_ref())?;
-        let (opened, stat) = folder.open_file(".".as_ref())?;
-        if contents.lock.as_ref().is_some_and(|(_, known)| known.is_same_file(&stat)) {
+        if contents.lock.as_ref().map_or(Ok(false), |lock| lock.is_held(&folder))? {
             return Ok(folder);
         }
+        let (opened, stat) = folder.open_file(".".as_ref())?;
         // Uploaders can write to the inbox, and so could make a spool with any notes in it.
         if stat.owner() != rustix::process::geteuid().as_raw()
             && stat.owner() != owner_of_ours(&home)?
@@ -240,13 +238,12 @@ impl Spool {
         }
         // A process loses such a lock when it closes any descriptor of the file, so the old one goes first.
         (contents.lock, contents.latest, contents.is_read) = (None, None, false);
-        let lock = folder.open_or_create(LOCK_FILE.as_ref())?;
-        if let Err(Errno::AGAIN | Errno::ACCESS) =
-            fcntl_lock(&lock, FlockOperation::NonBlockingLockExclusive)
-        {
+        let lock = FileLock::open(&folder, LOCK_FILE.as_ref())?;
+        // An inbox on a file system without locks is still served.
+        if let Ok(false) = lock.lock() {
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, "another daemon has it"));
         }
-        contents.lock = Some((lock, stat));
+        contents.lock = Some(lock);
         self.fill_reserve(&folder);
         if folder.is_just_made() {
             home.flush()?;

@@ -16,7 +16,7 @@ use super::job::{Note, Stage};
 use super::{Spool, spool_error};
 use crate::pipeline::Abort;
 use crate::raw_text::RawText;
-use crate::sys::{Folder, Tree, if_found, locked};
+use crate::sys::{Folder, Tree, check_written, if_found, locked};
 
 const NOTES: &str = "notes.jsonl";
 /// No note comes near it.
@@ -96,7 +96,10 @@ impl Group {
         serde_json::to_writer(&mut bytes, line).map_err(|error| spool_error(error.into()))?;
         bytes.push(b'\n');
         let folder = self.folder(inbox)?;
-        let append = || folder.open_for_appending(NOTES.as_ref())?.write_all(&bytes);
+        let append = || {
+            let mut notes = folder.open_for_appending(NOTES.as_ref())?;
+            notes.write_all(&bytes).and_then(|()| check_written(&notes))
+        };
         self.spool.with_reserve(inbox, frees_space, append).map_err(spool_error)?;
         Ok(self.written.fetch_add(1, Ordering::SeqCst) + 1)
     }

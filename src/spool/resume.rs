@@ -274,7 +274,8 @@ impl JobSteps {
         let move_in = || {
             let (folder, input, path) = (job.folder(inbox)?, job.name(Part::Input), job.path());
             job.flush(inbox)?;
-            from.move_new(name, &folder, &input).map_err(|error| Step::Claim.failed(error))?;
+            from.move_to_own_name(name, &folder, &input)
+                .map_err(|error| Step::Claim.failed(error))?;
             // An uploader may have put something else under the name.
             let moved = folder.open_file(&input).and_then(|(file, _)| Stamp::of(&file));
             if !moved.is_ok_and(|moved| moved.matches(job.state().note.stamp, folder.is_local())) {

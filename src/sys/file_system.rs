@@ -17,8 +17,9 @@ pub(super) enum FileSystemKind {
     /// A local one where only a file's own `fdatasync` reports that.
     LocalUnchecked,
     Fuse,
-    /// A network share, or one that is not known.
-    Other,
+    /// SMB or NFS.
+    Network,
+    Unknown,
 }
 
 impl FileSystemKind {
@@ -31,17 +32,36 @@ impl FileSystemKind {
         const BCACHEFS: u32 = 0xca45_1a4e;
         const OVERLAYFS: u32 = 0x794c_7630;
         const FUSE: u32 = 0x6573_5546;
+        const NFS: u32 = 0x6969;
+        const CIFS: u32 = 0xff53_4d42;
+        const SMB2: u32 = 0xfe53_4d42;
         match magic_number(file) {
             EXT4 | XFS | BTRFS | TMPFS if *SYNCFS_REPORTS_ERRORS => Self::LocalChecked,
             EXT4 | XFS | BTRFS | TMPFS | F2FS | ZFS | BCACHEFS | OVERLAYFS => Self::LocalUnchecked,
             FUSE => Self::Fuse,
-            _ => Self::Other,
+            NFS | CIFS | SMB2 => Self::Network,
+            _ => Self::Unknown,
         }
     }
 
     pub fn is_local(self) -> bool {
         matches!(self, Self::LocalChecked | Self::LocalUnchecked)
     }
+
+    /// Whether the kernel may be one client of a server among others.
+    pub fn may_have_server(self) -> bool {
+        matches!(self, Self::Network | Self::Unknown)
+    }
+}
+
+pub(crate) fn is_local(file: &File) -> bool {
+    FileSystemKind::of(file).is_local()
+}
+
+/// Call it after the last write to a file that is not flushed otherwise. A share may report a full
+/// disk only on a flush or on close, where Rust drops the error.
+pub(crate) fn check_written(file: &File) -> io::Result<()> {
+    if is_local(file) { Ok(()) } else { file.sync_data() }
 }
 
 /// On btrfs, a flush after a rename logs the new name, but not always the loss of the old one.
@@ -83,7 +103,7 @@ impl Writer {
 pub(crate) fn writer_of(file: &File) -> Writer {
     let kind = FileSystemKind::of(file);
     // On NFS and CIFS a refusal means nothing.
-    if kind == FileSystemKind::Other {
+    if kind.may_have_server() {
         return Writer::Unknown;
     }
     match raw::try_read_lease(file) {

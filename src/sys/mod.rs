@@ -12,6 +12,7 @@ compile_error!("dropsolve needs Linux");
 mod access;
 pub(crate) mod capabilities;
 mod copy_folder;
+mod file_lock;
 mod file_system;
 mod flush;
 mod folder;
@@ -41,7 +42,8 @@ use crossbeam_channel::Receiver;
 
 pub(crate) use access::{Access, CannotKeepPrivate, Readers, Route};
 pub(crate) use copy_folder::FolderCopy;
-pub(crate) use file_system::{Writer, writer_of};
+pub(crate) use file_lock::FileLock;
+pub(crate) use file_system::{Writer, check_written, is_local, writer_of};
 pub(crate) use flush::{Flusher, Unflushed, drop_cached_pages};
 pub(crate) use folder::{EntryKind, Folder, Links};
 pub(crate) use members::{group_name, user_name};
@@ -49,9 +51,9 @@ pub(crate) use mounts::{MountGuard, MountTable};
 pub(crate) use names::{
     NAME_MAX, is_visible_name, name_hash, unique_id, utf8_prefix, with_plain_characters,
 };
-pub(crate) use numbering::{first_free_name, is_numbered, numbered};
+pub(crate) use numbering::{first_free_name, first_number_without, is_numbered, numbered};
 pub(crate) use owner_lock::{Owner, create_locked};
-pub(crate) use raw::{is_signal_ignored, lock_range};
+pub(crate) use raw::is_signal_ignored;
 pub(crate) use ruleset::Ruleset;
 pub(crate) use sparse::{begins_with, check_space_for, copy_with_holes, mode_of_copy};
 pub(crate) use stamp::{Stamp, hash_numbers};
@@ -118,7 +120,9 @@ pub(crate) fn replace_file(folder: &Folder, name: &OsStr, bytes: &[u8]) -> io::R
     let temporary = format!("{}{:016x}", hidden::REPLACEMENT, name_hash(name));
     let temporary = OsStr::new(&temporary);
     folder.remove(temporary)?;
-    let written = folder.create(temporary).and_then(|mut file| file.write_all(bytes));
+    let written = folder
+        .create(temporary)
+        .and_then(|mut file| file.write_all(bytes).and_then(|()| check_written(&file)));
     written
         .and_then(|()| folder.rename(temporary, name))
         .inspect_err(|_| _ = folder.remove(temporary))

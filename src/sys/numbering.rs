@@ -7,24 +7,28 @@ use std::os::unix::ffi::OsStringExt;
 use super::{Folder, utf8_prefix};
 
 /// The name itself, or the name with the first number that is not taken in the folder.
-///
-/// Doubles, then halves, so a name that comes every minute does not cost a look at each old copy.
 pub(crate) fn first_free_name(
     folder: &Folder,
     name: &OsStr,
     is_taken: impl Fn(&OsStr) -> io::Result<bool>,
 ) -> io::Result<OsString> {
     let limit = folder.name_limit_for(name);
-    let is_taken = |number| is_taken(&numbered(name, number, limit));
-    let (mut low, mut free) = (0, 0);
-    while free < u64::MAX / 2 && is_taken(free)? {
-        (low, free) = (free + 1, free * 2 + 1);
-    }
-    while low < free {
-        let middle = low.midpoint(free);
-        if is_taken(middle)? { low = middle + 1 } else { free = middle }
-    }
+    let free = first_number_without(|number| is_taken(&numbered(name, number, limit)))?;
     Ok(numbered(name, free, limit))
+}
+
+/// The first number of which a test fails. It doubles, then halves, so a name that comes every minute
+/// does not cost a look at each old copy.
+pub(crate) fn first_number_without(test: impl Fn(u64) -> io::Result<bool>) -> io::Result<u64> {
+    let (mut low, mut high) = (0, 0);
+    while high < u64::MAX / 2 && test(high)? {
+        (low, high) = (high + 1, high * 2 + 1);
+    }
+    while low < high {
+        let middle = low.midpoint(high);
+        if test(middle)? { low = middle + 1 } else { high = middle }
+    }
+    Ok(high)
 }
 
 /// Whether `found` is `name`, with or without a number.

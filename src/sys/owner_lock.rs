@@ -8,6 +8,9 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use super::file_lock::is_refusal;
+use super::file_system::FileSystemKind;
+
 const MOST_TRIES: usize = 10;
 
 /// Locks what `create` makes and opens. A sweep may take that for a dead owner's before it is
@@ -18,13 +21,20 @@ pub(crate) fn create_locked(
     for _ in 0..MOST_TRIES {
         if let Some(file) = create()?
             // Where the file system has no locks, no sweep can take one either.
-            && !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+            && !file.try_lock().is_err_and(is_taken)
             && file.metadata()?.nlink() > 0
         {
             return Ok(file);
         }
     }
     Err(io::Error::other("something keeps removing or locking what was just made there"))
+}
+
+fn is_taken(error: TryLockError) -> bool {
+    match error {
+        TryLockError::WouldBlock => true,
+        TryLockError::Error(error) => is_refusal(&error),
+    }
 }
 
 /// What the lock on a file or a folder tells of its owner.
@@ -43,6 +53,8 @@ impl Owner {
             return Self::Missing;
         }
         match File::open(path) {
+            // A share keeps the lock on a folder to one machine, and the owner may run on another.
+            Ok(file) if path.is_dir() && FileSystemKind::of(&file).may_have_server() => Self::Alive,
             Ok(file) if file.try_lock_shared().is_ok() => Self::Dead { _lock: file },
             _ => Self::Alive,
         }

@@ -36,7 +36,7 @@ pub(super) fn try_read_lease(file: &File) -> io::Result<()> {
 }
 
 /// Sets or clears a POSIX record lock without waiting.
-pub(crate) fn lock_range(file: &File, kind: FlockType, range: Range<u64>) -> io::Result<()> {
+pub(super) fn lock_range(file: &File, kind: FlockType, range: Range<u64>) -> io::Result<()> {
     // SAFETY: all zeros is a valid `flock`, which counts from the start of the file.
     let mut lock: libc::flock = unsafe { zeroed() };
     (lock.l_type, lock.l_start, lock.l_len) =

@@ -9,7 +9,7 @@ use rustix::fs::{SeekFrom, ioctl_ficlone, seek};
 use rustix::io::Errno;
 
 use super::hidden;
-use super::{Access, Folder, Stat, unique_id};
+use super::{Access, Folder, Stat, check_written, unique_id};
 
 const CHUNK: usize = 128 << 10;
 
@@ -69,6 +69,7 @@ pub(crate) fn copy_with_holes(
         if end < original.size() {
             copy.set_len(original.size())?;
         }
+        check_written(&copy)?;
         _ = copy.set_modified(original.modified());
         Ok(copy)
     };

@@ -104,14 +104,18 @@ impl StatusWriter {
         history: History,
     ) -> Result<Self, Fatal> {
         let (loss, lost_lock) = crossbeam_channel::bounded(1);
-        let (place, mut written) = (outbox.root().to_owned(), None);
+        let (place, mut written, mut lacks_marker) = (outbox.root().to_owned(), None, false);
+        // A daemon that gets stuck before its first status must be found out too.
+        _ = lock.confirm_status(&outbox);
 
         let mut refresh = move |status: Status| {
             let started = Instant::now();
             if lock.renew(&outbox)? {
-                written = None;
-
+                (written, lacks_marker) = (None, true);
+            }
+            if lacks_marker {
                 run.renew()?;
+                lacks_marker = false;
             }
             history.catch_up();
             if written.take().as_ref() != Some(&status) || !Status::is_written(&outbox) {
@@ -120,10 +124,9 @@ impl StatusWriter {
             written = Some(status);
             // After a stall this status is old, and a newer one is waiting.
             if started.elapsed() < Status::STALE_AFTER {
-                lock.confirm_status(&outbox)
-            } else {
-                Ok(())
+                lock.confirm_status(&outbox)?;
             }
+            Ok(())
         };
         let writer =
             LatestWriter::spawn(Step::WriteStatus, place, move |status| match refresh(status) {

@@ -17,6 +17,7 @@ use crate::migrate::adopt_claims;
 use crate::pipeline::Abort;
 use crate::sys::{EntryKind, Stat};
 
+const NO_REMOTE_EVENTS: &str = "a network share gives no events for what other machines do";
 const ENTRIES_PER_MESSAGE: usize = 1024;
 /// A file that was dropped this long before the settings were loaded still counts as a new drop.
 const RECENT: Duration = Duration::from_secs(1);
@@ -46,7 +47,11 @@ pub(in crate::daemon) fn list(
     let entries = folder.entries().map_err(unlisted)?;
     // Before any file is found, so that the file of a job is known as that.
     jobs.resume_in(&folder, path.as_path()).map_err(|error| Step::UseSpool.failed(error))?;
-    let watch_error = policy.events.then(|| watcher.watch(&mount, path).err()).flatten();
+    let watch = || {
+        let error = watcher.watch(&mount, path).err();
+        error.or_else(|| folder.is_on_network().then(|| NO_REMOTE_EVENTS.into()))
+    };
+    let watch_error = policy.events.then(watch).flatten();
     let (mut watch_cost, mut is_empty) = (cost(&mut stopwatch, false), true);
     let mut claim_error = None;
     let is_recent = |stat: &Stat| stat.changed() + RECENT > hot_folder.loaded;

@@ -31,12 +31,17 @@ impl Folder {
         for entry in self.entries()? {
             let (name, _) = entry?;
             let Some(child) = self.remove_or_open(&name)? else { continue };
-            if depth < DEEPEST {
-                has_moved |= child.remove_entries(top, depth + 1)?;
-                self.remove_empty_child(&name)?;
-            } else {
-                self.move_new(&name, top, unique_id().as_ref())?;
-                has_moved = true;
+            let move_up = || self.move_to_own_name(&name, top, unique_id().as_ref());
+            match (depth >= DEEPEST).then(move_up) {
+                Some(Ok(())) => has_moved = true,
+                // overlayfs cannot rename a folder of its lower layer, so that is emptied where it is.
+                Some(Err(error)) if error.kind() != io::ErrorKind::CrossesDevices => {
+                    return Err(error);
+                }
+                _ => {
+                    has_moved |= child.remove_entries(top, depth + 1)?;
+                    self.remove_empty_child(&name)?;
+                }
             }
         }
         Ok(has_moved)
@@ -75,7 +80,7 @@ impl Folder {
             other,
             RenameFlags::EXCHANGE,
         ) {
-            Err(Errno::INVAL | Errno::NOSYS | Errno::NOENT) => Ok(false),
+            Err(Errno::INVAL | Errno::NOSYS | Errno::XDEV | Errno::NOENT) => Ok(false),
             exchanged => Ok(exchanged.map(|()| true)?),
         }
     }
@@ -88,29 +93,6 @@ impl Folder {
     pub fn rename(&self, name: &OsStr, new_name: &OsStr) -> io::Result<()> {
         fs::renameat(&self.descriptor, name, &self.descriptor, new_name)
             .map_err(|error| self.naming_error(error, name))
-    }
-
-    /// Moves an entry, or fails with `AlreadyExists`: it never overwrites.
-    pub fn move_new(&self, name: &OsStr, target: &Self, new_name: &OsStr) -> io::Result<()> {
-        let (from, to) = (&self.descriptor, &target.descriptor);
-        let rename = || fs::renameat_with(from, name, to, new_name, RenameFlags::NOREPLACE);
-        match self.on_entries_with(target, rename)? {
-            // NFS and many FUSE mounts lack the flag. A link refuses a taken name too, but the
-            // unlink after it could hit a newer file, so it serves only for our own hidden names.
-            Err(Errno::INVAL | Errno::NOSYS) => {}
-            done => return done.map_err(|error| self.naming_error(error, name)),
-        }
-        if name.as_encoded_bytes().starts_with(b".")
-            && fs::linkat(from, name, to, new_name, AtFlags::empty()).is_ok()
-        {
-            return self.remove(name);
-        }
-        match target.stat(new_name)? {
-            Some(_) => Err(Errno::EXIST.into()),
-            None => self
-                .on_entries_with(target, || fs::renameat(from, name, to, new_name))?
-                .map_err(|error| self.naming_error(error, name)),
-        }
     }
 
     /// File systems refuse a name, such as one with `:` on exFAT, in many ways. One is "no such

@@ -1,6 +1,7 @@
 //! An open folder. Every call names one entry of it, so no link on the way can lead elsewhere.
 
 mod changes;
+mod free_names;
 mod overriding;
 
 use std::ffi::{OsStr, OsString};
@@ -156,6 +157,11 @@ impl Folder {
 
     pub fn is_local(&self) -> bool {
         self.file_system().is_local()
+    }
+
+    /// Whether it lies on SMB or NFS.
+    pub fn is_on_network(&self) -> bool {
+        self.file_system() == FileSystemKind::Network
     }
 
     /// Whether a power cut can leave a renamed file here under its old name as well.

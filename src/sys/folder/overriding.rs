@@ -21,9 +21,10 @@ use rustix::io::Errno;
 use rustix::process::{getegid, getgroups};
 
 use super::{EntryKind, Folder};
-use crate::sys::Stat;
 use crate::sys::capabilities::with_override;
+use crate::sys::hidden::PROBE;
 use crate::sys::members::{group_name, is_member, user_name};
+use crate::sys::{Stat, unique_id};
 
 /// The outer error is a refusal to override, and the inner one is the call's own.
 type Overridden<T> = io::Result<Result<T, Errno>>;
@@ -100,22 +101,43 @@ impl Folder {
         let path = format!("/proc/self/fd/{}", entry.as_raw_fd());
         match (call(&path), self.member_group) {
             (Err(Errno::ACCESS), Some(member_group)) => {
-                check_reading(&Stat::of(entry)?, member_group)?;
+                self.check_reading((&Stat::of(entry)?, &path), member_group)?;
                 Ok(with_override(|| call(&path))?)
             }
             (result, _) => Ok(result?),
         }
     }
-}
 
-fn check_reading(stat: &Stat, member_group: Gid) -> io::Result<()> {
-    check_owner(stat, member_group)?;
-    match stat.kind() {
-        EntryKind::File if stat.0.st_nlink > 1 && anyone_can_make_links() => Err(refusal(
+    fn check_reading(&self, (stat, path): (&Stat, &str), member_group: Gid) -> io::Result<()> {
+        check_owner(stat, member_group)?;
+        match stat.kind() {
+            EntryKind::File if stat.is_hard_linked() => self.check_links_are_protected(path),
+            EntryKind::File | EntryKind::Folder => Ok(()),
+            EntryKind::Link | EntryKind::Special => Err(Errno::ACCESS.into()),
+        }
+    }
+
+    /// Then only a file's owner can link it, or someone who can read and write it anyway. `path`
+    /// leads to a file that we may not read.
+    fn check_links_are_protected(&self, path: &str) -> io::Result<()> {
+        // Older kernels let only root read the setting, so there a link is tried.
+        let try_link = |_| {
+            let name = format!("{PROBE}{}", unique_id());
+            match fs::linkat(fs::CWD, path, &self.descriptor, &name, AtFlags::SYMLINK_FOLLOW) {
+                Err(Errno::PERM) => Ok(true),
+                Ok(()) => self.remove(name.as_ref()).map(|()| false),
+                Err(error) => Err(refusal(&format!(
+                    "it has another name too, and fs.protected_hardlinks can be neither read nor tried: {error}"
+                ))),
+            }
+        };
+        let setting = std::fs::read("/proc/sys/fs/protected_hardlinks");
+        if setting.map(|value| value.starts_with(b"1")).or_else(try_link)? {
+            return Ok(());
+        }
+        Err(refusal(
             "it has another name too, so while fs.protected_hardlinks is off anyone may have put it here",
-        )),
-        EntryKind::File | EntryKind::Folder => Ok(()),
-        EntryKind::Link | EntryKind::Special => Err(Errno::ACCESS.into()),
+        ))
     }
 }
 
@@ -127,11 +149,6 @@ fn check_owner(stat: &Stat, member_group: Gid) -> io::Result<()> {
     }
     let (owner, group) = (user_name(owner), group_name(group));
     Err(refusal(&format!("the owner, {owner}, is not a member of the group {group}")))
-}
-
-/// Otherwise only a file's owner can link it, or someone who can read and write it anyway.
-fn anyone_can_make_links() -> bool {
-    !std::fs::read("/proc/sys/fs/protected_hardlinks").is_ok_and(|value| value.starts_with(b"1"))
 }
 
 fn refusal(reason: &str) -> io::Error {

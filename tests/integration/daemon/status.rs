@@ -35,7 +35,14 @@ fn the_status_of_an_idle_daemon_stays_current() {
     let (idle, daemon) = (idle_site.watch(), site.watch());
     // The suspended one is the clock: by then the other has been idle for at least as long.
     let _suspended = Suspended::new(daemon.pid());
+    let changed = || {
+        let names = ["", "lock", "confirmed", "status.json"];
+        let state = idle_site.path("outbox/.dropsolve");
+        names.map(|name| state.join(name).metadata().unwrap().modified().unwrap())
+    };
+    let before = changed();
     assert_turns_stale(&site);
+    assert_eq!(changed(), before, "an idle daemon lets its disk sleep");
     idle.recovers();
     assert_ne!(idle.status()["stale"], true);
 }

@@ -60,7 +60,7 @@ fn survives_kills(site: &Site) {
     assert_eq!((site.files("archive").len(), site.files("outbox").len()), (count, count));
     assert_eq!(
         site.names("outbox/.dropsolve"),
-        ["history", "lock", "origin", "queue-since", "status.json"]
+        ["confirmed", "history", "lock", "origin", "queue-since", "status.json"]
     );
     let history = site.run("history").exits(0).stdout;
     assert_eq!((history.lines().count(), history.matches("moved to").count()), (count, count));

@@ -179,6 +179,23 @@ fn a_hard_link_is_read_only_if_no_one_but_its_owner_could_make_it() {
 
 #[test]
 #[ignore = "needs root"]
+fn the_protection_of_hard_links_is_found_out_where_only_root_can_read_the_setting() {
+    let site = site("");
+    let setting = fs::read_to_string("/proc/sys/fs/protected_hardlinks").unwrap();
+    site.write("sysctl", &setting);
+    site.set_mode("sysctl", 0o600);
+    board(&site, "private.tetris", MEMBER, 0o600);
+    fs::hard_link(site.path("private.tetris"), site.path("inbox/a.tetris")).unwrap();
+    let daemon = start(&site, "mount --bind sysctl /proc/sys/fs/protected_hardlinks");
+    if setting == "1\n" {
+        daemon.makes("archive/a.tetris");
+    } else {
+        daemon.holds("a.tetris", "fs.protected_hardlinks is off");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
 fn the_group_that_root_gave_the_inbox_does_not_count() {
     let site = site("");
     own(&site, "inbox", STRANGER, 0o755);

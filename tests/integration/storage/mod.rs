@@ -4,4 +4,5 @@ mod environment;
 mod isolation;
 mod mounts;
 mod name_limits;
+mod overlays;
 mod write_back;

@@ -1,0 +1,112 @@
+//! Taking a name only if it is free, so that of several processes exactly one gets it.
+//!
+//! | Where | How |
+//! |---|---|
+//! | A local file system, or FUSE that has the flag | `RENAME_NOREPLACE` |
+//! | A share | A hard link, and then the old name is removed |
+//! | A share, for a folder or a file that cannot be linked | A rename while the name is reserved |
+//!
+//! NFS lacks the flag. An SMB client takes it, but only looks for the name and then has the server
+//! replace it, so two clients can both win.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+
+use rustix::fs::{self, AtFlags, RenameFlags};
+use rustix::io::Errno;
+
+use super::Folder;
+use crate::sys::hidden::STAGED;
+use crate::sys::{FileLock, name_hash};
+
+/// While it exists, no other dropsolve process reserves the name. It is a locked file, so one that a
+/// crash has left stands in nobody's way.
+pub(crate) struct ReservedName<'a> {
+    folder: &'a Folder,
+    file_name: OsString,
+    lock: Option<FileLock>,
+}
+
+impl Drop for ReservedName<'_> {
+    fn drop(&mut self) {
+        // A share does not remove a file that is open.
+        self.lock = None;
+        _ = self.folder.remove(&self.file_name);
+    }
+}
+
+impl Folder {
+    /// Moves an entry, or fails with `AlreadyExists`: it never overwrites. Nobody else may replace
+    /// `name` meanwhile. A crash can leave a file under both names.
+    pub fn move_new(&self, name: &OsStr, target: &Self, new_name: &OsStr) -> io::Result<()> {
+        if !target.file_system().may_have_server()
+            && self.rename_without_replacing(name, target, new_name)?
+        {
+            return Ok(());
+        }
+        // NFS repeats a request whose answer was lost, and so can find its own link.
+        let is_linked = || {
+            let files = self.stat(name)?.zip(target.stat(new_name)?);
+            io::Result::Ok(
+                files.is_some_and(|(it, new)| new.is_hard_linked() && it.is_same_file(&new)),
+            )
+        };
+        match fs::linkat(&self.descriptor, name, &target.descriptor, new_name, AtFlags::empty()) {
+            Err(Errno::EXIST) if !is_linked()? => Err(Errno::EXIST.into()),
+            Ok(()) | Err(Errno::EXIST) => self.remove(name),
+            Err(_) => {
+                let _reserved = target.reserve_name(new_name)?;
+                self.move_to_own_name(name, target, new_name)
+            }
+        }
+    }
+
+    /// Like `move_new` in one step, for a new name that no other process is taking.
+    pub fn move_to_own_name(
+        &self,
+        name: &OsStr,
+        target: &Self,
+        new_name: &OsStr,
+    ) -> io::Result<()> {
+        if self.rename_without_replacing(name, target, new_name)? {
+            return Ok(());
+        } else if target.stat(new_name)?.is_some() {
+            return Err(Errno::EXIST.into());
+        }
+        let rename = || fs::renameat(&self.descriptor, name, &target.descriptor, new_name);
+        self.on_entries_with(target, rename)?.map_err(|error| self.naming_error(error, name))
+    }
+
+    /// Fails with `AlreadyExists` if the name is taken or reserved.
+    pub fn reserve_name(&self, name: &OsStr) -> io::Result<ReservedName<'_>> {
+        // It has the form of a temporary file that belongs to no run, so a sweep clears it.
+        let hash = name_hash(name.to_string_lossy().to_lowercase().as_ref());
+        let file_name = OsString::from(format!("{STAGED}{hash:016x}-0.tmp"));
+        let lock = FileLock::open(self, &file_name)?;
+        if let Ok(false) = lock.lock() {
+            return Err(Errno::EXIST.into());
+        }
+        let reserved = ReservedName { folder: self, file_name, lock: Some(lock) };
+        // A client answers `stat` from its cache, but asks the server about the name of a new link.
+        // No link is made, since a folder can have none.
+        match fs::linkat(&self.descriptor, ".", &self.descriptor, name, AtFlags::empty()) {
+            Err(Errno::EXIST) => Err(Errno::EXIST.into()),
+            _ => Ok(reserved),
+        }
+    }
+
+    /// Returns false if the file system lacks the flag.
+    fn rename_without_replacing(
+        &self,
+        name: &OsStr,
+        target: &Self,
+        new_name: &OsStr,
+    ) -> io::Result<bool> {
+        let (from, to) = (&self.descriptor, &target.descriptor);
+        let rename = || fs::renameat_with(from, name, to, new_name, RenameFlags::NOREPLACE);
+        match self.on_entries_with(target, rename)? {
+            Err(Errno::INVAL | Errno::NOSYS) => Ok(false),
+            done => done.map(|()| true).map_err(|error| self.naming_error(error, name)),
+        }
+    }
+}
