@@ -1,5 +1,5 @@
 //! Reading what earlier releases stored. Today's code calls in here where it meets an old format,
-//! and knows nothing else of it. docs/migrations.md describes the formats.
+//! and knows nothing else of it. docs/developers/disk-formats.md describes the formats.
 //!
 //! `claims` makes jobs of the inputs that a crash left under hidden names. `results` finds out whether
 //! an input has been answered already, from its result's `labels` and from the `records` of the history.

@@ -101,7 +101,7 @@ fn a_checker_that_prints_a_score_is_broken_and_passes_nothing() {
 
 #[test]
 fn the_manuals_script_makes_a_testlib_checker_of_one_that_prints_a_score() {
-    let manual = include_str!("../../../docs/check.md");
+    let manual = include_str!("../../../docs/guide/judging.md");
     let site = with_judge(manual.split_once("#!/bin/sh").unwrap().1.split_once("```").unwrap().0);
     site.write("score", "#!/bin/sh\ngrep -q AB \"$3\" && cat \"$2\"");
     tool(&mut site.shell("cp score cms-checker; chmod +x cms-checker"));

@@ -28,7 +28,7 @@ cat >/etc/ssh/sshd_config <<END
 ListenAddress 127.0.0.1
 AuthorizedKeysFile /etc/ssh/authorized_keys
 Subsystem sftp internal-sftp
-$(from_manual service SFTP text)
+$(from_manual guide/shares SFTP text)
 END
 /usr/sbin/sshd
 echo "127.0.0.1 $(</etc/ssh/ssh_host_ed25519_key.pub)" >/etc/ssh/ssh_known_hosts
@@ -40,7 +40,7 @@ cat >/etc/samba/smb.conf <<END
 interfaces = 127.0.0.1
 bind interfaces only = yes
 load printers = no
-$(from_manual service Samba ini)
+$(from_manual guide/shares Samba ini)
 END
 printf 'test\ntest\n' | smbpasswd -sa uploader >/dev/null
 smbd --daemon

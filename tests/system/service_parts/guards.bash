@@ -91,7 +91,7 @@ refused inside systemctl is-active dropsolve
 refused inside touch /srv/open/x
 shown "no thread keeps the override, and even root finds no secret in the daemon's view of the files"
 
-from_manual sandbox 'Doing without it' ini | drop_in dropsolve
+from_manual reference/sandbox 'Doing without it' ini | drop_in dropsolve
 prints '^CapBnd:\s0000000010000000$' cat "/proc/$(property MainPID)/status"
 private uploader $inbox/private.tetris
 member mkdir -m 755 $inbox/closed

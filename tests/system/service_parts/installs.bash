@@ -21,14 +21,14 @@ cp /usr/bin/dropsolve /srv/binary
 package purge dropsolve
 rm -r $spool
 install -D /srv/binary /srv/source/target/release/dropsolve
-from_manual service Installing sh 2 >/srv/steps
+from_manual guide/service Installing sh 3 >/srv/steps
 env -C /srv/source bash -e /srv/steps 2>/srv/steps.log || fail "$(</srv/steps.log)"
 answers by-hand
 systemctl start dropsolve@by-hand
 prints '^running' dropsolve status --instance by-hand
 shown "the manual's steps for other distributions give the service and its instances"
 
-from_manual service 'Moving the folders' sh >/srv/steps
+from_manual guide/service 'Moving the folders' sh >/srv/steps
 bash -e /srv/steps 2>/srv/steps.log || fail "$(</srv/steps.log)"
 answers moved
 test -f /srv/dropsolve/outbox/moved.tetris.out

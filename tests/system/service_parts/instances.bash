@@ -6,7 +6,7 @@ useradd alice
 useradd bob
 
 prints 'no instance .sales.; .systemctl enable' dropsolve status --instance sales
-from_manual service 'Several hot folders' sh | sed 's/^sudo //' | bash -e 2>/dev/null
+from_manual guide/service 'Several hot folders' sh | sed 's/^sudo //' | bash -e 2>/dev/null
 systemctl enable --quiet --now dropsolve@lab-2
 usermod -aG dropsolve-lab-2 bob
 sales=$spools/sales lab=$spools/lab-2

@@ -81,7 +81,7 @@ echo '<order/>' >order.xml
 give upload order.xml
 await prints 'order.xml: attempt 1 failed' journalctl -u dropsolve@upload
 # shellcheck disable=SC2016
-grep '^| the network' /srv/source/docs/sandbox.md | grep -oP '`\K\w+=[^`]*' | sed '1i [Service]' |
+grep '^| the network' /srv/source/docs/guide/service.md | grep -oP '`\K\w+=[^`]*' | sed '1i [Service]' |
   drop_in dropsolve@upload
 await holds $spools/upload/outbox/order.xml.receipt 'stored <order/>'
 shown "a flaky upload, once the manual's lines allow the network"

@@ -3,7 +3,7 @@
 source /srv/box.bash
 install_service
 cd /home/uploader
-from_manual sandbox "Users' programs" toml >>$config
+from_manual guide/service 'Running your tool' toml >>$config
 systemctl restart dropsolve
 
 convert -size 900x200 xc:white -font DejaVu-Sans -pointsize 60 -annotate +40+120 'Quarterly figures' scan.png
