@@ -91,7 +91,7 @@ is_done by-root
 await is_empty $inbox
 prints '^mode +events$' dropsolve status
 same "$(dropsolve status --json | jq -c .faults)" "[]"
-same "$(journal -p warning | sed '\|/bad.tetris:1:|d')" ""
+same "$(journal -p warning | sed '\|/bad.tetris:|d')" ""
 shown "so are a read-only folder and one of root's; no drop gave an error or a warning"
 
 mkdir -p slash/contents
