@@ -18,6 +18,8 @@ mod cli;
 mod daemon;
 // Jobs on disk: take, answer, publish, archive, resume
 mod spool;
+// Removing old results and inputs
+mod retention;
 // Judging answers against expected ones
 mod check;
 // One pass over a whole tree

@@ -233,8 +233,12 @@ impl Tasks {
     }
 
     fn spawn(&self, path: InputPath, finished_run: Option<Box<ProgramRun>>) {
-        let solved = finished_run.as_ref().and_then(|run| run.outcome.as_ref());
-        let pool = solved.map_or(Pool::Small, |solved| Pool::for_size(solved.work.bytes));
+        // In too small a pool, the task would start again without the run's outcome.
+        let pool = match finished_run.as_deref() {
+            Some(run) if run.problem.takes_folders() => Pool::Large,
+            Some(ProgramRun { outcome: Some(solved), .. }) => Pool::for_size(solved.work.bytes),
+            _ => Pool::Small,
+        };
         self.spawn_in(pool, path, finished_run);
     }
 

@@ -29,7 +29,7 @@ const EXPECTED_BYTES: usize = 1024;
 /// What decides whether an answer is right.
 pub(crate) enum MatchRule {
     Tokens(Leniency),
-    Checker(Checker),
+    Checker(Box<Checker>),
 }
 
 impl MatchRule {

@@ -110,7 +110,9 @@ fn match_rule(judging: &args::Judging) -> Result<MatchRule, Fatal> {
         return Err(Fatal::Refused("--checker and --validator need a program".into()));
     }
     let here = std::env::current_dir().map_err(Fatal::to("find the current folder"))?;
-    Ok(MatchRule::Checker(Checker::new(arguments, here, judging.checker_timeout, convention)))
+    Ok(MatchRule::Checker(
+        Checker::new(arguments, here, judging.checker_timeout, convention).into(),
+    ))
 }
 
 /// Splits as a shell does, but expands nothing.

@@ -95,17 +95,20 @@ fn move_back(
     let verb = if dry_run { "would move" } else { "moved" };
     let (mut exit, mut moved, mut closed_names) = (Exit::Success, 0, BTreeSet::new());
     for input @ RetiredInput { kept_as, delivered_as, .. } in inputs {
+        let mut in_the_way = delivered_as.clone();
         let result = loop {
-            let is_taken = retired.is_taken(input).unwrap_or(false) && !(dry_run && takes_turns);
-            let result = match is_taken || closed_names.contains(delivered_as) {
+            let taken =
+                retired.taken_path(input).ok().flatten().filter(|_| !(dry_run && takes_turns));
+            let result = match taken.is_some() || closed_names.contains(delivered_as) {
                 true => Err(io::Error::from(io::ErrorKind::AlreadyExists)),
                 false if dry_run => Ok(()),
                 false => retired.move_back(input),
             };
+            in_the_way = taken.unwrap_or(in_the_way);
             let may_wait = takes_turns && !closed_names.contains(delivered_as);
             if !(may_wait
                 && result.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::AlreadyExists)
-                && await_free_name(config, delivered_as, &Cancel::default()).unwrap_or(false))
+                && await_free_name(config, &in_the_way, &Cancel::default()).unwrap_or(false))
             {
                 break result;
             }
@@ -121,7 +124,7 @@ fn move_back(
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 exit = exit.max(Exit::Failure);
                 closed_names.insert(delivered_as);
-                let why = format!("the inbox already has {delivered_as}; retry when that has left");
+                let why = format!("the inbox already has {in_the_way}; retry when that has left");
                 stdout::write(format!("left {kept_as}: {why}\n"))?;
             }
             Err(error) => {

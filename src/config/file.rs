@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::values::{EncodingLabel, LogLevel, Size, Threads, duration, period};
-use super::{Retention, unplaced};
+use super::{RetentionAges, unplaced};
 use crate::engine::{Detect, NameTemplate};
 use crate::input::After;
 use crate::outbox::Style;
@@ -28,7 +28,7 @@ pub(super) struct ConfigFile {
     pub input: InputSection,
     pub output: Style,
     pub watch: WatchSection,
-    pub retention: Retention,
+    pub retention: RetentionAges,
     pub problems: ProblemTables,
 }
 
@@ -42,7 +42,7 @@ impl Default for ConfigFile {
             input: InputSection::default(),
             output: Style::default(),
             watch: WatchSection::default(),
-            retention: Retention::default(),
+            retention: RetentionAges::default(),
             problems: ProblemTables::new(),
         }
     }

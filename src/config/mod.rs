@@ -22,7 +22,7 @@ use toml::Spanned;
 
 pub(crate) use file::WatchSection;
 pub(crate) use found::Trust;
-pub(crate) use retention::Retention;
+pub(crate) use retention::RetentionAges;
 pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS, file_mode, parse_duration};
 
 use self::error::{ConfigError, nearest};
@@ -78,8 +78,7 @@ pub(crate) struct Config {
     pub prune: bool,
     pub output: Style,
     pub watch: WatchSection,
-    #[expect(dead_code, reason = "nothing removes files yet")]
-    pub retention: Retention,
+    pub retention: RetentionAges,
     pub hook: Option<Arc<Program>>,
     /// Of programs that set none of their own.
     pub limits: DefaultLimits,

@@ -275,6 +275,7 @@ impl EventLoop {
     pub fn switch_to(&mut self, folder: Arc<HotFolder>) {
         folder.activate();
         let (earlier, now) = (self.folder(), Instant::now());
+        earlier.retention.end();
         if earlier.config.inbox == folder.config.inbox {
             self.state.handle_reload(folder.policy.clone(), now);
             self.dispatcher.switch_to(folder, &self.mounts);
@@ -296,7 +297,9 @@ impl EventLoop {
         let folder = self.folder();
         if is_finished {
             self.reporter.name_what_is_left(&folder, &self.state);
-            while !folder.locked_outbox.sweeper.is_finished() && !folder.policy.stop.is_raised() {
+            let is_tidy =
+                || folder.locked_outbox.sweeper.is_finished() && folder.retention.is_finished();
+            while !is_tidy() && !folder.policy.stop.is_raised() {
                 std::thread::sleep(Duration::from_millis(1));
             }
         }

@@ -11,6 +11,7 @@ use crossbeam_channel::Receiver;
 use super::messages::Looked;
 use super::pause::PauseFollower;
 use super::policy::{Limits, Policy};
+use super::retention_thread::RetentionThread;
 use super::status::{MetricsWriter, StatusWriter};
 use super::{systemd, tasks};
 use crate::activity;
@@ -25,6 +26,7 @@ use crate::migrate::EarlierResults;
 use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
 use crate::program::sweep_scratch;
+use crate::retention::{Lists, Retention};
 use crate::spool::{ArchiveDir, JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
 use crate::sys::{Links, MountGuard, Tree, Version, make_last_part};
 use crate::text::escape_path;
@@ -94,6 +96,7 @@ pub(super) struct HotFolder {
     pub guards: [Arc<MountGuard>; 4],
     pub locked_outbox: Arc<LockedOutbox>,
     pub metrics: Option<Arc<MetricsWriter>>,
+    pub retention: RetentionThread,
 }
 
 /// What lasts for as long as the outbox is the same.
@@ -102,6 +105,7 @@ pub(super) struct LockedOutbox {
     /// It holds the lock.
     pub status: StatusWriter,
     pub pause: PauseFollower,
+    retention_lists: Arc<Lists>,
     /// Clears the temporary files of runs that crashed.
     pub sweeper: JoinHandle<()>,
 }
@@ -179,18 +183,24 @@ impl HotFolder {
             .map(|(path, guard)| {
                 ArchiveDir::new(&inbox, path, || Tree::new(path, Links::Refuse).guarded_by(guard))
             });
+        let (policy, config) = (policy_for(&config, loader.once, stop.clone()), Arc::new(config));
+        let retention = Arc::new(Retention {
+            config: Arc::clone(&config),
+            lists: Arc::clone(&locked_outbox.retention_lists),
+            inbox: inbox.clone(),
+            outbox: writer.outbox.tree.clone(),
+            archive: archive.place(),
+            failed: failed.place(),
+        });
         let new_committer = |longest_gathering| {
-            let history = history.clone();
+            let (history, retention) = (history.clone(), Arc::clone(&retention));
             Committer::observed(longest_gathering, move |moment, results| {
-                tasks::record_kept_results(&history, moment, results)
+                tasks::record_kept_results((&history, &retention), moment, results)
             })
         };
         let committer = new_committer(Duration::ZERO);
         let backlog_committer = new_committer(LONGEST_GATHERING);
-        let (config, policy) = {
-            let policy = policy_for(&config, loader.once, stop.clone());
-            (Arc::new(config), policy)
-        };
+
         let jobs = Arc::new(JobSteps {
             spools,
             config: Arc::clone(&config),
@@ -202,8 +212,11 @@ impl HotFolder {
             writer: Arc::clone(&writer),
             history: history.clone(),
             earlier,
+            retention: Arc::clone(&retention),
             stop,
         });
+        let retention =
+            RetentionThread::start(retention, &locked_outbox, (&policy.stop, loader.once))?;
         let folder = Self {
             loaded: SystemTime::now(),
             engine: config.engine(),
@@ -222,6 +235,7 @@ impl HotFolder {
             guards,
             locked_outbox,
             metrics,
+            retention,
         };
         if on_same_inbox.is_none() {
             folder.remember_mounts();
@@ -243,6 +257,7 @@ impl HotFolder {
     pub fn activate(&self) {
         let Config { inbox, outbox, .. } = &*self.config;
         log::info!("inbox {}, outbox {}", escape_path(inbox), escape_path(outbox));
+        self.retention.begin();
         self.hook.iter().for_each(|hook| hook.set_program(self.config.hook.clone()));
         // A reload is how an operator says that a folder is to do without its mount. That holds
         // only where no input could leave for a place that the mount would hide when it returns.
@@ -360,6 +375,9 @@ impl LockedOutbox {
             sweep_scratch();
             sweep(&root, &stop);
         })?;
-        Ok((Arc::new(Self { run, status, pause, sweeper }), history))
+        Ok((
+            Arc::new(Self { run, status, pause, retention_lists: Arc::default(), sweeper }),
+            history,
+        ))
     }
 }

@@ -1,5 +1,6 @@
 //! What goes into the state machine, and what comes out.
 
+use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use super::uploads::{ListReason, PollingReason, Readiness, WaitReason};
@@ -130,6 +131,8 @@ pub(super) struct KeptResult {
     /// `None` if the record does not go into the history.
     pub subject: Option<Subject>,
     pub is_unchanged: bool,
+    /// Its name, if it has been written or its program has run, and retention has to hear of that.
+    pub written: Option<OsString>,
     /// The file has not been counted before as it is now.
     pub is_new: bool,
     /// Another input that may have had the result's name so far.

@@ -17,6 +17,7 @@ mod mount_points;
 mod pause;
 mod policy;
 mod queue;
+mod retention_thread;
 mod retry;
 #[cfg(test)]
 mod simulation;

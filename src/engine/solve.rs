@@ -1,5 +1,6 @@
 //! From a reader to an outcome: recognise, then solve. Every command comes through here.
 
+use std::fs::File;
 use std::io::{Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -41,6 +42,13 @@ impl Engine {
         let large_file = reader.large_file();
         let recognised = contain_panic(|| self.catalogue.recognise(path, reader))?;
         Ok(recognised.splitting(large_file))
+    }
+
+    /// Reads the start of a file to tell only that. `None` if no problem takes it.
+    pub fn problem_of(&self, file: &File, path: &Path) -> Option<Arc<Problem>> {
+        let cancel = Cancel::default();
+        let mut reader = InputReader::new(file, self.max_size, &cancel);
+        Some(self.recognise(&mut reader, 0, Some(path)).ok()?.problem)
     }
 
     /// Recognises and solves in one go.

@@ -131,8 +131,17 @@ impl Record {
     /// `moved_to` below the archive or the failed folder, which may have been moved since, or be
     /// reached another way.
     pub fn moved_below(&self) -> Option<PathBuf> {
-        let parts = Vec::from_iter(Path::new(self.moved_to.as_ref()?));
-        Some(PathBuf::from_iter(&parts[parts.len().saturating_sub(self.input.depth() + 1)..]))
+        self.moved_to.as_deref().map(|path| self.mirrored_part(path))
+    }
+
+    /// Likewise `result`, below the outbox.
+    pub fn result_below(&self) -> Option<PathBuf> {
+        self.result.as_deref().map(|path| self.mirrored_part(path))
+    }
+
+    fn mirrored_part(&self, path: &str) -> PathBuf {
+        let parts = Vec::from_iter(Path::new(path));
+        PathBuf::from_iter(&parts[parts.len().saturating_sub(self.input.depth() + 1)..])
     }
 
     pub fn json_line(&self) -> Vec<u8> {

@@ -22,7 +22,7 @@ const DEEPEST: usize = 80;
 pub(crate) enum Body<'a> {
     Bytes(Cow<'a, [u8]>),
     File(File, u64),
-    Folder(Folder, u64),
+    Folder(Box<Folder>, u64),
 }
 
 impl<'a> Body<'a> {
@@ -33,7 +33,7 @@ impl<'a> Body<'a> {
         };
         if output.is_folder {
             let (scratch, name) = output.place()?;
-            return Ok(Self::Folder(scratch.child(name)?, output.size));
+            return Ok(Self::Folder(scratch.child(name)?.into(), output.size));
         }
         let answer = output.open_file()?;
         if format == Format::Text {
@@ -54,7 +54,7 @@ impl<'a> Body<'a> {
         }
         let saved = folder.child(name)?;
         let size = size_of_folder(&saved, 0)?;
-        Ok(Self::Folder(saved, size))
+        Ok(Self::Folder(saved.into(), size))
     }
 
     pub(super) fn into_owned(self) -> Body<'static> {

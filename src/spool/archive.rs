@@ -44,6 +44,11 @@ impl ArchiveDir {
         }
     }
 
+    /// The tree that it lies in, and its path there.
+    pub fn place(&self) -> (Tree, PathBuf) {
+        (self.tree.clone(), self.prefix.clone())
+    }
+
     /// A copy that keeps the latest folders open, for one group of inputs.
     pub(super) fn cached(&self) -> Self {
         Self { tree: self.tree.clone().cached(), prefix: self.prefix.clone() }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::archive::ArchiveFolder;
 use crate::cancel::Cancel;
+use crate::input::FolderContents;
 use crate::outbox::Label;
 use crate::sys::{Access, Flusher, Folder, Links, Readers, Stamp, Stat, Tree, hidden, unique_id};
 
@@ -47,7 +48,11 @@ impl InboxFolder {
 
     /// The copy is no more readable than `source`, at any moment.
     pub fn copy_in(&self, source: &File, cancel: &Cancel) -> io::Result<HiddenCopy<'_>> {
-        let readers = Readers::of_file((source, &Stat::of(source)?))?;
+        let stat = Stat::of(source)?;
+        let readers = match stat.is_folder() {
+            true => FolderContents::survey(self.folder(), source, &|_| Ok(()))?.readers,
+            false => Readers::of_file((source, &stat))?,
+        };
         let access = if readers.is_everyone() { Access::Usual } else { Access::Private(readers) };
         let name = format!("{}{}", hidden::COPY, unique_id()).into();
         let copy = HiddenCopy { folder: self.folder(), name };
@@ -70,7 +75,9 @@ impl InboxFolder {
             // The original goes only once the copy is on disk, so a crash can leave both, never neither.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 self.copy_in(&from.open_file(name)?.0, &Cancel::default())?.deliver(new_name)?;
-                from.remove(name)
+                // What a crash left of a folder would be retried as if it were whole.
+                let hidden = OsString::from(format!("{}{}", hidden::REMOVED, unique_id()));
+                from.rename(name, &hidden).and_then(|()| from.remove_tree(&hidden))
             }
             moved => moved,
         }
@@ -114,7 +121,7 @@ impl HiddenCopy<'_> {
 
 impl Drop for HiddenCopy<'_> {
     fn drop(&mut self) {
-        _ = self.folder.remove(&self.name);
+        _ = self.folder.remove_tree(&self.name);
     }
 }
 
@@ -124,7 +131,7 @@ fn label_as_whole(file: &File) {
 }
 
 /// Whether the file was delivered here and has not changed, so that its name need not linger.
-pub(super) fn is_labelled_as_whole(file: &File, stamp: Stamp) -> bool {
+pub(crate) fn is_labelled_as_whole(file: &File, stamp: Stamp) -> bool {
     WHOLE.get_from(file).is_ok_and(|label| label == label_for(stamp))
 }
 

@@ -3,9 +3,7 @@
 //! A rename crosses no mount, so there is a spool in the inbox and one in each mount below it.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -17,8 +15,8 @@ use super::group::Group;
 use super::job::Job;
 use super::{JobId, JobNews};
 use crate::input::InputPath;
-use crate::sys::hidden::{self, SPOOL_FOLDER};
-use crate::sys::{FileLock, Folder, Stat, Tree, locked, unique_id};
+use crate::sys::hidden::SPOOL_FOLDER;
+use crate::sys::{FileLock, Folder, Stat, Tree, locked};
 
 const LOCK_FILE: &str = "lock";
 /// Space that is given up when the disk is full, since only finished jobs make room there.
@@ -227,15 +225,7 @@ impl Spool {
         }
         let (opened, stat) = folder.open_file(".".as_ref())?;
         // Uploaders can write to the inbox, and so could make a spool with any notes in it.
-        if stat.owner() != rustix::process::geteuid().as_raw()
-            && stat.owner() != owner_of_ours(&home)?
-        {
-            let message = format!("{SPOOL_FOLDER} belongs to another user, so it is not trusted");
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
-        } else if stat.is_open_to_others() {
-            // It fails where the file system has no modes.
-            _ = opened.set_permissions(Permissions::from_mode(0o700));
-        }
+        home.check_own_child(SPOOL_FOLDER.as_ref(), (&opened, &stat))?;
         // A process loses such a lock when it closes any descriptor of the file, so the old one goes first.
         (contents.lock, contents.latest, contents.is_read) = (None, None, false);
         let lock = FileLock::open(&folder, LOCK_FILE.as_ref())?;
@@ -297,11 +287,4 @@ impl Spool {
 
 pub(super) fn is_full(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-}
-
-/// Some file systems and shares give what we make to another user.
-fn owner_of_ours(folder: &Folder) -> io::Result<u32> {
-    let name = format!("{}{}", hidden::PROBE, unique_id());
-    let owner = folder.create(name.as_ref()).and_then(Stat::of).map(|stat| stat.owner());
-    folder.remove(name.as_ref()).and(owner)
 }

@@ -47,7 +47,7 @@ use std::time::{Duration, SystemTime};
 
 pub(crate) use crate::sys::hidden::SPOOL_FOLDER;
 pub(crate) use archive::ArchiveDir;
-pub(crate) use delivery::InboxFolder;
+pub(crate) use delivery::{HiddenCopy, InboxFolder, is_labelled_as_whole};
 pub(crate) use folders::{Spool, Spools};
 pub(crate) use job::JobId;
 pub(crate) use mounts::MOUNTS_FILE;
@@ -64,6 +64,7 @@ use crate::input::{InputPath, Rules};
 use crate::migrate::EarlierResults;
 use crate::outbox::OutboxWriter;
 use crate::pipeline::{Abort, ProgramRun, Reply};
+use crate::retention::Retention;
 use crate::sys::Tree;
 
 /// Does the steps of jobs under one set of settings. The jobs outlast it.
@@ -78,6 +79,7 @@ pub(crate) struct JobSteps {
     pub writer: Arc<OutboxWriter>,
     pub history: History,
     pub earlier: EarlierResults,
+    pub retention: Arc<Retention>,
     pub stop: Cancel,
 }
 

@@ -381,7 +381,10 @@ impl JobSteps {
 }
 
 /// A result that a job has noted, if it is still there and no other has taken its name.
-fn find_own(outbox: &Tree, result: &OwnResult) -> io::Result<Option<(Arc<Folder>, Stat)>> {
+pub(super) fn find_own(
+    outbox: &Tree,
+    result: &OwnResult,
+) -> io::Result<Option<(Arc<Folder>, Stat)>> {
     let Some(folder) = if_found(outbox.folder(Path::new(result.path.folder())))? else {
         return Ok(None);
     };

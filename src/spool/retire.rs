@@ -18,13 +18,16 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::job::{Job, Part, RecordState, Stage};
+use super::job::{Job, Note, Part, RecordState, Stage};
+use super::publish::find_own;
 use super::{ArchiveDir, Disposal, JobStep, JobSteps, JobTask, Progress, spool_error};
 use crate::activity;
 use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::pipeline::{Abort, Reply};
+use crate::retention::{Destination, Item};
 use crate::sys::hidden;
 use crate::sys::{
     Access, Flusher, Folder, Readers, Route, Stat, Tree, Unflushed, first_free_name, if_found,
@@ -36,6 +39,7 @@ struct Retiring<'a> {
     inbox: Tree,
     /// `None` if the inputs are deleted.
     archive: Option<ArchiveDir>,
+    destination: Destination,
     route: Route,
     steps: &'a JobSteps,
     flusher: Flusher,
@@ -63,6 +67,20 @@ struct Move {
     copy: Option<(OsString, Unflushed)>,
 }
 
+impl Move {
+    /// Where it lies until it is renamed: in the job's folder, or as a copy in the archive's.
+    fn source<'a>(
+        &self,
+        job: &Job,
+        (spool, archive): (&'a Folder, &'a Folder),
+    ) -> (&'a Folder, OsString) {
+        match &self.copy {
+            Some((hidden, _)) => (archive, hidden.clone()),
+            None => (spool, job.name(self.part)),
+        }
+    }
+}
+
 impl JobSteps {
     /// All tasks have the same disposal.
     pub fn retire(&self, tasks: Vec<JobTask<Disposal>>) {
@@ -75,10 +93,21 @@ impl JobSteps {
         let (inbox, (flusher, folders, reserved, pruned)) =
             (self.inbox.clone().cached(), Default::default());
         let [from, _, answered, failed] = self.config.real_folders();
-        let route =
-            Route::new(from, if disposal == Disposal::FailedFolder { failed } else { answered });
-        let mut retiring =
-            Retiring { inbox, archive, route, steps: self, flusher, folders, reserved, pruned };
+        let (route, destination) = match disposal {
+            Disposal::FailedFolder => (Route::new(from, failed), Destination::Failed),
+            _ => (Route::new(from, answered), Destination::Archive),
+        };
+        let mut retiring = Retiring {
+            inbox,
+            archive,
+            destination,
+            route,
+            steps: self,
+            flusher,
+            folders,
+            reserved,
+            pruned,
+        };
         let mut jobs = Vec::new();
         for JobTask { id, reply, .. } in tasks {
             match self.open_job(&retiring.inbox, id) {
@@ -287,6 +316,8 @@ impl Retiring<'_> {
             |leaving| if copies(leaving) > 0 { leaving.job.flush(inbox) } else { Ok(()) },
         );
 
+        let listed = self.list_for_retention(jobs.iter().map(|it| &it.0)).map_err(cannot_retire);
+        retain(&mut jobs, |_| listed.clone());
         self.tell_history(jobs.iter().map(|it| &it.0), true);
         let recorded = if history.is_on() { history.flush() } else { Ok(()) };
         retain(&mut jobs, |leaving| {
@@ -351,6 +382,36 @@ impl Retiring<'_> {
         })
     }
 
+    /// Before the renames, so that a crash leaves nothing off the lists. A result is listed only now,
+    /// because its job could have replaced it so far.
+    fn list_for_retention<'a>(&self, jobs: impl Iterator<Item = &'a Leaving>) -> io::Result<()> {
+        let (retention, now) = (&self.steps.retention, SystemTime::now());
+        let outbox = self.steps.writer.outbox.tree.clone().cached();
+        let (mut results, mut inputs) = (Vec::new(), Vec::new());
+        for Leaving { job, target, moves, .. } in jobs {
+            if retention.is_on(Destination::Outbox)
+                && let Note { stage: Stage::Published { record, .. }, results: own, .. } =
+                    job.note()
+                && let Some(result) = own.first()
+                && let Some((folder, _)) = find_own(&outbox, result)?
+            {
+                let item =
+                    Item::of((&folder, result.path.name()), result.path.clone(), record.time);
+                results.extend(if_found(item)?);
+            }
+            let archive = self.archive.as_ref().filter(|_| retention.is_on(self.destination));
+            let Some((archive, target)) = archive.zip(target.as_ref()) else { continue };
+            let (spool, to) =
+                (self.inbox.folder(job.group.path())?, archive.open(target.folder())?);
+            for step in moves {
+                let (folder, name) = step.source(job, (&spool, &to.folder));
+                inputs.push(Item::of((folder, &name), target.sibling(&step.name), now)?);
+            }
+        }
+        retention.add(Destination::Outbox, &results)?;
+        retention.add(self.destination, &inputs)
+    }
+
     /// Tells where these inputs are about to go, or that they have not.
     fn tell_history<'a>(&self, jobs: impl Iterator<Item = &'a Leaving>, are_going: bool) {
         let Some(root) = self.archive.as_ref().map(ArchiveDir::full_path) else { return };
@@ -372,11 +433,8 @@ impl Retiring<'_> {
         activity::note_progress();
         let (folder, to) =
             (job.folder(&self.inbox)?, archive.open(target.folder()).map_err(cannot_retire)?);
-        for (index, Move { part, name, copy }) in moves.iter().enumerate() {
-            let (from, from_name) = match copy {
-                Some((hidden, _)) => (&to.folder, hidden.clone()),
-                None => (&folder, job.name(*part)),
-            };
+        for (index, step @ Move { name, .. }) in moves.iter().enumerate() {
+            let (from, from_name) = step.source(job, (&folder, &to.folder));
             match from.move_new(&from_name, &to.folder, name) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                     let is_marker = index + 1 < moves.len();

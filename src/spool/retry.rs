@@ -13,13 +13,14 @@ use super::InboxFolder;
 use super::archive::{ArchiveDir, ArchiveFolder};
 use crate::cancel::Cancel;
 use crate::config::Config;
+use crate::engine::NameTemplate;
 use crate::error::Fatal;
 use crate::history::{RecordOutcome, Segments};
 use crate::input::InputPath;
-use crate::sys::{Folder, Links, Stat, Tree, if_found, is_numbered};
+use crate::sys::{EntryKind, Folder, Links, Stat, Tree, if_found, is_numbered, without_number};
 use crate::text::{escape_path, spell_path, unspell_path};
 
-/// A file in the failed folder or the archive.
+/// A file, or a folder that is one input, in the failed folder or the archive.
 pub(crate) struct RetiredInput {
     /// Below that folder.
     pub kept_as: InputPath,
@@ -29,6 +30,7 @@ pub(crate) struct RetiredInput {
     pub time: SystemTime,
     /// Its record's place in the history.
     position: Option<usize>,
+    is_folder: bool,
 }
 
 /// The folder for the inputs with one outcome, and the way from there to the inbox.
@@ -68,7 +70,8 @@ impl<'a> RetiredInputs<'a> {
         let rules = self.config.rules(&self.config.inbox, &[]);
         inputs.retain(|input| {
             input.position.is_some()
-                || !(is_shared || rules.excludes_file(input.kept_as.as_path()).is_some())
+                || (!is_shared
+                    && (input.is_folder || rules.excludes_file(input.kept_as.as_path()).is_none()))
         });
         inputs.sort_by_key(|input| (input.position, input.time));
         Ok(inputs)
@@ -80,9 +83,9 @@ impl<'a> RetiredInputs<'a> {
         }
         let real = self.config.real_folders();
         let entries = WalkDir::new(real[self.index]).min_depth(1).sort_by_file_name().into_iter();
-        let entries = entries.filter_entry(|it| !it.is_hidden() && !real.contains(&it.path()));
+        let mut entries = entries.filter_entry(|it| !it.is_hidden() && !real.contains(&it.path()));
         let mut inputs = Vec::new();
-        for entry in entries {
+        while let Some(entry) = entries.next() {
             let entry = match entry {
                 Err(error) if error.depth() > 0 => {
                     let path = escape_path(error.path().unwrap_or(self.path()));
@@ -96,17 +99,33 @@ impl<'a> RetiredInputs<'a> {
                 }
                 entry => entry?,
             };
-            if let Some(stat) = Stat::of_entry(entry.path()).ok().filter(Stat::is_file) {
-                let (kept_as, time) = (InputPath::new(entry.relative_path()), stat.changed());
-                inputs.push(RetiredInput {
-                    delivered_as: kept_as.clone(),
-                    kept_as,
-                    time,
-                    position: None,
-                });
-            }
+            let Ok(stat) = Stat::of_entry(entry.path()) else { continue };
+            let kept_as = InputPath::new(entry.relative_path());
+            let delivered_as = match stat.kind() {
+                EntryKind::File => Some(kept_as.clone()),
+                EntryKind::Folder => {
+                    self.name_as_input(&kept_as).inspect(|_| entries.skip_current_dir())
+                }
+                EntryKind::Link | EntryKind::Special => None,
+            };
+            let (time, is_folder) = (stat.changed(), stat.is_folder());
+            inputs.extend(delivered_as.map(|delivered_as| RetiredInput {
+                kept_as,
+                delivered_as,
+                time,
+                position: None,
+                is_folder,
+            }));
         }
         Ok(inputs)
+    }
+
+    /// For a folder that is one input: a path under which a problem takes it. Its number may have to go.
+    fn name_as_input(&self, kept_as: &InputPath) -> Option<InputPath> {
+        let mut paths = without_number(kept_as.name()).map(|name| kept_as.sibling(&name));
+        let is_taken =
+            |path: &InputPath| self.config.catalogue.by_folder_path(path.as_path()).is_some();
+        Some(kept_as.clone()).filter(is_taken).or_else(|| paths.find(is_taken))
     }
 
     /// The latest record of a name in the folder counts.
@@ -124,7 +143,7 @@ impl<'a> RetiredInputs<'a> {
                     [InputPath::new(unspell_path(record.input.as_bytes())), record.input];
                 let delivered_as =
                     candidates.into_iter().find(|path| self.can_be_kept_as(path, &input.kept_as));
-                input.delivered_as = delivered_as.unwrap_or_else(|| input.kept_as.clone());
+                input.delivered_as = delivered_as.unwrap_or_else(|| input.delivered_as.clone());
                 input.position = positions.next().filter(|_| record.outcome == self.outcome);
                 input.time = record.time;
             }
@@ -145,19 +164,49 @@ impl<'a> RetiredInputs<'a> {
         delivered.iter().count() == kept.iter().count() && delivered.iter().zip(kept).all(fits)
     }
 
-    /// Whether something in the inbox has the input's name.
-    pub fn is_taken(&self, input: &RetiredInput) -> io::Result<bool> {
-        Ok(self.inbox.stat(input.delivered_as.as_path())?.is_some())
+    /// A path that the input or one of its companions needs, and that something in the inbox has.
+    pub fn taken_path(&self, input: &RetiredInput) -> io::Result<Option<InputPath>> {
+        let companions =
+            self.companions(input)?.into_iter().map(|it| input.delivered_as.sibling(&it.1));
+        for path in [input.delivered_as.clone()].into_iter().chain(companions) {
+            if self.inbox.stat(path.as_path())?.is_some() {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The name that each has, and the one that it gets.
+    fn companions(&self, input: &RetiredInput) -> io::Result<Vec<(OsString, OsString)>> {
+        let RetiredInput { kept_as, delivered_as, .. } = input;
+        if input.is_folder || self.config.catalogue.in_force().iter().all(|it| it.with.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let from = self.folder.open(kept_as.folder())?.folder;
+        let file = from.open_file(kept_as.name())?.0;
+        let problem = self.config.engine().problem_of(&file, delivered_as.as_path());
+        let find = |name: &NameTemplate| {
+            let mut names = name
+                .spellings()
+                .map(|it| (it.expand(kept_as.name()), it.expand(delivered_as.name())));
+            names.find(|(kept, _)| from.stat(kept).is_ok_and(|found| found.is_some()))
+        };
+        Ok(problem.iter().flat_map(|problem| &problem.with).filter_map(find).collect())
     }
 
     /// Fails with `AlreadyExists` if the name is taken.
-    pub fn move_back(
-        &self,
-        RetiredInput { kept_as, delivered_as, .. }: &RetiredInput,
-    ) -> io::Result<()> {
+    pub fn move_back(&self, input: &RetiredInput) -> io::Result<()> {
+        let RetiredInput { kept_as, delivered_as, .. } = input;
         let from = self.folder.open(kept_as.folder())?.folder;
         let home = InboxFolder::make(&self.config.inbox, delivered_as.folder())?;
+        // The file comes last. If this is cut short, the next `retry` still finds it, and completes the set.
+        for (kept, name) in self.companions(input)? {
+            home.move_in(&from, &kept, &name)?;
+        }
         home.move_in(&from, kept_as.name(), delivered_as.name())?;
+        if input.is_folder {
+            return Ok(());
+        }
         match self.bring_marker((&from, kept_as.name()), (&home, delivered_as.name())) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
                 log::warn!("{delivered_as}: cannot give it its marker: {error}");

@@ -20,7 +20,6 @@ use super::folders::{FileInUse, is_full};
 use super::job::{Job, Marker, Note, Part};
 use super::{JobId, JobNews, JobStep, JobSteps, Spool, companions, spool_error};
 use crate::cancel::Cancel;
-use crate::engine::InputReader;
 use crate::error::Step;
 use crate::input::{Companion, FolderContents, Input, MarkerFile};
 use crate::pipeline::{Abort, Reading};
@@ -341,10 +340,8 @@ impl<'a> Taking<'a> {
             }
         }
         // People rename a file to give it the right extension. It is then answered as its new problem.
-        let cancel = Cancel::default();
-        let mut reader = InputReader::new(&input.file, steps.engine.max_size, &cancel);
-        let recognised = steps.engine.recognise(&mut reader, 0, Some(input.path.as_path()));
-        let problem = recognised.ok().map(|recognised| recognised.problem.name.clone());
+        let problem = steps.engine.problem_of(&input.file, input.path.as_path());
+        let problem = problem.map(|problem| problem.name.clone());
         (&input.file).rewind().map_err(Abort::unreadable)?;
         let starts_again = problem.is_some() && problem != job.state().note.problem;
         steps.spools.count_job(&job.path(), false);

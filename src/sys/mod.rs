@@ -51,7 +51,9 @@ pub(crate) use mounts::{MountGuard, MountTable};
 pub(crate) use names::{
     NAME_MAX, is_visible_name, name_hash, unique_id, utf8_prefix, with_plain_characters,
 };
-pub(crate) use numbering::{first_free_name, first_number_without, is_numbered, numbered};
+pub(crate) use numbering::{
+    first_free_name, first_number_without, is_numbered, numbered, without_number,
+};
 pub(crate) use owner_lock::{Owner, create_locked};
 pub(crate) use raw::is_signal_ignored;
 pub(crate) use ruleset::Ruleset;

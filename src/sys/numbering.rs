@@ -38,6 +38,16 @@ pub(crate) fn is_numbered(found: &OsStr, name: &OsStr, limit: usize) -> bool {
     numbers.chain([0]).any(|number| numbered(name, number, limit) == found)
 }
 
+/// The names to which `numbered` may have added a number to give this one.
+pub(crate) fn without_number(found: &OsStr) -> impl Iterator<Item = OsString> {
+    let parts = Vec::from_iter(found.as_encoded_bytes().split(|&byte| byte == b'.'));
+    let without = move |index: usize| {
+        OsString::from_vec([&parts[..index], &parts[index + 1..]].concat().join(&b'.'))
+    };
+    let places = (1..=memchr::memchr_iter(b'.', found.as_encoded_bytes()).count()).rev().take(2);
+    places.map(without).filter(|name| is_numbered(found, name, usize::MAX))
+}
+
 /// `a.tetris`, `a.1.tetris`, `a.2.tetris`: recognition reads the number as a case number. The
 /// name is cut to `limit` bytes.
 pub(crate) fn numbered(name: &OsStr, number: u64, limit: usize) -> OsString {

@@ -2,7 +2,7 @@
 
 mod own_results;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
@@ -18,9 +18,10 @@ use super::{Exit, signals};
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::daemon::Status;
+use crate::engine::NameTemplate;
 use crate::error::Fatal;
 use crate::input::{InputPath, NotInput, Rules};
-use crate::spool::InboxFolder;
+use crate::spool::{HiddenCopy, InboxFolder};
 use crate::sys::Stat;
 use crate::text::escape_path;
 
@@ -44,6 +45,14 @@ pub(super) struct Arguments {
 struct Source<'a> {
     path: &'a Path,
     name: &'a OsStr,
+    /// In the order of its problem's `with`.
+    companions: Vec<Source<'a>>,
+}
+
+impl<'a> Source<'a> {
+    fn new(path: &'a Path) -> Self {
+        Self { path, name: name_of(path), companions: Vec::new() }
+    }
 }
 
 pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fatal> {
@@ -126,22 +135,57 @@ fn check<'a>(
     let needed: HashSet<_> =
         files.iter().filter_map(|it| config.marker_name(it.file_name()?)).collect();
     let (mut inputs, mut markers, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    let is_companion = |path: &&PathBuf| config.catalogue.is_companion(name_of(path));
+    let mut unused = BTreeSet::from_iter(files.iter().filter(is_companion).map(PathBuf::as_path));
     for path in files {
         let refuse =
             |why: &str| Fatal::Refused(format!("cannot submit {}: {why}", escape_path(path)));
         let stat = open(path).and_then(Stat::of).map_err(Fatal::at("submit", path))?;
-        let source = Source { path, name: path.file_name().unwrap_or_default() };
+        let source = Source::new(path);
         if !names.insert(source.name) && (keeps || config.marker.is_some()) {
             return Err(refuse("an earlier FILE has the same name"));
         } else if needed.contains(source.name) {
             markers.push(source);
+        } else if is_companion(&path) {
+            continue;
         } else if let Some(why) = why_no_input(source.name, &stat, config, &rules) {
             return Err(refuse(&why));
         } else {
-            inputs.push(source);
+            let companions = companions_of(path, files, config).map_err(|why| refuse(&why))?;
+            companions.iter().for_each(|companion| _ = unused.remove(companion.path));
+            inputs.push(Source { companions, ..source });
         }
     }
-    Ok((inputs, markers))
+    match unused.first() {
+        Some(path) => Err(Fatal::Refused(format!(
+            "cannot submit {}: {}",
+            escape_path(path),
+            NotInput::Companion
+        ))),
+        None => Ok((inputs, markers)),
+    }
+}
+
+/// They have to be among the `files`, and lie beside it.
+fn companions_of<'a>(
+    path: &Path,
+    files: &'a [PathBuf],
+    config: &Config,
+) -> Result<Vec<Source<'a>>, String> {
+    let name = name_of(path);
+    let problem = open(path).ok().and_then(|file| config.engine().problem_of(&file, name.as_ref()));
+    let find = |template: &NameTemplate| {
+        let mut paths = template.spellings().map(|it| path.with_file_name(it.expand(name)));
+        let given = paths.find_map(|wanted| files.iter().find(|&given| *given == wanted));
+        given.map(|path| Source::new(path)).ok_or_else(|| {
+            format!("it needs {} too", escape_path(&path.with_file_name(template.expand(name))))
+        })
+    };
+    problem.iter().flat_map(|problem| &problem.with).map(find).collect()
+}
+
+fn name_of(path: &Path) -> &OsStr {
+    path.file_name().unwrap_or_default()
 }
 
 fn why_no_input(name: &OsStr, stat: &Stat, config: &Config, rules: &Rules) -> Option<String> {
@@ -168,21 +212,33 @@ fn open(path: &Path) -> io::Result<File> {
 /// A kept file is replaced, but in a queue the file that has the name may not be a job yet. `None` if
 /// that does not leave.
 fn deliver(
-    Source { path, name }: &Source,
+    source: &Source,
     inbox: &InboxFolder,
     (config, keeps): (&Config, bool),
     cancel: &Cancel,
 ) -> io::Result<Option<Delivery>> {
-    let copy = inbox.copy_in(&open(path)?, cancel)?;
-    let delivery = Delivery::stamp(&copy.open()?, InputPath::new(name))?;
-    loop {
+    // Two sets of one name cannot mix, since each waits for the name of its first companion.
+    let sources = Vec::from_iter(source.companions.iter().chain([source]));
+    let copies = sources.iter().map(|source| inbox.copy_in(&open(source.path)?, cancel));
+    let copies = copies.collect::<io::Result<Vec<_>>>()?;
+    let delivery = Delivery::stamp(&copies[copies.len() - 1].open()?, InputPath::new(source.name))?;
+    let take_name = |(copy, Source { name, .. }): (&HiddenCopy, &Source)| loop {
         match if keeps { copy.replace(name) } else { copy.deliver(name) } {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                if !await_free_name(config, &delivery.input, cancel)? {
-                    return Ok(None);
+                if !await_free_name(config, &InputPath::new(name), cancel)? {
+                    return Ok(false);
                 }
             }
-            delivered => return delivered.map(|()| Some(delivery)),
+            delivered => return delivered.map(|()| true),
+        }
+    };
+    for (index, pair) in copies.iter().zip(sources.iter().copied()).enumerate() {
+        let delivered = take_name(pair);
+        if !matches!(delivered, Ok(true)) {
+            // The next file of that name would take these for its own.
+            sources[..index].iter().for_each(|it| _ = inbox.folder().remove(it.name));
+            return delivered.map(|_| None);
         }
     }
+    Ok(Some(delivery))
 }

@@ -1,5 +1,6 @@
 //! Answering a file that is kept, and giving its result a record.
 
+use std::io;
 use std::sync::Arc;
 
 use super::look::{OpenFolders, open};
@@ -13,7 +14,8 @@ use crate::history::{History, Record, Subject};
 use crate::input::Input;
 use crate::outbox::{Change, StageOptions, Staged};
 use crate::pipeline::{Abort, Moment, Pool, ProgramRun, Reading, ResultSource, Reuse};
-use crate::sys::{Stamp, Version};
+use crate::retention::{Destination, Item, Retention};
+use crate::sys::{Stamp, Version, if_found};
 
 /// Stages the result, unless a program has to run first.
 pub(super) fn answer(
@@ -68,6 +70,10 @@ pub(super) fn answer(
         record: Record { stamp, ..record },
         subject: (is_recorded && history.is_on()).then_some(subject),
         is_unchanged,
+        written: effect
+            .result
+            .map(|(name, _)| name)
+            .filter(|_| (has_run || !is_unchanged) && jobs.retention.is_on(Destination::Outbox)),
         is_new: has_run || has_changed,
         displaced: config.output.naming.input_displaced_by(input.path),
     };
@@ -95,18 +101,36 @@ pub(in crate::daemon) fn run_on_kept_file(
 
 /// For the committer. The history is told before a result appears, so that a crash loses no record.
 pub(in crate::daemon) fn record_kept_results(
-    history: &History,
+    (history, retention): (&History, &Retention),
     moment: Moment,
     looks: &mut dyn Iterator<Item = &mut (Version, Looked)>,
 ) {
-    let records = looks.filter_map(|(_, looked)| match looked {
-        Looked::Published(result) => Some((result.subject?, None, &mut result.record)),
+    let results = Vec::from_iter(looks.filter_map(|(_, looked)| match looked {
+        Looked::Published(result) => Some(&mut **result),
         _ => None,
-    });
+    }));
+    if matches!(moment, Moment::BeforeReplying)
+        && let Err(error) = list_for_retention(retention, &results)
+    {
+        log::warn!("retention.outbox: cannot use its list, so some results will stay: {error}");
+    }
+    let records = results.into_iter().filter_map(|it| Some((it.subject?, None, &mut it.record)));
     let mut records = records.peekable();
     match moment {
         _ if records.peek().is_none() => {}
         Moment::BeforePublishing => history.announce(records.map(|(subject, ..)| subject)),
         Moment::BeforeReplying => _ = history.add(records),
     }
+}
+
+fn list_for_retention(retention: &Retention, results: &[&mut KeptResult]) -> io::Result<()> {
+    let outbox = retention.outbox.clone().cached();
+    let written = results.iter().filter_map(|it| Some((&it.record, it.written.as_ref()?)));
+    let mut items = Vec::new();
+    for (Record { input, time, .. }, name) in written {
+        let item = |folder: Arc<_>| Item::of((&folder, name), input.sibling(name), *time);
+        let item = if_found(outbox.folder(input.folder()).and_then(item))?;
+        items.extend(item.map(|item| item.result_of_kept(input.clone())));
+    }
+    retention.add(Destination::Outbox, &items)
 }

@@ -7,8 +7,8 @@ use crate::daemon::uploads::{FolderWait, LastWriterEvent, Readiness, WaitReason}
 use crate::engine::Problem;
 use crate::input::{FolderContents, Input};
 use crate::pipeline::Abort;
-use crate::spool::Taking;
-use crate::sys::{Stat, Writer, hash_numbers, writer_of};
+use crate::spool::{Taking, is_labelled_as_whole};
+use crate::sys::{Stamp, Stat, Writer, hash_numbers, writer_of};
 
 /// Gives whether something showed that its writers had finished. The inner error is why it waits.
 pub(super) fn folder_is_finished(
@@ -24,6 +24,10 @@ pub(super) fn folder_is_finished(
     Ok(match &problem.marker {
         _ if contents.entries == 0 => Err(FolderWait::Empty),
         _ if contents.writer == Writer::Present => Err(FolderWait::OpenForWriting),
+        // `retry` has brought it, perhaps while no daemon could see the rename.
+        _ if Stamp::of(&input.file).is_ok_and(|it| is_labelled_as_whole(&input.file, it)) => {
+            Ok(true)
+        }
         _ if readiness.last_writer == LastWriterEvent::Renamed
             && readiness.unchanged.is_none_or(|(version, _)| version == input.stat.version()) =>
         {

@@ -60,8 +60,14 @@ fn input(file: u64) -> ScanEntry {
 
 fn published_as(outcome: Outcome) -> TaskResult {
     let record = Record::new(&InputPath::root(), &Solved::new(None, outcome));
-    let result =
-        KeptResult { record, subject: None, is_unchanged: false, is_new: true, displaced: None };
+    let result = KeptResult {
+        record,
+        subject: None,
+        is_unchanged: false,
+        written: None,
+        is_new: true,
+        displaced: None,
+    };
     TaskResult::Look(Ok((version(1), Looked::Published(Box::new(result)))))
 }
 

@@ -143,7 +143,10 @@ impl Access {
         // A folder keeps what the umask allows, so that the same people can take results out of it.
         let mode =
             if stat.is_folder() { present | readable } else { fixed } | readable >> 2 & searchable;
-        Ok(if mode == present { () } else { fchmod(file, mode.into())? })
+        if mode != present {
+            fchmod(file, mode.into())?;
+        }
+        Ok(())
     }
 }
 

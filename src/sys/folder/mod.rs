@@ -3,6 +3,7 @@
 mod changes;
 mod free_names;
 mod overriding;
+mod trust;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;

@@ -2,6 +2,7 @@
 
 mod monitoring;
 mod pause;
+mod retention;
 mod retry_solved;
 mod submit;
 

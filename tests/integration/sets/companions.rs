@@ -165,3 +165,55 @@ fn a_set_is_copied_to_an_archive_on_another_disk() {
     site.run("watch --once").exits(0);
     assert_eq!((site.contents("archive").concat(), site.files("inbox").len()), (set("1"), 0));
 }
+
+#[test]
+fn retry_brings_a_set_back_as_one_or_not_at_all() {
+    let site = site("archive", "0s");
+    for mark in ["bad 1", "bad 2"] {
+        write_set(&site, "inbox/a", mark);
+        site.run("watch --once").exits(1);
+    }
+    site.write("inbox/a.shx", "of the next delivery");
+    assert_has(&site.run("retry").exits(1).stdout, "the inbox already has a.shx");
+    assert_eq!(site.files("failed").len(), 6);
+    std::fs::remove_file(site.path("inbox/a.shx")).unwrap();
+    write_set(&site, "failed/a.1", "mended");
+    site.run("retry a.1.shp").exits(0);
+    site.run("watch --once").exits(0);
+    assert_eq!(site.read("outbox/a.shp.out").unwrap(), set("mended"));
+    assert_eq!(site.files("failed"), ["a.dbf", "a.shp", "a.shx"]);
+}
+
+#[test]
+fn submit_delivers_whole_sets_only() {
+    let site = site("archive", "1h");
+    let daemon = site.watch();
+    write_set(&site, "one/a", "1");
+    write_set(&site, "two/a", "2");
+    assert_has(
+        &site.run("submit one/a.shp one/a.dbf two/a.shx").exits(2).stderr,
+        "it needs one/a.shx too",
+    );
+    assert_has(&site.run("submit one/a.dbf").exits(2).stderr, "it is a companion");
+    let files = "one/a.dbf one/a.shp one/a.shx two/a.shp two/a.shx two/a.dbf";
+    let printed = site.run(&format!("submit --wait {files}")).exits(0).stdout;
+    let results = Vec::from_iter(printed.lines().map(|path| site.read(path).unwrap()));
+    assert_eq!(results, [set("1"), set("2")]);
+    daemon.leaves_in_inbox(&[]);
+}
+
+#[test]
+fn retention_removes_the_companions_too() {
+    let site = site("archive", "0s");
+    write_set(&site, "inbox/a", "1");
+    site.run("watch --once").exits(0);
+    site.write(
+        "config.toml",
+        format!("retention.archive = '100ms'\n{}", site.read("config.toml").unwrap()),
+    );
+    write_set(&site, "inbox/b", "2");
+    let daemon = site.watch();
+    daemon.gives("b.shp.out", &set("2"));
+    daemon.logs("archive/b.shp (retention.archive)");
+    daemon.until("the archive is empty", || site.files("archive").is_empty());
+}

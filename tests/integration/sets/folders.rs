@@ -220,3 +220,47 @@ fn a_folder_is_copied_whole_to_an_archive_on_another_disk() {
     };
     assert_eq!((describe("archive/work/a"), site.files("inbox").len()), (describe("before"), 0));
 }
+
+#[test]
+fn retry_brings_a_folder_back_whole_under_its_own_name() {
+    for history in ["1 MiB", "0"] {
+        let site = site("archive", "0s", "marker = 'README'");
+        let config = site.read("config.toml").unwrap().replace("work/*", "work/a");
+        site.write("config.toml", format!("watch.history_size = '{history}'\n{config}"));
+        site.write("failed/work/a", "in the way");
+        fill(&site, "inbox/work/a");
+        site.write("inbox/work/a/verdict", "bad\n");
+        site.run("watch --once").exits(1);
+        // Like a folder that came by rename, it now has no marker.
+        for name in ["work/a", "work/a.1/verdict", "work/a.1/README"] {
+            std::fs::remove_file(site.path(format!("failed/{name}"))).unwrap();
+        }
+        assert_has(&site.run("retry").exits(0).stdout, "moved 1 of 1");
+        site.run("watch --once").exits(0);
+        assert_eq!(site.read("outbox/work/a.out").unwrap(), LISTING.replace("README:2\n", ""));
+        assert_eq!(site.files("archive"), ["work/a/.hidden", "work/a/src/a.tmp"]);
+        assert_eq!(site.files("failed"), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn retry_copies_a_folder_from_another_mount() {
+    let site = site("archive", "0s", "");
+    let _archive = Mount::tmpfs(&site, "1m", "archive");
+    fill(&site, "inbox/work/a");
+    site.run("watch --once").exits(0);
+    site.run("retry --solved").exits(0);
+    assert_eq!(site.files("archive"), [""; 0]);
+    site.run("watch --once").exits(0);
+    assert_eq!(site.read("outbox/work/a.1.out").unwrap(), LISTING);
+}
+
+#[test]
+fn retention_removes_a_folder_whole() {
+    let site = site("archive", "0s", "[retention]\narchive = '100ms'");
+    fill(&site, "inbox/work/a");
+    let daemon = site.watch();
+    daemon.logs("archive/work/a (retention.archive)");
+    assert_eq!(site.names("archive/work"), [""; 0]);
+}

@@ -125,7 +125,11 @@ fn batch_check_and_the_daemon_split_too() {
         }
         if command.starts_with("watch") {
             let bytes: usize = inputs.iter().map(|input| input.text.len()).sum();
-            assert_has(&site.read("metrics.prom").unwrap(), &format!("read_bytes_total {bytes}\n"));
+            let series = site
+                .lines("metrics.prom")
+                .into_iter()
+                .find(|it| it.starts_with("dropsolve_read_bytes"));
+            assert!(series.unwrap().ends_with(&format!("}} {bytes}")));
         }
     }
 }

@@ -1,0 +1,88 @@
+//! Listing what was put into a folder while retention was off, as far as the history tells of it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use super::list::{Item, contents_of};
+use super::{Destination, Retention};
+use crate::cancel::Cancel;
+use crate::history::{Record, RecordOutcome, Segments};
+use crate::input::InputPath;
+use crate::sys::{Folder, if_found};
+use crate::text::unspell_path;
+
+const ITEMS_AT_ONCE: usize = 1000;
+/// A result is written just after the time of its record, and a share has a clock of its own.
+const LEEWAY: Duration = Duration::from_secs(60);
+
+impl Retention {
+    pub(super) fn list_from_history(
+        &self,
+        destination: Destination,
+        cancel: &Cancel,
+    ) -> io::Result<()> {
+        let (mut items, mut added) = (Vec::new(), Ok(()));
+        Segments::of(self.outbox.clone()).for_each_record(|record| {
+            added = (|| {
+                cancel.check()?;
+                match if_found(self.items_of(destination, &record)) {
+                    // What we may not open is someone else's.
+                    Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                    found => items.extend(found?.into_iter().flatten()),
+                }
+                if items.len() >= ITEMS_AT_ONCE {
+                    self.add(destination, &std::mem::take(&mut items))?;
+                }
+                Ok(())
+            })();
+            if added.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        added.and_then(|()| self.add(destination, &items))
+    }
+
+    /// A record has only a name, a size and a time, so all three have to fit what is there.
+    fn items_of(&self, destination: Destination, record: &Record) -> io::Result<Vec<Item>> {
+        let (spelled, size) = match (destination, record.outcome) {
+            (Destination::Outbox, _) => (record.result_below(), record.result_bytes),
+            (Destination::Archive, RecordOutcome::Solved)
+            | (Destination::Failed, RecordOutcome::Failed) => {
+                (record.moved_below(), Some(record.bytes))
+            }
+            _ => return Ok(Vec::new()),
+        };
+        let path =
+            spelled.map(|it| InputPath::new(unspell_path(it.as_os_str().as_encoded_bytes())));
+        let Some(path) = path.filter(InputPath::is_visible) else { return Ok(Vec::new()) };
+        let folder = self.open(destination, path.folder())?;
+        let item = |name: &OsStr, size| item_if_older(&folder, path.sibling(name), size, record);
+        let Some(main) = item(path.name(), size)? else { return Ok(Vec::new()) };
+        if destination == Destination::Outbox {
+            let input = InputPath::new(unspell_path(record.input.as_bytes()));
+            return Ok(vec![if record.job.is_some() { main } else { main.result_of_kept(input) }]);
+        }
+        let problem = record.problem.as_ref().and_then(|name| self.config.catalogue.find(name));
+        let companions =
+            problem.iter().flat_map(|problem| &problem.with).flat_map(|it| it.spellings());
+        let others = companions.map(|name| name.expand(path.name()));
+        let others = others.chain(self.config.marker_name(path.name()));
+        others.filter_map(|name| item(&name, None).transpose()).chain([Ok(main)]).collect()
+    }
+}
+
+fn item_if_older(
+    folder: &Folder,
+    path: InputPath,
+    size: Option<u64>,
+    record: &Record,
+) -> io::Result<Option<Item>> {
+    let name = path.name().to_owned();
+    if !folder.stat(&name)?.is_some_and(|stat| stat.is_file() || stat.is_folder()) {
+        return Ok(None);
+    }
+    let (file, stat) = folder.open_file(&name)?;
+    let found = contents_of(folder, (&file, &stat))?.map_or(stat.size(), |contents| contents.bytes);
+    let fits = size.is_none_or(|size| size == found) && stat.modified() <= record.time + LEEWAY;
+    fits.then(|| Item::of((folder, &name), path, record.time)).transpose()
+}
