@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::batch::{Destination, Pass, Selection, Tally, write_results};
 use crate::cancel::Cancel;
 use crate::config::Config;
+use crate::engine::SolveOptions;
 use crate::error::{EnvError, Fatal};
 use crate::outcome::{Answer, InputError, InputErrorKind, Place};
 use crate::pipeline::Reuse;
@@ -118,7 +119,7 @@ pub struct Summary {
 /// Solves one input as the built-in problem of this name.
 pub fn solve(problem: &str, input: impl Read) -> Result<Answer, Error> {
     let engine = Config::default_engine(problem).map_err(Error::of_fatal)?;
-    let solved = engine.solve(CallersReader(input), 0, None, &Cancel::default());
+    let solved = engine.solve(CallersReader(input), 0, SolveOptions::new(None, &Cancel::default()));
     solved.map_err(Error::of_environment)?.outcome.map_err(|error| Error::of_input(&error))
 }
 

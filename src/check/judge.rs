@@ -11,7 +11,7 @@ use super::suite::Test;
 use super::tokens::is_blank;
 use crate::batch::{Task, TaskResult};
 use crate::cancel::Cancel;
-use crate::engine::{Digest, Solved};
+use crate::engine::{Digest, SolveOptions, Solved};
 use crate::error::Step;
 
 use crate::input::InputPath;
@@ -215,7 +215,10 @@ impl Judge {
         let (engine, cancel) = (&task.tree.engine, &task.tree.cancel);
         let twin = engine.catalogue.twin_of(solved.problem.as_ref()?)?;
         input.rewind().ok()?;
-        let solved = engine.forcing(Arc::clone(twin)).solve(input, 0, None, cancel).ok()?;
+        let solved = engine
+            .forcing(Arc::clone(twin))
+            .solve(input, 0, SolveOptions::new(None, cancel))
+            .ok()?;
         let matches = solved.outcome.is_ok()
             && self.judge(&task.path, &solved, answers, cancel).status == RowStatus::Matched;
         matches.then(|| twin.name.clone())

@@ -7,6 +7,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 
 use super::bulk::args::{Batch, Check};
+use super::program_args::{ProgramArguments, ResultArgument};
 use super::{history, pause, retry, submit};
 use crate::config::{EncodingLabel, MAX_THREADS, Overrides};
 use crate::input::After;
@@ -28,6 +29,8 @@ Examples:
   dropsolve batch cases --out done   Solve a whole tree
   dropsolve check cases -- ./mine    Judge a program against a folder of tests
   dropsolve status                   See why a file is still waiting
+  dropsolve watch --result '{stem}.png' -- convert {input} {output}
+                                     Run your own tool on each file that is dropped
 
 Exit status:
   0 all well; 1 an input failed, a test did not pass or `retry` left a file; 2 usage, configuration
@@ -49,7 +52,14 @@ impl Arguments {
             Ok(Self { globals, command }) => {
                 return (globals, command.unwrap_or(Command::Watch(Watch::default())));
             }
-            Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand
+                ) =>
+            {
+                error
+            }
             Err(error) => error.exit(),
         };
         words.insert(1, "watch".into());
@@ -89,7 +99,9 @@ pub(super) enum Command {
 Examples:
   dropsolve watch --after archive        Move answered inputs to inbox/.done
   dropsolve watch --once                 Do what is in the inbox, then exit
-  dropsolve --inbox in --outbox out      Watch other folders, with no config file")]
+  dropsolve --inbox in --outbox out      Watch other folders, with no config file
+  dropsolve watch --result '{stem}.png' -- convert {input} {output}
+                                         Turn each picture into a PNG, with no config file")]
     Watch(Watch),
     /// Solve a whole tree; never moves or changes an input
     Batch(Batch),
@@ -136,6 +148,10 @@ pub(super) struct Watch {
     pub once: bool,
     #[command(flatten)]
     pub settings: DaemonSettings,
+    #[command(flatten)]
+    pub name: ResultArgument,
+    #[command(flatten)]
+    pub solver: ProgramArguments,
 }
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use super::Exit;
 use super::bulk::{self, Wording, args};
 use super::settings::Settings;
 use crate::batch::{Destination, preview_results, write_results};
-use crate::config::{Config, Trust};
+use crate::config::{Config, Overrides, Trust, refuse_placeholder};
 use crate::error::{Fatal, NAME_THE_CONFIG};
 use crate::pipeline::Reuse;
 use crate::report::{Remarks, RowStatus};
@@ -14,7 +14,8 @@ use crate::sys::{make_last_part, real_path};
 use crate::text::escape_path;
 
 pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, Fatal> {
-    let overrides = arguments.settings.overrides();
+    let program = arguments.bulk.solver.given(arguments.name.result.as_ref());
+    let overrides = Overrides { program, ..arguments.settings.overrides() };
     let names_outbox = overrides.outbox.is_some();
     let config = match arguments.tree.is_some() || overrides.inbox.is_some() {
         true => settings.adopt_in_passing(overrides)?,
@@ -26,7 +27,7 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
     }
     let tree = arguments.tree.as_ref().unwrap_or(&config.inbox);
     let choose_root = |claims| match &arguments.out {
-        Some(out) => Ok(out.clone()),
+        Some(out) => refuse_placeholder(out).map(|()| out.clone()).map_err(Fatal::Refused),
         None => Destination::default_root(&config, tree, claims),
     };
     if config.trust == Trust::FoundInPassing && !names_outbox {

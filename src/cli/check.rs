@@ -22,6 +22,7 @@ use crate::text::escape_path;
 pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, Fatal> {
     let config = settings.adopt_in_passing(Overrides {
         limits: Some(DefaultLimits::OF_A_JUDGE),
+        program: arguments.bulk.solver.given(None),
         ..arguments.settings.overrides()
     })?;
     let answers = arguments.answers.as_deref();

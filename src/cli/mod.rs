@@ -10,6 +10,7 @@ mod hot_folder;
 mod logging;
 mod manual;
 mod pause;
+mod program_args;
 mod retry;
 mod service;
 mod settings;

@@ -13,7 +13,7 @@ use super::settings::Settings;
 use super::{Exit, args, logging, service, signals, stdout};
 use crate::cancel::Cancel;
 use crate::config::{Config, Overrides};
-use crate::engine::{Engine, Solved};
+use crate::engine::{Engine, SolveOptions, Solved};
 use crate::error::{EnvError, Fatal, Step};
 use crate::input::{Input, InputPath};
 use crate::outbox::{Body, Format};
@@ -118,11 +118,12 @@ struct Reply {
 impl OperandSolver {
     fn solve(&self, input: &Operand) -> Result<Reply, EnvError> {
         let Operand::File(path) = input else {
+            let options = SolveOptions::new(None, &self.cancel);
             let file = io::stdin().as_fd().try_clone_to_owned().map(File::from).ok();
             let large = file.as_ref().and_then(|file| self.as_large(file, &Stat::of(file).ok()?));
             return match large {
-                Some(large) => self.solve_large(&large, 0, None),
-                None => self.solve_stream(io::stdin().lock(), 0, None),
+                Some(large) => self.solve_large(&large, 0, options),
+                None => self.solve_stream(io::stdin().lock(), 0, options),
             };
         };
         let folder = real_path(
@@ -139,15 +140,17 @@ impl OperandSolver {
         let file = File::open(path).map_err(unreadable)?;
         let stat = Stat::of(&file).map_err(unreadable)?;
         let path = self.path_for_programs(path, folder);
+        let modified = stat.is_file().then(|| stat.modified());
+        let options = SolveOptions { modified, ..SolveOptions::new(Some(&path), &self.cancel) };
         if let Some(solved) = self.solve_with_companions(&InputPath::new(&path), folder) {
             return Ok(Reply { solved: solved?, drawing: None });
         } else if let Some(large) = self.as_large(&file, &stat) {
-            return self.solve_large(&large, stat.size(), Some(&path));
+            return self.solve_large(&large, stat.size(), options);
         }
         if self.explains && stat.is_file() {
-            self.explain(file, stat.size(), Some(&path))
+            self.explain(file, stat.size(), options)
         } else {
-            self.solve_stream(file, stat.size(), Some(&path))
+            self.solve_stream(file, stat.size(), options)
         }
     }
 
@@ -193,12 +196,9 @@ impl OperandSolver {
         &self,
         file: &LargeFile,
         size: u64,
-        path: Option<&Path>,
+        options: SolveOptions,
     ) -> Result<Reply, EnvError> {
-        Ok(Reply {
-            solved: self.engine.solve_large(file, size, path, &self.cancel)?,
-            drawing: None,
-        })
+        Ok(Reply { solved: self.engine.solve_large(file, size, options)?, drawing: None })
     }
 
     /// For an input that may be read only once.
@@ -206,25 +206,22 @@ impl OperandSolver {
         &self,
         stream: impl Read,
         size: u64,
-        path: Option<&Path>,
+        options: SolveOptions,
     ) -> Result<Reply, EnvError> {
         if !self.explains {
-            return Ok(Reply {
-                solved: self.engine.solve(stream, size, path, &self.cancel)?,
-                drawing: None,
-            });
+            return Ok(Reply { solved: self.engine.solve(stream, size, options)?, drawing: None });
         }
         let stream = Rewindable::new(stream, self.engine.max_size);
-        self.explain(stream.map_err(|error| Step::Read.failed(error))?, size, path)
+        self.explain(stream.map_err(|error| Step::Read.failed(error))?, size, options)
     }
 
     fn explain(
         &self,
         mut input: impl Read + Seek,
         size: u64,
-        path: Option<&Path>,
+        options: SolveOptions,
     ) -> Result<Reply, EnvError> {
-        let solved = self.engine.solve(&mut input, size, path, &self.cancel)?;
+        let solved = self.engine.solve(&mut input, size, options)?;
         let drawing = match Picture::of(&solved, &self.engine.catalogue, input, terminal::room()) {
             Ok(picture) => terminal::draw(&picture),
             Err(reason) => format!("{reason}\n"),

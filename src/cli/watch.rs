@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use super::settings::Settings;
 use super::{Exit, args, signals};
-use crate::config::Config;
+use crate::config::{Config, Overrides};
 use crate::daemon::{self, Stopped, log_queue};
 use crate::error::Fatal;
 
 pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, Fatal> {
     let signals = signals::for_daemon(arguments.once)?;
-    let (loading, overrides) = (settings.clone(), arguments.settings.overrides());
+    let program = arguments.solver.given(arguments.name.result.as_ref());
+    let (loading, overrides) =
+        (settings.clone(), Overrides { program, ..arguments.settings.overrides() });
     let load = move || loading.load(overrides.clone());
     let adopt = |config: &Config| {
         settings.logging.follow(config);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use toml::Spanned;
-use toml::de::DeTable;
+use toml::de::{DeTable, DeValue};
 
 use super::DEFAULT_TEXT;
 use crate::text::{escape, escape_path};
@@ -26,11 +26,22 @@ impl ConfigError {
     }
 
     /// The parser's error in `text`. One about an unknown key says where the key belongs, or which
-    /// was probably meant.
+    /// was probably meant. One about a command in a single string gives it as a list.
     pub fn of_toml(error: &toml::de::Error, text: &str) -> Self {
         let advice = || {
-            let keys = keys_to(DeTable::parse(text).ok()?.get_ref(), &error.span()?)?;
-            unknown_key(&keys.iter().map(String::as_str).collect::<Vec<_>>())
+            let (table, span) = (DeTable::parse(text).ok()?, error.span()?);
+            let (keys, value) = entry_at(table.get_ref(), &span)?;
+            match (&keys[..], value.get_ref().as_str()) {
+                (
+                    ["problems", _, key @ "command"] | ["watch", key @ "on_result"],
+                    Some(command),
+                ) => Some(format!(
+                    "a command is a list of words; write `{key} = {}`",
+                    as_list(command)
+                )),
+                _ if value.span() == span && !value.get_ref().is_table() => None,
+                _ => unknown_key(&keys),
+            }
         };
         // A syntax error at the very start has an empty span, but is from the file all the same.
         let span = error.span().map_or(0..0, |span| span.start..span.end.max(1));
@@ -50,16 +61,30 @@ impl ConfigError {
     }
 }
 
-/// The keys that lead to the key at `span`, and that one.
-fn keys_to(table: &DeTable, span: &Range<usize>) -> Option<Vec<String>> {
+/// The entry whose key or plain value lies at `span`: the keys that lead to it, and its value.
+fn entry_at<'a>(
+    table: &'a DeTable,
+    span: &Range<usize>,
+) -> Option<(Vec<&'a str>, &'a Spanned<DeValue<'a>>)> {
     table.iter().find_map(|(key, value)| {
-        let mut keys = match key.span() == *span {
-            true => Vec::new(),
-            false => keys_to(value.get_ref().as_table()?, span)?,
+        let (mut keys, found) = match value.get_ref().as_table() {
+            _ if key.span() == *span => (Vec::new(), value),
+            Some(inner) => entry_at(inner, span)?,
+            None => (value.span() == *span).then_some((Vec::new(), value))?,
         };
-        keys.insert(0, key.get_ref().to_string());
-        Some(keys)
+        keys.insert(0, key.get_ref());
+        Some((keys, found))
     })
+}
+
+/// The list in TOML that does what a shell would do with this line.
+fn as_list(command: &str) -> toml::Value {
+    let needs_shell = command.contains(['|', '&', ';', '<', '>', '$', '`', '*', '~', '\n']);
+    let is_program = |word: &String| !word.contains('=');
+    match shlex::split(command) {
+        Some(words) if !needs_shell && words.first().is_some_and(is_program) => words.into(),
+        _ => vec!["sh", "-c", command].into(),
+    }
 }
 
 /// The message for the last of these keys, unless the default file has it in that section.

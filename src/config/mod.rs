@@ -22,6 +22,8 @@ use toml::Spanned;
 
 pub(crate) use file::WatchSection;
 pub(crate) use found::Trust;
+pub(crate) use paths::refuse_placeholder;
+pub(crate) use program::GivenProgram;
 pub(crate) use retention::RetentionAges;
 pub(crate) use values::{EncodingLabel, LogLevel, MAX_THREADS, file_mode, parse_duration};
 
@@ -56,6 +58,7 @@ pub(crate) struct Overrides {
     pub ignore: Vec<String>,
     pub only: Vec<String>,
     pub problem: Option<String>,
+    pub program: Option<GivenProgram>,
     pub encoding: Option<EncodingLabel>,
     /// For programs that set no limits of their own, in place of those that suit real tools.
     pub limits: Option<DefaultLimits>,
@@ -80,8 +83,6 @@ pub(crate) struct Config {
     pub watch: WatchSection,
     pub retention: RetentionAges,
     pub hook: Option<Arc<Program>>,
-    /// Of programs that set none of their own.
-    pub limits: DefaultLimits,
     pub catalogue: Catalogue,
     real_folders: [PathBuf; 4],
     /// Settings that are almost surely mistakes, ready to log.
@@ -106,7 +107,7 @@ impl Config {
             .map_err(|error| origin.refuse(ConfigError::of_toml(&error, &origin.text)))?;
         apply(&mut file, overrides)?;
         let mut config =
-            Self::resolve(file, &origin, overrides.limits).map_err(|error| origin.refuse(error))?;
+            Self::resolve(file, &origin, overrides).map_err(|error| origin.refuse(error))?;
         if let Some(name) = &overrides.problem {
             config.catalogue = forcing(&config.catalogue, name)?;
         }
@@ -116,7 +117,8 @@ impl Config {
     /// The defaults, for a caller that names its own folders. They need no current folder.
     pub fn defaults() -> Result<Self, Fatal> {
         let origin = Origin::none(std::env::current_dir().unwrap_or_else(|_| "/".into()));
-        Self::resolve(ConfigFile::default(), &origin, None).map_err(|error| origin.refuse(error))
+        Self::resolve(ConfigFile::default(), &origin, &Overrides::default())
+            .map_err(|error| origin.refuse(error))
     }
 
     /// The default engine, taking every input for this problem. It touches no file.
@@ -129,24 +131,28 @@ impl Config {
     fn resolve(
         mut file: ConfigFile,
         origin: &Origin,
-        limits: Option<DefaultLimits>,
+        overrides: &Overrides,
     ) -> Result<Self, ConfigError> {
-        let limits = limits.unwrap_or(DefaultLimits::for_tools(file.input.max_size.0));
+        let limits = overrides.limits.unwrap_or(DefaultLimits::for_tools(file.input.max_size.0));
         program::fill_in_limits(&mut file, limits);
-        let warnings = warnings::find(&file, origin);
+        let mut warnings = warnings::find(&file, origin);
         let Folders { inbox, outbox, archive, failed, real } = Folders::resolve(&mut file, origin)?;
         let (ignore, only) = (&file.input.ignore, &file.input.only);
         let ignore = Globs::at_any_depth(ignore.get_ref())
             .map_err(|error| ConfigError::about(ignore, error))?;
         let only =
             OnlyGlobs::new(only.get_ref()).map_err(|error| ConfigError::about(only, error))?;
-        let mut problems = problems::resolve(&mut file.problems, origin)?;
-        for problem in &mut problems {
+        let problems = problems::resolve(&mut file.problems, origin)?;
+        let (mut in_force, left_out) = problems::select(problems, file.input.problems.as_ref())?;
+        if let Some(given) = &overrides.program {
+            in_force.insert(0, given.problem(limits)?);
+            warnings.extend(in_force[0].program().and_then(warnings::missing_program));
+        }
+        for problem in &mut in_force {
             if let Method::Program(program) = &mut problem.method {
                 program.confinement = Confinement::of(program.confine, &real);
             }
         }
-        let (in_force, left_out) = problems::select(problems, file.input.problems.as_ref())?;
         if let Some(marker) =
             file.input.marker.as_ref().filter(|marker| !marker.get_ref().can_be_marker())
         {
@@ -166,6 +172,9 @@ impl Config {
                 .collect()
         });
         let mut catalogue = Catalogue::new(in_force, left_out, detect, encoding);
+        if overrides.program.is_some() {
+            catalogue = catalogue.forcing(Arc::clone(&catalogue.in_force()[0]));
+        }
         let config_folder = real_paths_in_time(&[&origin.folder]).remove(0);
         catalogue.locator = Locator::new(&real[0], &real[2], &real[3], config_folder);
         let marker = file.input.marker.as_ref();
@@ -187,7 +196,6 @@ impl Config {
             watch: file.watch.clone(),
             retention: file.retention,
             hook: program::hook(&file.watch, origin)?.map(Arc::new),
-            limits,
             catalogue,
             warnings: warnings
                 .iter()

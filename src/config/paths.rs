@@ -1,11 +1,13 @@
 //! The folders and files that the settings name: making them absolute, and checking them.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 
 use super::file::ConfigFile;
 use super::{ConfigError, Origin, service, unplaced};
+use crate::program::placeholders;
 use crate::sys::real_paths_in_time;
 use crate::text::escape_path;
 
@@ -32,6 +34,8 @@ impl Folders {
         file.input.failed = Some(unplaced(folders.failed.clone()));
         if let Some(metrics) = &mut file.watch.metrics {
             *metrics = origin.folder.join(expand_home(metrics, origin.home.as_deref()));
+            refuse_placeholder(metrics)
+                .map_err(|message| ConfigError::about(&unplaced(()), message))?;
         }
         Ok(folders)
     }
@@ -43,7 +47,10 @@ impl Folders {
             if path.get_ref().as_os_str().is_empty() {
                 return Err(ConfigError::about(path, "a path cannot be empty"));
             }
-            Ok(origin.folder.join(expand_home(path.get_ref(), home)).components().collect())
+            let full: PathBuf =
+                origin.folder.join(expand_home(path.get_ref(), home)).components().collect();
+            refuse_placeholder(&full).map_err(|message| ConfigError::about(path, message))?;
+            Ok(full)
         };
         let inbox = absolute(&file.inbox)?;
         let or_in_inbox = |written: &Option<_>, name| {
@@ -75,6 +82,23 @@ impl Folders {
             real: std::array::from_fn(|index| real[index].clone()),
         })
     }
+}
+
+/// `outbox/{date}` would otherwise make a folder of that very name. One that exists is taken as meant.
+pub(crate) fn refuse_placeholder(path: &Path) -> Result<(), String> {
+    for part in path.ancestors() {
+        let name = part.file_name().unwrap_or_default();
+        if let Some((word, _)) = placeholders(name.as_encoded_bytes()).next()
+            && part.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        {
+            return Err(format!(
+                "{{{word}}} is not replaced in the path {}; only a result's name has placeholders, \
+                 as in `result = \"{{date}}_{{name}}\"`",
+                escape_path(path)
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// What a leading `~` stands for in a config in `folder`. A service's config must mean the same to

@@ -1,7 +1,8 @@
-//! From a `[problems]` table with a `command` to a program, and back.
+//! From a `[problems]` table with a `command` to a program, and back. The command line can give one too.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::time::Duration;
 
 use toml::Spanned;
 
@@ -10,11 +11,39 @@ use super::paths::expand_home;
 use super::problems::refuse;
 use super::values::Size;
 use super::{ConfigError, MAX_THREADS, Origin, Trust, unplaced};
-use crate::program::{
-    DefaultLimits, INPUT_PLACEHOLDER, InputMode, OUTPUT_PLACEHOLDER, OutputMode, Program,
-};
+use crate::engine::{Method, NameTemplate, Problem};
+use crate::program::{DefaultLimits, InputMode, OutputMode, Program};
 
 const MOST_RETRIES: i64 = 1000;
+
+/// The program after `--` on the command line, which takes every input.
+#[derive(Clone)]
+pub(crate) struct GivenProgram {
+    /// Never empty.
+    pub arguments: Vec<OsString>,
+    pub timeout: Option<Duration>,
+    pub result: Option<NameTemplate>,
+}
+
+impl GivenProgram {
+    /// It runs in the current folder, wherever the config lies.
+    pub(super) fn problem(&self, limits: DefaultLimits) -> Result<Problem, ConfigError> {
+        let refused = |message| ConfigError::about(&unplaced(()), message);
+        let here = std::env::current_dir()
+            .map_err(|error| refused(format!("cannot find the current folder: {error}")))?;
+        let program = Program {
+            timeout: self.timeout.unwrap_or(limits.timeout),
+            max_output: limits.max_output,
+            is_from_config: false,
+            ..Program::new(self.arguments.clone(), here).with_implied_modes()
+        };
+        program.check_placeholders().map_err(refused)?;
+        Ok(Problem {
+            result: self.result.clone(),
+            ..Problem::new("command", Method::Program(program))
+        })
+    }
+}
 
 /// Gives each `command` the limits that its table does not set.
 pub(super) fn fill_in_limits(file: &mut ConfigFile, limits: DefaultLimits) {
@@ -36,19 +65,28 @@ pub(super) fn resolve(
         &table.separator,
         "`separator` is an option of the built-in solvers, not of a `command`",
     )?;
-    let defaults = with_defaults(command, origin)?;
-    if let Some(mistake) = placeholders(command, table).find(|one| one.is_asked_for && !one.is_used)
+    let defaults = with_defaults(command, origin)?.with_implied_modes();
+    defaults.check_placeholders().map_err(|message| ConfigError::about(command, message))?;
+    let input = value(&table.input).copied().unwrap_or(defaults.input);
+    let output = value(&table.output).copied().unwrap_or(defaults.output);
+    let takes_path = [
+        ("input", input != InputMode::Stdin),
+        ("output", matches!(output, OutputMode::File | OutputMode::Folder)),
+    ];
+    if let Some((key, _)) =
+        takes_path.iter().find(|(key, takes)| *takes && !defaults.has_placeholder(key))
     {
-        let message =
-            format!("`{}` asks for a path, but no argument has {}", mistake.key, mistake.text);
+        let message = format!("`{key}` asks for a path, but no argument has {{{key}}}");
         return Err(ConfigError::about(command, message));
+    } else if output == OutputMode::None && defaults.has_placeholder("output") {
+        refuse(&table.output, "the command has {output}, but with \"none\" there is no such path")?;
     }
     Ok(Program {
         timeout: value(&table.timeout).map_or(defaults.timeout, |timeout| timeout.0),
         max_output: value(&table.max_output).map_or(defaults.max_output, |size| size.0),
         success: table.success.as_ref().map_or(Ok(defaults.success.clone()), exit_statuses)?,
-        input: value(&table.input).copied().unwrap_or(defaults.input),
-        output: value(&table.output).copied().unwrap_or(defaults.output),
+        input,
+        output,
         jobs: number(&table.jobs, 1, MAX_THREADS as i64)?.map(|jobs| jobs as usize),
         retries: number(&table.retries, 0, MOST_RETRIES)?.unwrap_or(defaults.retries),
         retry_delay: value(&table.retry_delay).map_or(defaults.retry_delay, |delay| delay.0),
@@ -113,37 +151,6 @@ pub(super) fn describe(program: &Program, table: &mut ProblemTable) {
     table.confine = program.confine.map(unplaced);
     table.retries = Some(unplaced(program.retries.into()));
     table.retry_delay = Some(unplaced(Delay(program.retry_delay)));
-}
-
-/// `{input}` or `{output}`, as one table has it.
-pub(super) struct Placeholder {
-    pub key: &'static str,
-    pub text: &'static str,
-    pub is_asked_for: bool,
-    pub is_used: bool,
-}
-
-pub(super) fn placeholders(
-    command: &Spanned<Vec<String>>,
-    table: &ProblemTable,
-) -> impl Iterator<Item = Placeholder> {
-    let asked = [
-        (
-            "input",
-            INPUT_PLACEHOLDER,
-            value(&table.input).is_some_and(|&mode| mode != InputMode::Stdin),
-        ),
-        (
-            "output",
-            OUTPUT_PLACEHOLDER,
-            value(&table.output)
-                .is_some_and(|mode| matches!(mode, OutputMode::File | OutputMode::Folder)),
-        ),
-    ];
-    asked.into_iter().map(|(key, text, is_asked_for)| {
-        let is_used = command.get_ref().iter().skip(1).any(|word| word.contains(text));
-        Placeholder { key, text, is_asked_for, is_used }
-    })
 }
 
 fn exit_statuses(key: &Spanned<Vec<i64>>) -> Result<Vec<u8>, ConfigError> {

@@ -6,10 +6,10 @@ use toml::Spanned;
 
 use super::file::ConfigFile;
 use super::paths::expand_home;
-use super::{ConfigError, Origin, program, unplaced};
+use super::{ConfigError, Origin, unplaced};
 use crate::input::After;
 use crate::outbox::Existing;
-use crate::program::find_executable;
+use crate::program::{Program, find_executable};
 
 /// Looks at `file` as it was written, before anything in it is resolved.
 pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
@@ -32,15 +32,6 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
         if let Some(command) = &table.command {
             let mistake = command_mistake(command.get_ref(), origin);
             warnings.extend(mistake.map(|mistake| ConfigError::about(command, mistake)));
-            for literal in
-                program::placeholders(command, table).filter(|one| one.is_used && !one.is_asked_for)
-            {
-                let message = format!(
-                    "{} is passed as it is written; add `{} = \"file\"` to have it replaced",
-                    literal.text, literal.key
-                );
-                warnings.push(ConfigError::about(command, message));
-            }
         }
     }
     let hook = &file.watch.on_result;
@@ -63,6 +54,15 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
         ));
     }
     warnings
+}
+
+/// A daemon would otherwise tell of it only when the first file comes.
+pub(super) fn missing_program(program: &Program) -> Option<ConfigError> {
+    let name = &program.arguments[0];
+    let message = format!("the program `{}` is not found or not executable", name.display());
+    find_executable(name, &program.folder)
+        .is_none()
+        .then(|| ConfigError::about(&unplaced(()), message))
 }
 
 fn path_mistake(path: &Path) -> Option<String> {

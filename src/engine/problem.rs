@@ -1,7 +1,6 @@
 //! One problem: its name, how it is solved, and the files that it takes.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use xxhash_rust::xxh3::Xxh3Default;
@@ -34,12 +33,6 @@ pub(crate) enum Method {
 }
 
 impl Problem {
-    /// The program named after `--` on the command line.
-    pub fn ad_hoc(arguments: Vec<OsString>, folder: PathBuf) -> Self {
-        let method = Method::Program(Program::new(arguments, folder));
-        Self::new("command", method)
-    }
-
     /// One that takes no file of its own accord.
     pub fn new(name: &str, method: Method) -> Self {
         let (extensions, paths, result, with, marker) = Default::default();

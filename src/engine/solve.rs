@@ -56,11 +56,9 @@ impl Engine {
         &self,
         reader: impl Read,
         size: u64,
-        path: Option<&Path>,
-        cancel: &Cancel,
+        options: SolveOptions,
     ) -> Result<Solved, EnvError> {
-        let reader = InputReader::new(reader, self.max_size, cancel);
-        self.solve_reader(reader, size, SolveOptions::new(path, cancel))
+        self.solve_reader(InputReader::new(reader, self.max_size, options.cancel), size, options)
     }
 
     /// The same for a large file, on several threads.
@@ -68,18 +66,14 @@ impl Engine {
         &self,
         file: &LargeFile,
         size: u64,
-        path: Option<&Path>,
-        cancel: &Cancel,
+        options: SolveOptions,
     ) -> Result<Solved, EnvError> {
-        let reader = InputReader::new(file.file, self.max_size, cancel).splitting(Some(file));
+        let reader =
+            InputReader::new(file.file, self.max_size, options.cancel).splitting(Some(file));
         // Standard input may be a file of which a part has been read already.
         let whole =
             Some(file.file).filter(|&(mut file)| file.stream_position().is_ok_and(|at| at == 0));
-        self.solve_reader(
-            reader,
-            size,
-            SolveOptions { file: whole, ..SolveOptions::new(path, cancel) },
-        )
+        self.solve_reader(reader, size, SolveOptions { file: whole, ..options })
     }
 
     fn solve_reader(
@@ -247,7 +241,8 @@ mod tests {
         let engine = Config::load(None, &Overrides::default()).unwrap().engine();
         for start in [String::new(), "q".repeat(2 << 20)] {
             let (input, path) = (start.as_bytes().chain(Panics), Path::new("a.fingers"));
-            let solved = engine.solve(input, 0, Some(path), &Cancel::default()).unwrap();
+            let solved =
+                engine.solve(input, 0, SolveOptions::new(Some(path), &Cancel::default())).unwrap();
             assert!(solved.fails_as(InputErrorKind::Internal));
         }
     }

@@ -6,6 +6,7 @@ use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::Format;
 
@@ -87,6 +88,17 @@ impl<'a> Body<'a> {
         matches!(self, Self::Folder(..))
     }
 
+    /// The mtime that its program has set, as `cp -p` does. What was only written has none.
+    pub fn given_mtime(&self) -> Option<SystemTime> {
+        let stat = match self {
+            Self::Bytes(_) => return None,
+            Self::File(file, _) => Stat::of(file).ok()?,
+            Self::Folder(folder, _) => folder.stat(".".as_ref()).ok()??,
+        };
+        // A write sets both times alike.
+        Some(stat.modified()).filter(|&modified| modified != stat.changed())
+    }
+
     /// Of its bytes. `None` for a folder.
     pub(super) fn digest(&self) -> io::Result<Option<Digest>> {
         (!self.is_folder()).then(|| Digest::of(self.reader()?, &Cancel::default())).transpose()
@@ -129,16 +141,19 @@ impl<'a> Body<'a> {
         access: &Access,
         unflushed: Option<&Unflushed>,
     ) -> io::Result<File> {
-        match self {
+        let written = match self {
             Self::Bytes(bytes) => access
                 .create(folder, name)
-                .and_then(|mut file| file.write_all(bytes).map(|()| file)),
-            Self::File(source, _) => copy_file(source, access.create(folder, name)?),
+                .and_then(|mut file| file.write_all(bytes).map(|()| file))?,
+            Self::File(source, _) => copy_file(source, access.create(folder, name)?)?,
             Self::Folder(source, _) => {
                 copy_folder(source, &access.make_child(folder, name)?, access, unflushed)?;
-                Ok(folder.open_file(name)?.0)
+                folder.open_file(name)?.0
             }
-        }
+        };
+        // Not every file system keeps times.
+        _ = self.given_mtime().map(|time| written.set_modified(time));
+        Ok(written)
     }
 }
 
@@ -178,7 +193,7 @@ fn copy_file(mut source: &File, mut copy: File) -> io::Result<File> {
     Ok(copy)
 }
 
-/// Files keep their times and whether they are executable. `access` decides the rest.
+/// Entries keep their mtimes, and files whether they are executable. `access` decides the rest.
 fn copy_folder(
     source: &Folder,
     target: &Folder,
@@ -195,6 +210,7 @@ fn copy_folder(
                 access,
                 unflushed,
             )?;
+            _ = target.open_file(&name)?.0.set_modified(source.open_file(&name)?.1.modified());
             continue;
         }
         let (file, stat) = source.open_file(&name)?;

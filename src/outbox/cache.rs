@@ -1,12 +1,13 @@
 //! Whether the result of a program for an input that stays still holds, so that it need not run again.
 //!
 //! Such a result is labelled with a hash of its [`RunKey`] and of its own bytes. It holds only if the
-//! same hash comes out again.
+//! same hash comes out again. The time of the run follows the hash, since a program may set any mtime.
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Seek;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::compare::{PREVIEW_BYTES, read_start};
 use super::label::RUN;
@@ -30,11 +31,24 @@ impl RunKey {
         Self(hash_numbers([settings, path, stamp.identity, stamp.modified, digest.0]))
     }
 
+    /// For a result that is made now.
+    pub(super) fn label(self, result: Option<Digest>) -> Vec<u8> {
+        format!("{} {}", self.hash_with(result), humantime::format_rfc3339_nanos(SystemTime::now()))
+            .into()
+    }
+
     /// `result` is the digest of a file. A folder has none: it is always flushed, so it cannot be
     /// torn, and what people add to it is no reason to replace it.
-    pub(super) fn label(self, result: Option<Digest>) -> Vec<u8> {
-        format!("{:016x}", hash_numbers([self.0, result.map_or(0, |digest| digest.0)])).into()
+    fn hash_with(self, result: Option<Digest>) -> String {
+        format!("{:016x}", hash_numbers([self.0, result.map_or(0, |digest| digest.0)]))
     }
+}
+
+/// A label's hash, and its time. One that was put on an older result has no time.
+fn parse_label(label: &[u8]) -> Option<(&str, Option<SystemTime>)> {
+    let mut parts = str::from_utf8(label).ok()?.split(' ');
+    let (hash, time) = (parts.next()?, parts.next());
+    Some((hash, time.and_then(|time| humantime::parse_rfc3339(time).ok())))
 }
 
 /// The one result that an input has in the outbox.
@@ -89,7 +103,11 @@ impl Outbox {
     ) -> Option<FoundResult> {
         let folder = self.tree.folder(input.path.folder()).ok()?;
         let (file, stat) = folder.open_file(&name).ok()?;
-        if self.reuses_since.is_some_and(|since| stat.modified() < since) {
+        let made = || {
+            let label = self.read_label(&RUN, &file, input.path.as_path());
+            label.and_then(|label| parse_label(&label)?.1).unwrap_or(stat.modified())
+        };
+        if self.reuses_since.is_some_and(|since| made() < since) {
             return None;
         }
         let wanted = match is_answer {
@@ -111,12 +129,14 @@ impl Outbox {
         key: impl FnOnce() -> Option<RunKey>,
     ) -> bool {
         let label = self.read_label(&RUN, &result.file, input.path.as_path());
-        label.is_some() && label == key().and_then(|key| result.label_for(key))
+        label.as_deref().and_then(parse_label).is_some_and(|(hash, _)| {
+            key().and_then(|key| result.hash_for(key)).as_deref() == Some(hash)
+        })
     }
 
     pub fn label_as_run(&self, result: &FoundResult, input: &Input, key: RunKey) {
-        if let Some(label) = result.label_for(key) {
-            self.write_label(&RUN, &result.file, input.path.as_path(), &label);
+        if let Some(hash) = result.hash_for(key) {
+            self.write_label(&RUN, &result.file, input.path.as_path(), hash.as_bytes());
         }
     }
 }
@@ -144,9 +164,9 @@ impl FoundResult {
         })
     }
 
-    fn label_for(&self, key: RunKey) -> Option<Vec<u8>> {
+    fn hash_for(&self, key: RunKey) -> Option<String> {
         let digest =
             || (&self.file).rewind().and_then(|()| Digest::of(&self.file, &Cancel::default()));
-        Some(key.label(self.stat.is_file().then(digest).transpose().ok()?))
+        Some(key.hash_with(self.stat.is_file().then(digest).transpose().ok()?))
     }
 }

@@ -25,7 +25,10 @@ impl UnfinishedBatch {
 
     pub fn begin(&self) -> io::Result<()> {
         self.finish();
-        File::create(self.path())?.sync_all()
+        let file = File::create(self.path())?;
+        // Labels have the time of our clock, and a share's may differ.
+        _ = file.set_modified(SystemTime::now());
+        file.sync_all()
     }
 
     pub fn finish(&self) {

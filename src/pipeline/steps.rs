@@ -221,6 +221,7 @@ impl<'a> Input<'a> {
             companions,
             job,
             attempt: run.attempt,
+            modified: Some(self.stat.modified()),
             ..SolveOptions::new(path, cancel)
         };
         let solved = if let Some(program) =

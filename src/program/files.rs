@@ -6,13 +6,10 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::scratch::Scratch;
-use super::{InputMode, OutputMode, Program, RunNames, SolveOptions};
+use super::{InputMode, OutputMode, Program, RunNames, SolveOptions, placeholders};
 use crate::error::Step;
 use crate::outcome::SolveError;
 use crate::sys::{Access, Folder, FolderCopy, Links, copy_with_holes};
-
-pub(crate) const INPUT_PLACEHOLDER: &str = "{input}";
-pub(crate) const OUTPUT_PLACEHOLDER: &str = "{output}";
 
 /// A scratch folder, and the names in it that the program is given.
 pub(super) struct RunFiles {
@@ -57,6 +54,8 @@ impl RunFiles {
         } else if let Some(name) = &input {
             let copy = File::create_new(scratch.path.join(name)).map_err(scratch_error)?;
             copy_input(bytes, options.file, &copy)?;
+            // Not every file system keeps times.
+            _ = options.modified.map(|time| copy.set_modified(time));
             for (companion, file) in names.companions.iter().zip(options.companions) {
                 let copy =
                     |place| copy_with_holes(file, (&place, &companion.expand(name)), access, go_on);
@@ -72,21 +71,14 @@ impl RunFiles {
 
     /// An argument with each placeholder replaced that the settings ask for.
     pub fn fill_in(&self, argument: &OsStr) -> OsString {
-        let places = [(INPUT_PLACEHOLDER, &self.input), (OUTPUT_PLACEHOLDER, &self.output)];
-        let (mut filled, mut rest) = (Vec::new(), argument.as_bytes());
-        while let [first, after_first @ ..] = rest {
-            let found = places.iter().find_map(|(placeholder, name)| {
-                name.as_ref().zip(rest.strip_prefix(placeholder.as_bytes()))
-            });
-            match found {
-                Some((name, _)) => {
-                    filled.extend(self.scratch.path.join(name).as_os_str().as_bytes())
-                }
-                None => filled.push(*first),
-            }
-            rest = found.map_or(after_first, |(_, after)| after);
-        }
-        OsString::from_vec(filled)
+        placeholders::fill_in(argument, |word| {
+            let name = match word {
+                "input" => &self.input,
+                "output" => &self.output,
+                _ => &None,
+            };
+            name.as_ref().map(|name| self.scratch.path.join(name))
+        })
     }
 
     /// The path is random, and equal inputs are to give equal failures.

@@ -9,6 +9,7 @@ mod confinement;
 mod exchange;
 mod files;
 mod output;
+mod placeholders;
 mod ruling;
 mod run;
 mod scratch;
@@ -24,8 +25,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use checker::{Checker, Convention};
 pub(crate) use confinement::Confinement;
-pub(crate) use files::{INPUT_PLACEHOLDER, OUTPUT_PLACEHOLDER};
 pub(crate) use output::Output;
+pub(crate) use placeholders::placeholders;
 pub(crate) use run::{RunNames, SolveOptions};
 pub(crate) use scratch::{await_scratch_removals, sweep_scratch};
 
@@ -111,6 +112,15 @@ impl Program {
             confinement: None,
             is_from_config: true,
             may_start: true,
+        }
+    }
+
+    /// With the modes that `{input}` and `{output}` in its arguments imply.
+    pub fn with_implied_modes(self) -> Self {
+        Self {
+            input: if self.has_placeholder("input") { InputMode::File } else { self.input },
+            output: if self.has_placeholder("output") { OutputMode::File } else { self.output },
+            ..self
         }
     }
 

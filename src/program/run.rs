@@ -6,6 +6,7 @@ use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::time::SystemTime;
 
 use bytesize::ByteSize;
 
@@ -28,6 +29,8 @@ pub(crate) struct SolveOptions<'a> {
     pub path: Option<&'a Path>,
     /// A file that holds the input's bytes and no others. It spares a program's run the copy.
     pub file: Option<&'a File>,
+    /// The mtime of an input that is a file.
+    pub modified: Option<SystemTime>,
     /// The input, if it is a folder.
     pub folder: Option<&'a Folder>,
     /// In the order of its problem's `with`.
@@ -41,7 +44,16 @@ pub(crate) struct SolveOptions<'a> {
 
 impl<'a> SolveOptions<'a> {
     pub fn new(path: Option<&'a Path>, cancel: &'a Cancel) -> Self {
-        Self { path, file: None, folder: None, companions: &[], job: None, attempt: 1, cancel }
+        Self {
+            path,
+            file: None,
+            modified: None,
+            folder: None,
+            companions: &[],
+            job: None,
+            attempt: 1,
+            cancel,
+        }
     }
 }
 

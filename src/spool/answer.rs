@@ -201,9 +201,10 @@ impl Job {
     }
 }
 
-/// Gives the bytes of a short result. Any other is on disk under `name` when this returns.
+/// Gives the bytes of a short result with no mtime to keep. Any other is on disk under `name` when
+/// this returns.
 fn save_body(body: &Body, folder: &Folder, name: &std::ffi::OsStr) -> io::Result<Option<Vec<u8>>> {
-    if !body.is_folder() && body.size() <= LONGEST_IN_NOTE {
+    if !body.is_folder() && body.size() <= LONGEST_IN_NOTE && body.given_mtime().is_none() {
         let mut bytes = Vec::new();
         return body.reader()?.read_to_end(&mut bytes).map(|_| Some(bytes));
     } else if folder.free_bytes()?.is_some_and(|free| free / 2 < body.size()) {

@@ -141,6 +141,9 @@ pub(super) struct OwnResult {
     /// The name that it asked for.
     pub wanted: ResultName,
     pub stamp: Stamp,
+    /// Its program chose its mtime, so another job's result may have the same size and mtime.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_given_mtime: bool,
 }
 
 impl Stage {
@@ -189,6 +192,7 @@ impl Note {
             path: path.sibling(&it.name),
             wanted: it.wanted,
             stamp,
+            has_given_mtime: false,
         }));
     }
 

@@ -243,8 +243,12 @@ impl JobSteps {
         let result_path = folder_path.join(&target.name);
         let (staged, stamp) =
             self.writer.stage_for_job(place, path, (target, opposite), (body, access))?;
-        let result =
-            OwnResult { path: InputPath::new(&result_path), wanted: draft.name.clone(), stamp };
+        let result = OwnResult {
+            path: InputPath::new(&result_path),
+            wanted: draft.name.clone(),
+            stamp,
+            has_given_mtime: body.given_mtime().is_some(),
+        };
         staging.reserved.insert(outbox.folded(&result_path));
         Ok((staged, [result].into_iter().chain(own.map(|(earlier, _)| earlier.clone())).collect()))
     }
@@ -396,7 +400,8 @@ pub(super) fn find_own(
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(None),
         opened => opened?,
     };
-    let is_own = Stamp::of(&file)?.matches(result.stamp, folder.is_local());
+    let is_own =
+        Stamp::of(&file)?.matches(result.stamp, folder.is_local() || result.has_given_mtime);
     Ok(is_own.then_some((folder, stat)))
 }
 

@@ -8,6 +8,7 @@ use clap::{Args, ValueHint};
 
 use crate::batch::Shard;
 use crate::cli::args::{FolderSettings, InputSettings};
+use crate::cli::program_args::{ProgramArguments, ResultArgument, time_limit};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -16,7 +17,8 @@ Examples:
   dropsolve batch cases --dry-run                  Show what a new config would change
   dropsolve batch cases --resume                   Finish a run that was interrupted
   dropsolve batch cases --out cases --naming ans   Write x.ans beside each x.in
-  dropsolve batch cases --out done --shard 3/8     One of eight parts")]
+  dropsolve batch cases --out done --shard 3/8     One of eight parts
+  dropsolve batch photos --result '{stem}.png' -- convert {input} {output}")]
 pub(in crate::cli) struct Batch {
     /// The tree to solve [default: the inbox]
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -35,6 +37,8 @@ pub(in crate::cli) struct Batch {
     pub resume: bool,
     #[command(flatten)]
     pub settings: FolderSettings,
+    #[command(flatten)]
+    pub name: ResultArgument,
     #[command(flatten)]
     pub bulk: Bulk,
 }
@@ -106,12 +110,8 @@ pub(in crate::cli) struct Bulk {
     /// Print the summary as JSON
     #[arg(long)]
     pub json: bool,
-    /// How long PROGRAM may run on one input, such as 2s or 500ms [default: 1h; in check, 10s]
-    #[arg(long, value_name = "TIME", value_parser = time_limit, requires = "program")]
-    pub timeout: Option<Duration>,
-    /// Solve every input with this program: input on standard input, answer on standard output
-    #[arg(last = true, value_name = "PROGRAM", conflicts_with = "problem")]
-    pub program: Vec<OsString>,
+    #[command(flatten)]
+    pub solver: ProgramArguments,
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
@@ -121,15 +121,4 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
             exponent's minus missing, such as 1e-6 typed as 1e6?"),
         _ => Err("expected a number from 0 to below 1, such as 1e-6 or 0.001"),
     }
-}
-
-/// Contests give their limits in seconds, so a bare number is that.
-fn time_limit(text: &str) -> Result<Duration, &'static str> {
-    const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
-    let in_seconds =
-        text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let limit = in_seconds.or_else(|| crate::config::parse_duration(text));
-    limit
-        .filter(|limit| !limit.is_zero() && *limit <= LONGEST)
-        .ok_or("expected a time above zero and within a year, such as 2s or 500ms")
 }

@@ -7,7 +7,6 @@ mod report_and_table;
 mod summary;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -19,7 +18,6 @@ use super::{Exit, signals, stdout};
 use crate::batch::{Pass, Selection, Tally};
 use crate::cancel::Cancel;
 use crate::config::Config;
-use crate::engine::{Engine, Method, Problem};
 use crate::error::Fatal;
 use crate::report::{NaturalOrder, Remarks, Row, RowStatus};
 use crate::shortlist::Shortlist;
@@ -63,9 +61,12 @@ impl BulkRun<'_> {
         let started = Instant::now();
         let cancel = Cancel::default();
         let signal = signals::cancel_on_interrupt(&cancel)?;
+        if !self.arguments.solver.program.is_empty() {
+            process::raise_stack_limit();
+        }
         let pass = Pass {
             config: self.config,
-            engine: self.engine(&selection.root)?,
+            engine: self.config.engine_for(&selection.root),
             selection,
             cancel: cancel.clone(),
         };
@@ -98,7 +99,7 @@ impl BulkRun<'_> {
         let summary = Summary {
             tally: &tally,
             wording: &self.wording,
-            program: &self.arguments.program,
+            program: &self.arguments.solver.program,
             remarks,
             left_alone: selection.left_alone.load(Relaxed),
             took: started.elapsed(),
@@ -127,22 +128,6 @@ impl BulkRun<'_> {
         selection.shard = self.arguments.shard;
         selection.links = if self.arguments.follow { Links::Follow } else { Links::Refuse };
         Ok(selection)
-    }
-
-    fn engine(&self, tree: &Path) -> Result<Engine, Fatal> {
-        let engine = self.config.engine_for(tree);
-        if self.arguments.program.is_empty() {
-            return Ok(engine);
-        }
-        let here = std::env::current_dir().map_err(Fatal::to("find the current folder"))?;
-        let mut problem = Problem::ad_hoc(self.arguments.program.clone(), here);
-        if let Method::Program(program) = &mut problem.method {
-            program.timeout = self.arguments.timeout.unwrap_or(self.config.limits.timeout);
-            program.max_output = self.config.limits.max_output;
-            program.is_from_config = false;
-        }
-        process::raise_stack_limit();
-        Ok(engine.forcing(Arc::new(problem)))
     }
 }
 

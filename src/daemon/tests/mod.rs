@@ -23,6 +23,7 @@ use crate::history::Record;
 use crate::input::InputPath;
 use crate::outcome::{Answer, Outcome};
 use crate::pipeline::{Abort, Pool};
+use crate::program::Program;
 use crate::spool::{JobId, JobNews, JobStep, NewJob};
 use crate::sys::Version;
 
@@ -94,11 +95,8 @@ fn claimed_job(number: u32, path: &str, next: JobStep) -> JobNews {
 }
 
 fn one_at_a_time() -> Arc<Problem> {
-    let mut problem = Problem::ad_hoc(vec!["cat".into()], "/".into());
-    if let Method::Program(program) = &mut problem.method {
-        program.jobs = Some(1);
-    }
-    Arc::new(problem)
+    let program = Program { jobs: Some(1), ..Program::new(vec!["cat".into()], "/".into()) };
+    Arc::new(Problem::new("command", Method::Program(program)))
 }
 
 struct Bench {

@@ -14,7 +14,7 @@ fn with_command(command: &str, config: &str) -> Site {
 fn the_input_is_a_file_without_its_header_and_standard_input_is_empty() {
     for arguments in BATCH_AND_DAEMON {
         let command = r#"['sh', '-c', 'test -f "$0" && cat - "$0"', '{input}']"#;
-        let site = with_command(command, "problems.own.input = 'file'");
+        let site = with_command(command, "");
         site.write("inbox/a.own", "by name\0\r\n");
         site.write("inbox/b.txt", "# problem: own\nby header\n");
         site.run(arguments).exits(0);
@@ -124,19 +124,56 @@ fn placeholders_are_replaced_inside_arguments() {
 }
 
 #[test]
-fn a_placeholder_without_its_key_stays_literal_with_a_warning() {
-    let site = with_command("['echo', '{input}', '{output}', '{name}']", "");
-    let warnings = site.run("config").exits(0).stderr;
-    assert_has(&warnings, "{input}");
-    assert_has(&warnings, "{output}");
-    assert_eq!(
-        site.pipe("solve --config config.toml --problem own", "x").stdout,
-        "{input} {output} {name}\n"
-    );
+fn a_placeholder_implies_its_key_and_other_braces_are_the_programs() {
+    for (command, keys, answer) in [
+        ("['cp', '{input}', '{output}']", "", "x"),
+        ("['echo', '{name}', '{print}', '%{time}', '{}']", "", "{name} {print} %{time} {}\n"),
+        ("['sh', '-c', 'input=a output=b; echo ${input}${output}; cat']", "", "ab\nx"),
+        ("['sh', '-c', 'input=a; echo ${input}; cat {input}']", "", "a\nx"),
+        (
+            "['echo', '{input}', '{output}']",
+            "problems.own.input = 'stdin'\nproblems.own.output = 'stdout'",
+            "{input} {output}\n",
+        ),
+    ] {
+        let site = with_command(command, keys);
+        assert_eq!(site.run("config").exits(0).stderr, "");
+        let run = site.pipe("solve --config config.toml --problem own", "x");
+        assert_eq!(run.exits(0).stdout, answer, "{command}");
+    }
+}
 
-    let command = r#"['sh', '-c', 'cat "$0"; echo "$1"', '{input}', '{output}']"#;
-    let site = with_command(command, "problems.own.input = 'file'");
-    assert_eq!(site.pipe("solve --config config.toml --problem own", "x").stdout, "x{output}\n");
+#[test]
+fn a_mistaken_placeholder_is_refused() {
+    for (command, keys, complaint) in [
+        ("['cp', '{input}', '{ouput}']", "", "did you mean {output}?"),
+        ("['dd', 'if={IN}']", "", "did you mean {input}?"),
+        ("['cp', '{input}', '{stem}.png']", "", "{stem} is not replaced"),
+        ("['cp', '{input}', 'done/{name}']", "", "{name} is not replaced"),
+        ("['touch', '{output}']", "problems.own.output = 'none'", "no such path"),
+        ("['cat']", "problems.own.result = '{stem}.{ext}'", "no other braces"),
+        ("['cat']", "outbox = 'out/{date}'", "{date} is not replaced"),
+        ("['cat']", "input.archive = '{year}/done'", "{year} is not replaced"),
+        ("['cat']", "watch.metrics = '{name}.prom'", "{name} is not replaced"),
+    ] {
+        assert_has(&with_command(command, keys).run("config").exits(2).stderr, complaint);
+    }
+    let site = with_command("['cat']", "");
+    assert_has(&site.run("batch --out {date}").exits(2).stderr, "{date} is not replaced");
+    site.make_folder("{date}");
+    site.run("batch --outbox {date}/out").exits(0);
+}
+
+#[test]
+fn a_command_in_one_string_is_given_back_as_a_list_that_works() {
+    for (line, answer) in [("printf '%s-' a 'b c'", "a-b c-"), ("cat {input} | tr x y", "y")] {
+        let error = with_command(&format!("\"{line}\""), "").run("config").exits(2).stderr;
+        let list = error.split_once("write `command = ").unwrap().1.split_once('`').unwrap().0;
+        let run = with_command(list, "").pipe("solve --config config.toml --problem own", "x");
+        assert_eq!(run.exits(0).stdout, answer);
+    }
+    let site = Site::with_config("[watch]\non_result = 'logger -t done'");
+    assert_has(&site.run("config").exits(2).stderr, r#"`on_result = ["logger", "-t", "done"]`"#);
 }
 
 #[test]
@@ -145,7 +182,8 @@ fn a_key_without_its_placeholder_or_with_a_bad_value_is_refused() {
         ("input = 'file'", "{input}"),
         ("output = 'file'", "{output}"),
         ("output = 'folder'", "{output}"),
-        ("input = 'folder'", "stdin"),
+        ("input = 'folder'", "{input}"),
+        ("input = 'fiel'", "stdin"),
         ("output = 'fodler'", "folder"),
     ] {
         let site = with_command("['cat']", &format!("problems.own.{key}"));

@@ -9,6 +9,8 @@ mod file_results;
 mod folder_results;
 mod limits;
 mod log;
+mod mtimes;
+mod one_line;
 mod recipes;
 mod retries;
 mod runs;
