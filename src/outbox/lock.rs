@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use super::STATE_FOLDER;
 use crate::error::Fatal;
-use crate::sys::{FileLock, Tree, first_number_without, if_found};
+use crate::sys::{FileLock, Tree, first_number_without, if_found, open_latest};
 use crate::text::escape_path;
 
 const LOCK_FILE: &str = "lock";
@@ -121,7 +121,7 @@ pub(crate) struct RunningDaemon {
 }
 
 pub(crate) fn daemon_of(outbox: &Path) -> io::Result<Option<RunningDaemon>> {
-    let open = |name| if_found(File::open(outbox.join(STATE_FOLDER).join(name)));
+    let open = |name| if_found(open_latest(&outbox.join(STATE_FOLDER).join(name)));
     let Some(pid) = open(LOCK_FILE)?.map_or(Ok(None), |file| FileLock::holder(&file, 0))? else {
         return Ok(None);
     };

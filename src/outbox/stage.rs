@@ -18,7 +18,7 @@ use crate::engine::{Problem, Solved};
 use crate::error::{EnvError, Step};
 use crate::input::{Input, InputPath};
 use crate::outcome::InputErrorKind;
-use crate::sys::{Access, Flusher, Folder, Stamp, Stat, Tree, check_written, if_found};
+use crate::sys::{Access, Flusher, Folder, Stamp, Stat, Tree, check_written, if_found, pin_mtime};
 
 #[derive(Clone, Copy)]
 pub(crate) struct StageOptions<'a> {
@@ -196,8 +196,8 @@ impl OutboxWriter {
         }
         if let Some(label) = run_label {
             outbox.write_label(&RUN, &file, input.as_path(), &label);
-            // Shows that the program ran again.
-            _ = file.set_modified(SystemTime::now());
+            // Shows that the program ran again, unless the program chose the time.
+            _ = file.set_modified(body.given_mtime().unwrap_or_else(SystemTime::now));
         }
         // The removal of the opposite result has to be flushed.
         if outbox.style.sync && staged.opposite.is_some() {
@@ -221,6 +221,7 @@ impl OutboxWriter {
         let (temporary, is_folder) = (self.run.next_name(), body.is_folder());
         staged.temporaries.push(temporary.clone());
         let file = body.write((folder, &temporary), access, unflushed.as_ref())?;
+        pin_mtime(&file, folder);
         let finished = finish(&file, staged)?;
         // Only its label tells a folder result from a folder that holds results.
         if results.labels_owners || is_folder {

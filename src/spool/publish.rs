@@ -400,8 +400,9 @@ pub(super) fn find_own(
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(None),
         opened => opened?,
     };
-    let is_own =
-        Stamp::of(&file)?.matches(result.stamp, folder.is_local() || result.has_given_mtime);
+    let (found, needs_identity) = (Stamp::of(&file)?, folder.is_local() || result.has_given_mtime);
+    let is_own = found.matches(result.stamp, needs_identity)
+        || (!needs_identity && found.is_rounded_from(result.stamp));
     Ok(is_own.then_some((folder, stat)))
 }
 

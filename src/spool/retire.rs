@@ -158,6 +158,9 @@ impl Retiring<'_> {
             self.steps.prune(&path);
         }
         let mut leaving = Leaving { job, revision: note.revision, target: None, moves: Vec::new() };
+        if let (Some(archive), Some(target), None) = (&self.archive, target, &input) {
+            _ = archive.open(target.folder()).map(|to| to.folder.clear_reservation(target.name()));
+        }
         let Some((archive, input)) = self.archive.clone().zip(input) else {
             return Ok(Ok(leaving));
         };
@@ -433,11 +436,11 @@ impl Retiring<'_> {
         activity::note_progress();
         let (folder, to) =
             (job.folder(&self.inbox)?, archive.open(target.folder()).map_err(cannot_retire)?);
-        for (index, step @ Move { name, .. }) in moves.iter().enumerate() {
+        for step @ Move { name, .. } in moves {
             let (from, from_name) = step.source(job, (&folder, &to.folder));
             match from.move_new(&from_name, &to.folder, name) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                    let is_marker = index + 1 < moves.len();
+                    let is_marker = matches!(step.part, Part::Marker | Part::MarkerSnapshot);
                     let is_equal = || to.holds_copy(name, &from.open_file(&from_name)?.0);
                     if !is_marker || !is_equal().map_err(cannot_retire)? {
                         return Err(Abort::NameTaken);
@@ -485,10 +488,12 @@ fn has_arrived(
     let Some(found) = to.folder.stat(target.name())? else { return Ok(false) };
 
     // A crash can leave both names of a rename, or come between a link and its unlink.
-    let has_arrived = found.is_same_file(&Stat::of(input)?)
-        || ((access.is_private() || !from.can_move_to(&to.folder)?)
-            && to.folder.stat(hidden)?.is_none_or(|copy| copy.is_same_file(&found))
-            && (found.is_folder() && Stat::of(input)?.is_folder()
+    let original = Stat::of(input)?;
+    let may_be_copy = (access.is_private() || !from.can_move_to(&to.folder)?)
+        && to.folder.stat(hidden)?.is_none_or(|copy| to.folder.may_be_link(&found, &copy));
+    let has_arrived = found.is_same_file(&original)
+        || ((may_be_copy || to.folder.may_be_link(&found, &original))
+            && (found.is_folder() && original.is_folder()
                 || to.holds_copy(target.name(), input)?));
     if has_arrived {
         to.folder.remove(hidden)?;

@@ -3,9 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::sync::LazyLock;
 
-use super::raw;
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
+use rustix::process::{Flock, FlockType, fcntl_getlk};
+
+use super::{Folder, Stat, raw};
 
 const BTRFS: u32 = 0x9123_683e;
 
@@ -17,8 +22,8 @@ pub(super) enum FileSystemKind {
     /// A local one where only a file's own `fdatasync` reports that.
     LocalUnchecked,
     Fuse,
-    /// SMB or NFS.
-    Network,
+    Nfs,
+    Smb,
     Unknown,
 }
 
@@ -39,7 +44,8 @@ impl FileSystemKind {
             EXT4 | XFS | BTRFS | TMPFS if *SYNCFS_REPORTS_ERRORS => Self::LocalChecked,
             EXT4 | XFS | BTRFS | TMPFS | F2FS | ZFS | BCACHEFS | OVERLAYFS => Self::LocalUnchecked,
             FUSE => Self::Fuse,
-            NFS | CIFS | SMB2 => Self::Network,
+            NFS => Self::Nfs,
+            CIFS | SMB2 => Self::Smb,
             _ => Self::Unknown,
         }
     }
@@ -50,8 +56,31 @@ impl FileSystemKind {
 
     /// Whether the kernel may be one client of a server among others.
     pub fn may_have_server(self) -> bool {
-        matches!(self, Self::Network | Self::Unknown)
+        matches!(self, Self::Nfs | Self::Smb | Self::Unknown)
     }
+
+    /// The SMB client keeps a closed file open for a while, and gives it to whoever opens its name
+    /// next, even if another machine has replaced it by then. It does not once a lock was asked about.
+    pub fn forbid_late_close(self, file: &File) {
+        if self == Self::Smb {
+            // Asking takes the lock for a moment, so this is a byte that nobody writes.
+            let far_byte = Flock { start: 1 << 62, length: 1, ..FlockType::ReadLock.into() };
+            _ = fcntl_getlk(file, &far_byte);
+        }
+    }
+}
+
+/// Opens a file that another machine may have made or replaced just now.
+pub(crate) fn open_latest(path: &Path) -> io::Result<File> {
+    // NFS remembers for a minute that a name is missing, unless its folder is opened.
+    let folders = Vec::from_iter(path.ancestors().skip(1));
+    folders
+        .iter()
+        .rev()
+        .for_each(|it| _ = File::options().read(true).custom_flags(libc::O_DIRECTORY).open(it));
+    let file = File::open(path)?;
+    FileSystemKind::of(&file).forbid_late_close(&file);
+    Ok(file)
 }
 
 pub(crate) fn is_local(file: &File) -> bool {
@@ -62,6 +91,18 @@ pub(crate) fn is_local(file: &File) -> bool {
 /// disk only on a flush or on close, where Rust drops the error.
 pub(crate) fn check_written(file: &File) -> io::Result<()> {
     if is_local(file) { Ok(()) } else { file.sync_data() }
+}
+
+/// Call it after the last write to a file in `folder` whose mtime is noted. An SMB server sets the
+/// mtime seconds later or on close, unless the client has set one.
+pub(crate) fn pin_mtime(file: &File, folder: &Folder) {
+    if folder.file_system() == FileSystemKind::Smb {
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        // Only the user who owns the mount's files may choose the time.
+        _ = Stat::of(file)
+            .and_then(|stat| file.set_modified(stat.modified()))
+            .or_else(|_| futimens(file, &Timestamps { last_access: now, last_modification: now }));
+    }
 }
 
 /// On btrfs, a flush after a rename logs the new name, but not always the loss of the old one.

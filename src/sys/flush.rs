@@ -181,7 +181,7 @@ impl Unflushed {
             FileSystemKind::LocalChecked => FEW.min(process::descriptor_limit() / 16),
             FileSystemKind::LocalUnchecked => process::descriptor_limit() / 4,
             // A share may report a full disk only on close, where Rust drops the error.
-            FileSystemKind::Fuse | FileSystemKind::Network | FileSystemKind::Unknown => 0,
+            _ => 0,
         };
         let one_more = |open| (open < most_open).then_some(open + 1);
         if OPEN_FILES.try_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok() {

@@ -43,7 +43,7 @@ use crossbeam_channel::Receiver;
 pub(crate) use access::{Access, CannotKeepPrivate, Readers, Route};
 pub(crate) use copy_folder::FolderCopy;
 pub(crate) use file_lock::FileLock;
-pub(crate) use file_system::{Writer, check_written, is_local, writer_of};
+pub(crate) use file_system::{Writer, check_written, is_local, open_latest, pin_mtime, writer_of};
 pub(crate) use flush::{Flusher, Unflushed, drop_cached_pages};
 pub(crate) use folder::{EntryKind, Folder, Links};
 pub(crate) use members::{group_name, user_name};

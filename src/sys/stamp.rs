@@ -34,6 +34,16 @@ impl Stamp {
     pub fn matches(self, other: Self, is_local: bool) -> bool {
         self == Self { identity: if is_local { other.identity } else { self.identity }, ..other }
     }
+
+    /// Whether it may be the file that was `written` to a share whose server has since rounded the
+    /// mtime, as FAT does to two seconds.
+    pub fn is_rounded_from(self, written: Self) -> bool {
+        const SECOND: u64 = 1_000_000_000;
+        self.size == written.size
+            && self.modified.is_multiple_of(SECOND)
+            && !written.modified.is_multiple_of(SECOND)
+            && self.modified.abs_diff(written.modified) < 2 * SECOND
+    }
 }
 
 /// Stored names and labels depend on this hash, so it must stay the same in every release.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Fatal;
 use crate::input::After;
 use crate::outbox::{STATE_FOLDER, daemon_of};
-use crate::sys::{Stat, Tree, replace_file};
+use crate::sys::{Stat, Tree, open_latest, replace_file};
 use crate::text::escape_path;
 
 const FILE_NAME: &str = "status.json";
@@ -157,7 +157,7 @@ impl Status {
     }
 
     fn read_file(path: &Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&std::fs::read(path)?)?)
+        Ok(serde_json::from_str(&io::read_to_string(open_latest(path)?)?)?)
     }
 
     fn marked_if_stale(mut self, confirmed: Option<u64>) -> Self {

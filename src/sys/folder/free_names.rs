@@ -95,6 +95,13 @@ impl Folder {
         }
     }
 
+    /// Removes what a crash just after a move has left of the reservation of its new name.
+    pub fn clear_reservation(&self, name: &OsStr) {
+        if !self.is_local() {
+            drop(self.reserve_name(name));
+        }
+    }
+
     /// Returns false if the file system lacks the flag.
     fn rename_without_replacing(
         &self,

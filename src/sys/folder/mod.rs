@@ -162,7 +162,14 @@ impl Folder {
 
     /// Whether it lies on SMB or NFS.
     pub fn is_on_network(&self) -> bool {
-        self.file_system() == FileSystemKind::Network
+        matches!(self.file_system(), FileSystemKind::Nfs | FileSystemKind::Smb)
+    }
+
+    /// Whether an entry of this folder and `other` are names of one file, as far as `stat` can tell.
+    /// An SMB client may make up an inode number for each name, so there the bytes have to decide.
+    pub fn may_be_link(&self, entry: &Stat, other: &Stat) -> bool {
+        entry.is_same_file(other)
+            || (self.file_system() == FileSystemKind::Smb && entry.is_file_like(other))
     }
 
     /// Whether a power cut can leave a renamed file here under its old name as well.
@@ -253,6 +260,9 @@ impl Folder {
         let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC | self.links.open_flags();
         let file = File::from(self.open_entry(name, flags)?);
         let stat = Stat::of(&file)?;
+        if stat.is_file() {
+            self.file_system().forbid_late_close(&file);
+        }
         Ok((file, stat))
     }
 

@@ -1,12 +1,14 @@
-"""The checks, each of which runs on every kind of share."""
+"""The checks, each of which can run on every kind of share."""
 
+import os
 import random
 import signal
 import time
 from collections import Counter
+from pathlib import Path
 
 from .lab import FOLDERS, Lab, assert_same, contents, files_in, sample
-from .servers import PATIENCE
+from .servers import PATIENCE, USER
 
 ARCHIVE = 'input.after = "archive"'
 
@@ -31,7 +33,8 @@ def each_folder_can_lie_on_the_share(lab: Lab) -> None:
 def a_mirror_replaces_results_and_remembers_runs(lab: Lab) -> None:
     site = lab.site("all", FOLDERS, 'input.after = "keep"')
     site.start()
-    for serial in (1, 2):
+    # The files keep their sizes, so a client's cache could pass for them.
+    for serial in (1, 2, 3):
         site.answers.clear()
         for name in ("a.fingers", "b.stream", "c.folder"):
             site.upload(name, serial)
@@ -40,8 +43,22 @@ def a_mirror_replaces_results_and_remembers_runs(lab: Lab) -> None:
     site.stop()
     assert site.run("watch", "--once")[0] == 0
     assert site.run("batch", "--resume")[0] == 0
-    assert len(site.runs()) == 4 and not site.litter()
+    assert len(site.runs()) == 6 and not site.litter()
     site.assert_no_environment_error()
+
+
+def an_input_that_is_replaced_during_its_run_gets_the_new_answer(lab: Lab) -> None:
+    program = "echo >> runs; until [ -e go ]; do sleep 0.2; done; cat"
+    site = lab.site("all", FOLDERS, f'input.after = "keep"\n[problems.slow]\ncommand = ["sh", "-c", "{program}"]')
+    site.start()
+    site.put("a.slow", b"old")
+    site.until("the program runs", site.runs)
+    site.put("a.slow", b"new")
+    # Once this one is answered, the daemon has listed the folder again.
+    site.upload("b.fingers", 1)
+    site.until("a later input is answered", lambda: files_in(site.path("outbox")))
+    (site.home / "go").touch()
+    site.until("the results are right", lambda: contents(site.path("outbox")) == site.answers + Counter([b"new"]))
 
 
 def an_upload_in_place_is_answered_whole_and_not_deleted(lab: Lab) -> None:
@@ -73,6 +90,75 @@ def markers_go_with_their_files_and_retry_brings_both_back(lab: Lab) -> None:
         assert_same("the failed folder", contents(site.path("failed")), site.inputs + Counter([b"checksum"]))
         assert results == 2 or site.run("retry")[0] == 0
     site.assert_no_environment_error()
+
+
+def folders_and_companions_are_answered_and_kept_whole(lab: Lab) -> None:
+    """With its inbox on the share a set is moved to the archive, and otherwise copied."""
+    config = f"""{ARCHIVE}
+[problems.work]
+input = "folder"
+paths = ["work/*"]
+marker = "_SUCCESS"
+command = ["sh", "-c", "cat $0/sub/*", "{{input}}"]
+[problems.shp]
+input = "file"
+with = ["{{stem}}.dbf"]
+command = ["sh", "-c", "cd $(dirname $0); cat input.dbf input.shp", "{{input}}"]"""
+    sites = [lab.site("all", FOLDERS, config), lab.site("rest", FOLDERS[1:], config)]
+    for site in sites:
+        site.start()
+    for turn, number in enumerate(["", ".1"]):
+        parts = {name: f"{name} {turn}\n".encode() for name in ("work/a/sub/1", "work/a/sub/2", "a.dbf", "a.shp")}
+        # An NFS client that fills the same name again soon would write into the folder that was moved.
+        upload = "work/.a" if turn else "work/a"
+        for site in sites:
+            for name, data in (parts | {"work/a/_SUCCESS": b""}).items():
+                site.put(name.replace("work/a", upload), data)
+            if turn:
+                inbox = site.path("inbox", site.other)
+                (inbox / upload).rename(inbox / "work/a")
+        one, two, dbf, shp = parts.values()
+        for site in sites:
+            site.answers.update([one + two, dbf + shp])
+            site.until_drained()
+            site.audit_results()
+            for name, data in parts.items():
+                kept = name.replace("a/", f"a{number}/").replace("a.d", f"a{number}.d").replace("a.s", f"a{number}.s")
+                assert (site.path("archive") / kept).read_bytes() == data
+    for site in sites:
+        site.until("no hidden file is left", lambda: not site.litter())
+        site.assert_no_environment_error()
+
+
+def another_client_can_pause_and_submit(lab: Lab) -> None:
+    site = lab.site("daemon", FOLDERS, ARCHIVE)
+    remote = lab.site("remote", FOLDERS, ARCHIVE, client=1, place="daemon")
+    site.start()
+    site.until_well()
+    assert remote.run("pause", "--wait")[0] == 0
+    for serial, name in enumerate(["a.fingers", "b.fingers"], 1):
+        (remote.home / name).write_bytes(site.expect(name, serial))
+    assert remote.run("submit", "a.fingers")[0] == 0
+    assert site.status()["paused"] and not files_in(site.path("outbox"))
+    assert remote.run("resume")[0] == 0
+    status, result = remote.run("submit", "--wait", "b.fingers")
+    assert status == 0 and Path(result.decode().strip()).read_bytes() == sample("fingers", 2)[1]
+    site.audit()
+
+
+def a_private_input_gets_a_private_result_or_none(lab: Lab) -> None:
+    site = lab.site("rest", FOLDERS[1:], ARCHIVE)
+    secret = site.path("inbox") / "secret.stream"
+    secret.write_bytes(site.expect(secret.name, 1))
+    secret.chmod(0o600)
+    os.chown(secret, USER, USER)
+    site.start()
+    if lab.share.has_modes:
+        site.audit()
+        assert all(path.stat().st_mode & 0o077 == 0 for path in files_in(site.path("outbox")) + files_in(site.path("archive")))
+    else:
+        site.until("the status tells of it", lambda: "the input is private" in str(site.status().get("faults")))
+        assert not files_in(site.path("outbox")) and not files_in(site.path("archive"))
 
 
 def the_locks_hold_for_other_clients(lab: Lab) -> None:
@@ -226,8 +312,12 @@ def kills_lose_and_double_nothing(lab: Lab) -> None:
 CHECKS = (
     each_folder_can_lie_on_the_share,
     a_mirror_replaces_results_and_remembers_runs,
+    an_input_that_is_replaced_during_its_run_gets_the_new_answer,
     an_upload_in_place_is_answered_whole_and_not_deleted,
     markers_go_with_their_files_and_retry_brings_both_back,
+    folders_and_companions_are_answered_and_kept_whole,
+    another_client_can_pause_and_submit,
+    a_private_input_gets_a_private_result_or_none,
     a_full_share_loses_nothing,
     a_batch_publishes_nothing_that_a_full_share_has_cut,
     two_daemons_share_an_archive,
@@ -236,4 +326,13 @@ CHECKS = (
     kills_lose_and_double_nothing,
     the_locks_hold_for_other_clients,
     work_goes_on_after_the_server_restarts,
+)
+# Those that depend on attributes, links or exact times.
+CHECKS_ON_FAT = (
+    a_mirror_replaces_results_and_remembers_runs,
+    an_upload_in_place_is_answered_whole_and_not_deleted,
+    two_daemons_share_an_archive,
+    two_shards_write_into_one_folder,
+    check_knows_what_batch_wrote,
+    kills_lose_and_double_nothing,
 )

@@ -8,6 +8,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -72,13 +73,17 @@ class Lab:
         return self.sites[-1]
 
     def logs(self) -> list[str]:
-        """The end of each log, without the lines for results."""
-        lines = ((site, (site.home / "log").read_text(errors="replace").splitlines()) for site in self.sites)
-        return [
-            f"{site.home.name}: {line}"
-            for site, log in lines
-            for line in [line for line in log if not RESULT_LINE.search(line)][-12:]
-        ]
+        """The end of each log, with few of the lines for results, and some of the files."""
+        told = []
+        for site in self.sites:
+            log = site.log().splitlines()
+            told += [line for line in log[:-8] if not RESULT_LINE.search(line)][-12:] + log[-8:]
+            told += [f"litter: {path}" for path in site.litter()]
+            for folder in FOLDERS:
+                files = (path for path in site.path(folder).rglob("*") if path.is_file())
+                with suppress(OSError):
+                    told += [f"{path}: {path.stat().st_size} bytes, {path.read_bytes()[:20]!r}" for path in islice(files, 12)]
+        return told
 
     def close(self) -> None:
         for process in self.processes:
@@ -165,10 +170,13 @@ class Site:
         return data
 
     def upload(self, name: str, serial: int, lines: int = 1) -> None:
+        self.put(name, self.expect(name, serial, lines))
+
+    def put(self, name: str, data: bytes) -> None:
         path = self.path("inbox", self.other) / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         part = path.with_name(f"{path.name}.part")
-        part.write_bytes(self.expect(name, serial, lines))
+        part.write_bytes(data)
         part.chmod(0o644)
         part.rename(path)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 # The daemon's user. Uploads are root's, so on NFS the daemon may not link them.
 USER = 1
-PATIENCE = 50
+PATIENCE = 120
 
 
 def run(*command: str | Path) -> None:
@@ -32,6 +32,7 @@ class Share:
 
     disk = Path("/run/disk")
     clients = (Path("/run/one"), Path("/run/two"))
+    has_modes = False
 
     def __init__(self, file_system: str, options: str = "") -> None:
         run("/run/modprobe", "loop")
@@ -128,6 +129,8 @@ class SmbOnFat(Smb):
 
 
 class Nfs(Share):
+    has_modes = True
+
     def __init__(self) -> None:
         run("/run/modprobe", "-a", "nfsd", "nfsv4")
         run("mount", "-t", "tmpfs", "tmpfs", "/var/lib/nfs")
