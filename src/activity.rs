@@ -8,7 +8,7 @@ use crate::error::Step;
 use crate::sys::locked;
 
 pub(crate) const STUCK_AFTER: Duration = Duration::from_secs(5);
-/// What is said of a step that [`Activity::is_stuck`].
+/// The reason that is reported for a stuck step. It spells out [`STUCK_AFTER`].
 pub(crate) const STUCK: &str = "it has been stuck for over 5 s";
 
 type Current = Mutex<Option<Activity>>;
@@ -29,7 +29,7 @@ thread_local! {
 #[derive(Clone)]
 pub(crate) struct Activity {
     pub step: Step,
-    /// Below the inbox for an input, else absolute.
+    /// Relative to the inbox for an input, and absolute for anything else.
     pub path: Box<Path>,
     last_progress: Instant,
 }
@@ -40,7 +40,7 @@ impl Activity {
     }
 }
 
-/// Ends an activity when dropped, and resumes the one that it was part of.
+/// Ends an activity when dropped, and resumes the enclosing activity.
 #[must_use]
 pub(crate) struct Guard(Option<Activity>);
 

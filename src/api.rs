@@ -1,4 +1,4 @@
-//! The library's public face. It is kept small, because every item here is kept for good.
+//! The library's public interface. It is kept small, because nothing here can be removed later.
 
 use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
@@ -25,15 +25,16 @@ pub struct Error {
     source: Option<io::Error>,
 }
 
-// `io::Error` lacks these two, which callers may rely on. Nothing changes an `Error` once it is made.
+// `io::Error` lacks these two traits, which callers may rely on. An `Error` never changes, so it is
+// safe across a panic.
 impl UnwindSafe for Error {}
 impl RefUnwindSafe for Error {}
 
-/// What kind of [`Error`] it is. The first four are the input's doing.
+/// The kind of an [`Error`]. The first four mean that the input is at fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// No rule tells the input's problem.
+    /// No rule identifies the input's problem.
     Unrecognised,
     /// The input breaks the problem's rules.
     Malformed,
@@ -41,7 +42,7 @@ pub enum ErrorKind {
     Truncated,
     /// The input is past a limit, such as the largest size.
     Limit,
-    /// The call asked for something that cannot be, such as an unknown problem.
+    /// The call is invalid: it names an unknown problem, for example.
     Usage,
     /// The reader failed or panicked, or a folder could not be used.
     Environment,
@@ -112,7 +113,7 @@ pub struct Summary {
     pub written: u64,
     pub unchanged: u64,
     pub failed: u64,
-    /// Links, special files, and what an environment error prevented.
+    /// Links, special files, and inputs that met an environment error.
     pub skipped: u64,
 }
 
@@ -146,7 +147,8 @@ pub fn batch(tree: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<Summary, E
     })
 }
 
-/// Turns a panic into an error of the reader, which would otherwise be taken for dropsolve's own.
+/// Turns a panic of the caller's reader into an I/O error, so that it is not reported as a bug in
+/// dropsolve.
 struct CallersReader<R>(R);
 
 impl<R: Read> Read for CallersReader<R> {

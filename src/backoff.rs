@@ -12,7 +12,7 @@ impl Backoff {
         self.first.saturating_mul(2_u32.saturating_pow(tries.into())).min(self.longest)
     }
 
-    /// Also counts the try.
+    /// Returns the delay before the next try, and increments `tries`.
     pub fn next(&self, tries: &mut u8) -> Duration {
         let delay = self.after(*tries);
         *tries = tries.saturating_add(1);

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// A flag that work looks at as it goes. Once it is raised, reads fail and a program is ended.
+/// A flag that long work checks regularly. Once it is raised, reads fail and a program is ended.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cancel {
     own: Arc<AtomicBool>,
@@ -12,7 +12,7 @@ pub(crate) struct Cancel {
 }
 
 impl Cancel {
-    /// A flag for one task. It is also raised when this one is.
+    /// A child flag for one task. Raising the parent raises the child too.
     pub fn for_task(&self) -> Self {
         Self { own: Arc::default(), parent: Some(Arc::new(self.clone())) }
     }
@@ -21,12 +21,13 @@ impl Cancel {
         self.own.store(true, Ordering::SeqCst);
     }
 
-    /// Raises the flag in the signal's handler, before any thread can see a program end of it.
+    /// Raises the flag in the signal handler itself. A thread that sees a program die of the same
+    /// signal then finds the flag already raised.
     pub fn raise_on(&self, signal: i32) -> io::Result<()> {
         signal_hook::flag::register(signal, Arc::clone(&self.own)).map(drop)
     }
 
-    /// For long work on a file: shows that it gets on, and fails once it is cancelled.
+    /// Notes progress, so that long work does not count as stuck, and fails if it is cancelled.
     pub fn go_on(&self) -> std::io::Result<()> {
         crate::activity::note_progress();
         self.check()

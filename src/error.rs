@@ -1,5 +1,4 @@
-//! Errors that are no input's doing. An [`EnvError`] holds some files up; a [`Fatal`] ends the
-//! process.
+//! Errors that no input caused. An [`EnvError`] delays some files; a [`Fatal`] ends the process.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use crate::text::escape_path;
 
 pub(crate) const NAME_THE_CONFIG: &str = "if you trust it, name it with `--config config.toml`";
 
-/// Something that dropsolve does with files.
+/// An operation that can meet an environment error or get stuck.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     OpenFolders,
@@ -91,7 +90,7 @@ impl EnvError {
         self.source.kind()
     }
 
-    /// `None` if it has clones.
+    /// The underlying error, or `None` if a clone of this error still shares it.
     pub fn into_source(self) -> Option<io::Error> {
         Arc::into_inner(self.source)
     }
@@ -129,7 +128,7 @@ impl EnvError {
             (_, Step::UseScratch) => "see that TMPDIR names a writable folder with free space",
             (StorageFull | QuotaExceeded, _) => "free some space",
             (PermissionDenied, Step::List | Step::Read) => "let dropsolve's user read it",
-            // No capability of the service's passes the sticky bit.
+            // None of the service's capabilities overrides the sticky bit.
             (_, Step::Claim) if self.source.raw_os_error() == Some(libc::EPERM) => {
                 "let dropsolve's user write to the input's folder, and clear the folder's sticky \
                  bit with `chmod -t`"
@@ -161,7 +160,7 @@ impl EnvError {
     }
 }
 
-/// The remedy for an error that any step can meet, since it comes of a limit of the process.
+/// The remedy if the process has run out of descriptors or memory, which can happen in any step.
 pub(crate) fn remedy_for_resources(error: &io::Error) -> Option<&'static str> {
     match error.raw_os_error()? {
         libc::EMFILE | libc::ENFILE => Some("raise the limit on open files, or lower `threads`"),

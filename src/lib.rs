@@ -10,7 +10,7 @@
 
 // The map of the crate. Imports run down this list, never up.
 
-// The library's public face
+// The library's public interface
 mod api;
 // Arguments, one file per command, logging and progress
 mod cli;
@@ -26,7 +26,7 @@ mod check;
 mod batch;
 // Pictures of one input, and the page of a run
 mod report;
-// The program that is told of each record
+// The command that is run for each record
 mod hook;
 // The record of one result, and the history of them
 mod history;
@@ -50,7 +50,7 @@ mod solvers;
 mod activity;
 // Starting threads
 mod threads;
-// Errors that are no input's doing
+// Errors that no input caused
 mod error;
 // Decoding, lines, places, escaping
 mod text;
@@ -62,7 +62,7 @@ mod cancel;
 mod raw_text;
 // Delays that double
 mod backoff;
-// The first few of very many things
+// The smallest few items of a long stream
 mod shortlist;
 // Descriptors, versions, leases, flushes, mounts, processes
 mod sys;

@@ -1,10 +1,10 @@
-//! What solving an input comes to: an answer, or an error with its place.
+//! The outcome of solving an input: an answer, or an error with its place.
 
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-/// Before each line of a program's standard error in an excerpt.
+/// The prefix of each line of a program's standard error in an excerpt.
 const QUOTE: &str = "  | ";
 
 /// A solver's counts with their labels, in answer order.
@@ -33,7 +33,7 @@ impl Answer {
         &self.bytes
     }
 
-    /// Without its final line end.
+    /// The answer without its final line end.
     pub(crate) fn as_line(&self) -> &[u8] {
         self.bytes.strip_suffix(b"\n").unwrap_or(&self.bytes)
     }
@@ -80,7 +80,7 @@ impl fmt::Display for FailureCause {
     }
 }
 
-/// Counted from 1, in characters, in the file as saved.
+/// A line and a column in the file as saved. Both count from 1, and the column counts characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Place {
     pub line: u64,
@@ -93,7 +93,7 @@ pub(crate) struct Place {
 #[error("{message}")]
 pub(crate) struct InputError {
     pub kind: InputErrorKind,
-    /// For a program that has just run.
+    /// Set only for the failure of a program that has just run.
     pub cause: Option<FailureCause>,
     /// One line.
     pub message: String,
@@ -109,7 +109,7 @@ impl InputError {
         Self { kind, cause: None, message, place: None, excerpt: None, hint: None }
     }
 
-    /// "The program …"
+    /// A program's failure. `what` completes the sentence "the program …".
     pub fn of_program(cause: FailureCause, what: impl fmt::Display) -> Self {
         let error = Self::new(InputErrorKind::Command, format!("the program {what}"));
         Self { cause: Some(cause), ..error }
@@ -126,12 +126,14 @@ impl InputError {
         self.excerpt.as_deref().filter(|_| self.kind == InputErrorKind::Command)
     }
 
-    /// What [`Self::with_stderr`] was given.
+    /// The program's standard error without the quote prefixes: the inverse of
+    /// [`Self::with_stderr`].
     pub fn stderr(&self) -> Option<String> {
         Some(self.quoted_stderr()?.strip_prefix(QUOTE)?.replace(&format!("\n{QUOTE}"), "\n"))
     }
 
-    /// For a private input. Only the message of a program's failure quotes nothing.
+    /// This error with nothing that could quote a private input. Only the messages for a program's
+    /// exit, signal or timeout are known to be safe.
     pub fn without_content(self) -> Self {
         match (self.cause, self.kind) {
             (Some(FailureCause::Exit | FailureCause::Signal | FailureCause::Timeout), _) => {
@@ -178,7 +180,7 @@ struct JsonError {
     place: Option<Place>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<String>,
-    /// The excerpt of a program's failure. That of an input is left out.
+    /// The excerpt of a program's standard error. An excerpt of the input is not stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     stderr: Option<String>,
 }

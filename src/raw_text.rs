@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-/// In JSON it is a string if it is UTF-8, and otherwise an array of bytes.
+/// Bytes that are stored in JSON as a string if they are UTF-8, and otherwise as an array.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "Json")]
 pub(crate) struct RawText(pub OsString);

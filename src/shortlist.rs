@@ -1,12 +1,13 @@
-//! The first few of very many things, whatever order they come in.
+//! Keeping the smallest few items of a long stream, whatever order they arrive in.
 
 use std::collections::BTreeMap;
 
-/// The longest run of items, from the least key on, that stays within a count and a weight.
+/// The items with the smallest keys, as many as fit within a count and a total weight.
 pub(crate) struct Shortlist<K, V, const MOST_ITEMS: usize, const MOST_WEIGHT: usize = 0> {
     items: BTreeMap<K, (V, usize)>,
     weight: usize,
-    /// Nothing from here on is taken, even if it would fit: else the order of arrival would tell.
+    /// No key from this one on is accepted, even if its item would fit. Otherwise the list would
+    /// depend on the order of arrival.
     first_dropped: Option<K>,
 }
 
@@ -21,12 +22,12 @@ impl<K, V, const MOST_ITEMS: usize, const MOST_WEIGHT: usize> Default
 impl<K: Ord, V, const MOST_ITEMS: usize, const MOST_WEIGHT: usize>
     Shortlist<K, V, MOST_ITEMS, MOST_WEIGHT>
 {
-    /// `item` is called only if the item has a chance.
+    /// Offers an item of no weight. `item` is not called if the key is already ruled out.
     pub fn offer(&mut self, key: K, item: impl FnOnce() -> V) {
         self.offer_weighed(key, || (item(), 0));
     }
 
-    /// `weighed` makes the item and tells its weight.
+    /// Offers an item. `weighed` returns the item and its weight.
     pub fn offer_weighed(&mut self, key: K, weighed: impl FnOnce() -> (V, usize)) {
         if self.first_dropped.as_ref().is_some_and(|dropped| key >= *dropped) {
             return;

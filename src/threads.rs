@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::error::Fatal;
 
-/// Starts a named thread; unlike `thread::spawn`, with an error in place of a panic.
+/// Starts a named thread. Unlike `thread::spawn`, it returns an error instead of panicking.
 pub(crate) fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
@@ -13,7 +13,7 @@ pub(crate) fn spawn<T: Send + 'static>(
     thread::Builder::new().name(name.into()).spawn(work).map_err(Fatal::to("start a thread"))
 }
 
-/// Does work that may hang on a share. If it takes too long, it is left behind on its thread.
+/// Runs work that may hang on a share. After `limit` it returns `None` and abandons the thread.
 pub(crate) fn within<T: Send + 'static>(
     limit: Duration,
     work: impl FnOnce() -> T + Send + 'static,

@@ -13,13 +13,13 @@ const LARGEST_SUGGESTED_TOLERANCE: f64 = 1e-2;
 /// How an answer differs from the expected one.
 pub(super) struct Difference {
     pub words: String,
-    /// Of the first difference, in the expected text and in the actual one.
+    /// The offsets of the first difference in the expected text and in the actual text.
     pub offsets: [u64; 2],
     /// What else would have to be allowed for the two to match.
     pub remedy: Option<Leniency>,
 }
 
-/// Both texts are decoded. `labels` name the first tokens.
+/// Compares two decoded texts. Returns `None` if they match. `labels` name the first tokens.
 pub(super) fn difference(
     expected: impl Read,
     actual: impl Read,
@@ -59,17 +59,17 @@ pub(super) fn difference(
         let show =
             |token: &[u8]| if token.is_empty() { "nothing more".into() } else { preview(token) };
         told.push(format!("{name}: expected {}, got {}", show(pair.expected), show(pair.actual)));
-        // Without labels, or with one side at its end, what follows is only out of step.
+        // Without labels, or once the expected text has ended, further differences are only noise.
         is_told = label.is_none() || pair.expected.is_empty() || told.len() == MOST_DIFFERENCES;
     }
     Ok(offsets.map(|offsets| Difference { words: told.join("; "), offsets, remedy }))
 }
 
-/// Two tokens at the same place. One that is empty is the end of its text.
+/// Two tokens at the same position. An empty token stands for the end of its text.
 struct Pair<'a> {
     expected: &'a [u8],
     actual: &'a [u8],
-    /// They are not pieces of longer tokens.
+    /// The tokens are complete, and not pieces of longer ones.
     is_whole: bool,
 }
 
@@ -80,7 +80,7 @@ impl Pair<'_> {
             || tolerance.is_some_and(|tolerance| self.is_within(tolerance))
     }
 
-    /// The least that would make them match, beyond what the user has chosen.
+    /// The smallest further leniency that would make the two tokens match.
     fn remedy(&self, chosen: Leniency) -> Option<Leniency> {
         if self.differs_only_in_case() {
             return Some(Leniency { tolerance: None, ignores_case: true });
@@ -96,7 +96,7 @@ impl Pair<'_> {
     }
 
     fn differs_only_in_case(&self) -> bool {
-        // In capitals, the two Greek sigmas are one letter.
+        // Upper case is compared, because the two small Greek sigmas have the same capital.
         let capitals = |token| str::from_utf8(token).ok().map(str::to_uppercase);
         self.expected.eq_ignore_ascii_case(self.actual)
             || capitals(self.expected)
@@ -124,7 +124,8 @@ impl Pair<'_> {
     }
 }
 
-/// They tell apart two numbers that round to the same float.
+/// The digits without leading and trailing zeros. They distinguish two numbers that round to the
+/// same float.
 fn significant_digits(number: &[u8]) -> Vec<u8> {
     let mantissa = number.iter().take_while(|byte| !b"eE".contains(byte));
     let digits = mantissa.copied().filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0');

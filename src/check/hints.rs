@@ -1,4 +1,4 @@
-//! What is said once at the end of a check: what was left out, and flags that would help.
+//! The remarks at the end of a check: what was left out, and which flags would help.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use super::suite::{Finding, Test};
 use crate::input::{InputPath, Rules};
 use crate::report::{Leniency, NaturalOrder, Remarks, Remedy, Row, RowStatus};
 
-/// In a package, `problem.yaml` lies this far above `data/secret`.
+/// In an ICPC problem package, `problem.yaml` is this many levels above `data/secret`.
 const FOLDERS_UP_TO_PACKAGE: usize = 2;
 
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub(super) struct Hints {
     root_if_exact: Option<PathBuf>,
     /// The rules of a config that was found and not named, which leave out no test.
     unused_rules: Option<Rules>,
-    /// By the problem under whose rules they would match.
+    /// For each other problem, how many failing tests would match under its rules.
     twins: BTreeMap<String, u64>,
     lenient: (u64, Leniency),
     exempt: Mention,
@@ -29,7 +29,7 @@ pub(super) struct Hints {
     config_would_exempt: bool,
 }
 
-/// How many there are, and the first by path.
+/// A count of paths, and the first of them as an example.
 #[derive(Default)]
 struct Mention(u64, Option<NaturalOrder>);
 
@@ -47,7 +47,7 @@ impl Hints {
         }
     }
 
-    /// `test` is `None` for a row that is no input's.
+    /// `test` is `None` for a row without a solved input, such as a lone answer's.
     pub fn note_row(&mut self, row: &Row, test: Option<&Test>) {
         if row.status == RowStatus::Matched {
             return;

@@ -33,14 +33,14 @@ pub(crate) enum MatchRule {
 }
 
 impl MatchRule {
-    /// Whether tokens must be the same numbers, since no flag says otherwise.
+    /// Whether numbers must match exactly, because neither a tolerance nor a checker was given.
     pub(super) fn is_exact(&self) -> bool {
         matches!(self, Self::Tokens(Leniency { tolerance: None, .. }))
     }
 }
 
 pub(super) struct Judge {
-    /// Of the inputs, absolute.
+    /// The absolute path of the inputs' root.
     pub root: PathBuf,
     /// The tests that are under way.
     pub tests: Mutex<BTreeMap<InputPath, Test>>,
@@ -49,7 +49,7 @@ pub(super) struct Judge {
     pub keeps_expected: bool,
 }
 
-/// What came of holding an answer against the expected ones.
+/// The outcome of comparing an answer with the expected ones.
 struct Judgement {
     status: RowStatus,
     note: String,
@@ -124,7 +124,7 @@ impl Judge {
         }
     }
 
-    /// The answer must be right by every expected one.
+    /// Judges an answer, which must match every expected answer of its test.
     fn judge(
         &self,
         path: &InputPath,
@@ -151,7 +151,7 @@ impl Judge {
             }
             if judgement.status != RowStatus::Matched {
                 if answers.len() > 1 {
-                    // It might not do for the others.
+                    // A remedy for this expected answer might not suit the others.
                     judgement.comparison.remedy = None;
                 }
                 return judgement;
@@ -204,7 +204,8 @@ impl Judge {
         one != other && compare().is_ok_and(|difference| difference.is_some())
     }
 
-    /// The same task circulates under two sets of rules, and the tests may follow the other.
+    /// The name of the twin problem, if the test passes under its rules. Some tasks circulate under
+    /// two sets of rules.
     fn matching_twin(
         &self,
         task: &Task,
@@ -255,14 +256,14 @@ fn ask(
     judgement
 }
 
-/// Whether a folder of answers holds the input again, under its own name.
+/// Whether the supposed answer is only a copy of the input, with the same name and content.
 fn is_copy(answer: &Path, input: &Path) -> bool {
     let digest = |path| Digest::of(open_regular(path)?, &Cancel::default());
     answer.file_name() == input.file_name()
         && matches!([answer, input].map(digest), [Ok(one), Ok(other)] if one == other)
 }
 
-/// Never blocks, even on a FIFO.
+/// Opens a regular file. It never blocks, even if the path names a FIFO.
 pub(super) fn open_regular(path: &Path) -> io::Result<File> {
     use rustix::fs::{Mode, OFlags, open};
     let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;

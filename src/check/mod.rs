@@ -1,8 +1,9 @@
-//! Solving a tree and holding each answer against the expected ones.
+//! Solving a tree and comparing each answer with the expected ones.
 //!
-//! `walk` lists the folders, and `pairing` groups their files by the rule in `names` and `words`.
-//! The [`Suite`] tells what each file is, and asks `patterns` about one that has no partner. The
-//! `judge` gives a test its status, by `compare` or by a checker.
+//! `operands` resolves the paths on the command line, and `walk` lists their folders. `pairing`
+//! matches inputs with answers by the rule in `names` and `words`. The [`Suite`] classifies each
+//! file, using `patterns` for a file with no partner. The `judge` gives each test its status, by a
+//! checker or by `compare`, which reads `tokens`. `hints` collects the remarks for the summary.
 
 mod compare;
 mod hints;
@@ -36,14 +37,14 @@ use crate::sys::locked;
 pub(crate) struct Check {
     pub suite: Arc<Suite>,
     pub match_rule: MatchRule,
-    /// Each row has the start of its expected answer.
+    /// Whether each row carries the start of its expected answer.
     pub keeps_expected: bool,
     /// The rules of a config that was found and not named. They only give a hint.
     pub unused_rules: Option<Rules>,
 }
 
 impl Check {
-    /// Also tells whether any shard has an input.
+    /// Calls `each` with every row. Returns the remarks, and whether any shard has a test.
     pub fn run(self, pass: Pass, mut each: impl FnMut(Row)) -> Result<(Remarks, bool), Fatal> {
         let Self { suite, match_rule, keeps_expected, unused_rules } = self;
         let root = suite.operands.root.clone();
@@ -75,7 +76,8 @@ impl Check {
         let worker = Arc::clone(&judge);
         let work = move |task, reply: Reply<_>| reply.send(worker.read_and_judge(&task));
         pass.run(items, work, |mut row| {
-            // What `batch` would pass over, such as a file that was removed meanwhile, is no pass.
+            // A test that `batch` would skip, such as a file that was removed meanwhile, must not
+            // let the check pass.
             if row.status == RowStatus::Skipped {
                 let note = format!("the test cannot be run: {}", row.note);
                 row = Row::unsolved(row.path, RowStatus::Blocked, note);

@@ -4,7 +4,7 @@
 use super::words::Role::{Answer, Input};
 use super::words::{Role, Word, input_words, words};
 
-/// What stands for a word in a key. No file's name holds it.
+/// The placeholder for a word in a key. No file name can contain it.
 const BLANK: &[u8] = b"/";
 
 /// A file's name, and the input and answer words in it.
@@ -63,7 +63,7 @@ impl<'a> Name<'a> {
         }
     }
 
-    /// Whether it is such a word and nothing else.
+    /// Whether the whole name is one word of this role.
     pub fn is_word(&self, role: Role) -> bool {
         self.words.iter().any(|word| word.role == role && word.range.len() == self.bytes.len())
     }
@@ -100,13 +100,13 @@ impl<'a> Name<'a> {
         self.naming_word().is_some_and(|word| word.role == role)
     }
 
-    /// The same, where it is the extension that says so.
+    /// Like [`Self::is_named_as`], but the word must be an extension.
     pub fn has_extension_of(&self, role: Role) -> bool {
         self.naming_word().is_some_and(|word| word.role == role && word.is_extension)
     }
 
-    /// Whether it is half of a test wherever it lies, as `1.in` and `output1.txt` are. `input.txt`
-    /// may be a scratch file.
+    /// Whether the name alone marks the file as part of a test, as `1.in` and `output1.txt` do.
+    /// `input.txt` does not, since it may be a scratch file.
     pub fn is_surely(&self, role: Role) -> bool {
         self.has_extension_of(role) || self.is_named_as(role) && self.has_digit()
     }
@@ -144,7 +144,8 @@ impl<'a> Name<'a> {
         self.extension_word().filter(|word| word.role == role)
     }
 
-    /// The word after which the name only says which case it is, as `.1a` and `_01.txt` do.
+    /// The word that gives the file its role. Only a case label may follow it, such as `.1a` or
+    /// `_01.txt`.
     fn naming_word(&self) -> Option<&Word> {
         let is_dat = |text: &[u8]| text.eq_ignore_ascii_case(b"dat");
         // Answers end in `.dat` too.
@@ -171,7 +172,7 @@ impl<'a> Name<'a> {
         names
     }
 
-    /// The words are given from left to right.
+    /// The name with these words replaced. They must be ordered from left to right.
     fn replaced(&self, replacements: &[(&Word, &[u8])]) -> Vec<u8> {
         let mut name = self.bytes.to_vec();
         for (word, new) in replacements.iter().rev() {

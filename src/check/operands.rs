@@ -17,12 +17,12 @@ pub(crate) struct Operands {
     pub answer_roots: Vec<PathBuf>,
     /// `--answers` was given, so what `batch` wrote counts as expected.
     pub(super) trusts_results: bool,
-    /// Their paths below the root.
+    /// The operands' paths, relative to the root.
     named: BTreeSet<PathBuf>,
 }
 
 impl Operands {
-    /// There is at least one path. `answers` is the tree that `--answers` names.
+    /// `paths` must not be empty. `answers` is the tree that `--answers` names.
     pub fn new(paths: &[PathBuf], answers: Option<&Path>) -> Result<Self, Fatal> {
         let (mut named, mut root) = (Vec::new(), None::<PathBuf>);
         for path in paths {
@@ -55,20 +55,20 @@ impl Operands {
         self.named.contains(path)
     }
 
-    /// Whether the path is named, or lies in a folder that is.
+    /// Whether the path is an operand or lies below one.
     pub(super) fn covers(&self, path: &Path) -> bool {
         path.ancestors().any(|path| self.names(path))
     }
 
-    /// Whether the folder is named, or holds something that is.
+    /// Whether the folder is an operand or contains one.
     pub(super) fn lie_in(&self, folder: &Path) -> bool {
         let mut later = self.named.range::<Path, _>((Bound::Included(folder), Bound::Unbounded));
         later.next().is_some_and(|path| path.starts_with(folder))
     }
 }
 
-/// `tests/output` for `tests/input`. The name must be the word alone, since `check-out` beside
-/// `check-in` is another problem.
+/// The answer folders beside an input folder: `tests/output` for `tests/input`. Each name must be
+/// the word alone, since `check-out` beside `check-in` is another problem.
 fn siblings(root: &Path) -> Vec<PathBuf> {
     let is_word = |path: &Path, role| {
         Name::new(path.file_name().map_or(&[], OsStr::as_encoded_bytes)).is_word(role)
@@ -81,7 +81,8 @@ fn siblings(root: &Path) -> Vec<PathBuf> {
     siblings
 }
 
-/// With its links kept where that is sound: beside `input`, a link, may lie `output`.
+/// An absolute path that keeps symbolic links, since `output` may lie beside a link named `input`.
+/// A path with `..` has to be resolved.
 fn absolute(folder: &Path) -> PathBuf {
     match std::path::absolute(folder) {
         Ok(path) if !path.components().any(|part| part == Component::ParentDir) => {

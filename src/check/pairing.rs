@@ -28,14 +28,14 @@ pub(super) struct Pair {
     pub input: usize,
     pub answer: usize,
     pub fit: Fit,
-    /// The answer is dropsolve's own output, and so is not expected of anyone.
+    /// dropsolve wrote this answer, so it does not count as an expected one.
     pub is_result: bool,
 }
 
 pub(super) struct Pairing {
-    /// By input, and then by answer. No input here is another's answer.
+    /// Sorted by input and then by answer. No input here is also an answer.
     pub pairs: Vec<Pair>,
-    /// For each file of the listing.
+    /// Indexed like the files of the listing.
     pub is_answer: Vec<bool>,
 }
 
@@ -87,7 +87,7 @@ fn closest_pairs(listing: &Listing, is_result: impl Fn(usize) -> bool) -> Vec<Pa
     pairs
 }
 
-/// For each folder, those whose answers it may hold, the nearest first.
+/// For each folder, the input folders whose answers it may hold, the nearest first.
 pub(super) fn input_folders(folders: &[TestFolder]) -> Vec<Vec<u32>> {
     let mut found = vec![Vec::new(); folders.len()];
     for (input, inputs) in folders.iter().enumerate().filter(|(_, it)| it.holds_inputs) {
@@ -107,8 +107,8 @@ pub(super) fn input_folders(folders: &[TestFolder]) -> Vec<Vec<u32>> {
     found.into_iter().map(|inputs| inputs.into_iter().map(|it| it.1).collect()).collect()
 }
 
-/// 0 for the same path below the roots. Else the paths must differ in one name, by an input and an
-/// answer word, and this is how far up that name is.
+/// How many levels up the two paths differ, or 0 if they are equal below their roots. `None` unless
+/// they differ in just one name, which has an input word in one and an answer word in the other.
 fn distance(inputs: &TestFolder, answers: &TestFolder) -> Option<usize> {
     let names = inputs.path.iter().rev().zip(answers.path.iter().rev());
     let mut differing = (1..).zip(names).filter(|(_, (one, other))| one != other);
@@ -135,7 +135,8 @@ impl<'a> InputIndex<'a> {
         Self { listing, sorted }
     }
 
-    /// The inputs in this folder that the answer fits best. `is_beside` says that it lies there too.
+    /// The inputs in `folder` that the answer fits best. `is_beside` says that the answer is in the
+    /// same folder.
     fn closest(&self, answer: &Name, folder: u32, is_beside: bool) -> Option<(Fit, Vec<usize>)> {
         let by_name = |name| Some(vec![self.listing.find(folder, name)?]);
         let by_key = |key: Vec<u8>| self.with_key(&key, folder);

@@ -1,4 +1,5 @@
-//! What the names of tests have in common. It tells half a test from a generator or a description.
+//! The patterns that the names of tests share. They distinguish an input or an answer that lacks
+//! its partner from other files, such as a generator or a description.
 
 use std::collections::BTreeSet;
 
@@ -63,7 +64,7 @@ impl Patterns {
     }
 }
 
-/// Whether the two may be sources that only happen to be named like a test.
+/// Whether the pair may be source files that only happen to be named like a test.
 pub(super) fn may_be_sources(input: &Name, fit: Fit) -> bool {
     fit >= Fit::SameName
         && !input.has_digit()

@@ -1,7 +1,8 @@
 //! The tests of a run, and what else in the tree keeps it from passing.
 //!
 //! A file that has an expected answer is a test, however it is reached. A file with no partner is
-//! half a test if it is named like the tests of its folder or, where that has none, of the tree.
+//! an input or an answer if it is named like the tests of its folder or, where that has none, of
+//! the tree.
 
 use std::ffi::OsStr;
 use std::io::Read;
@@ -22,7 +23,8 @@ use crate::outbox::is_marked_as_result;
 
 pub(crate) struct Suite {
     pub operands: Operands,
-    /// Of the operands' root. Its rules hold the exemptions that the user asked for, and no others.
+    /// The selection for the operands' root. Its rules exempt only what the user asked to leave
+    /// out.
     pub selection: Selection,
     /// A file whose extension names one of its problems is an input.
     pub catalogue: Catalogue,
@@ -33,7 +35,7 @@ pub(super) enum Finding {
     Test(Test),
     /// An expected answer with no input, and its absolute path.
     LoneAnswer(PathBuf),
-    /// It may hold tests, of any shard.
+    /// A folder or link that cannot be read, and why. It may hold tests of any shard.
     Unreachable(String),
     /// A test or a folder that `ignore` or `only` leaves out.
     Exempt,
@@ -43,7 +45,7 @@ pub(super) enum Finding {
 
 #[derive(Clone, Default)]
 pub(super) struct Test {
-    /// Absolute paths. With none, the test is `missing`.
+    /// The absolute paths of the expected answers. With none, the test is `missing`.
     pub answers: Vec<PathBuf>,
     /// It also has an answer that dropsolve wrote.
     pub has_result: bool,
@@ -58,7 +60,7 @@ struct Undecided {
 }
 
 impl Undecided {
-    /// `secret/01` in a folder with no answers, or `input/a.py` if it has an answer.
+    /// True for `secret/01` in a folder with no answers, and for `input/a.py` if it has an answer.
     fn is_clearly_a_test(&self) -> bool {
         let name = Name::new(self.path.name().as_bytes());
         let is_input_folder = |folder: &OsStr| Name::new(folder.as_bytes()).is_word(Input);
@@ -68,7 +70,7 @@ impl Undecided {
     }
 }
 
-/// A listing whose files are being gone through.
+/// A listing with its pairs, and the position of the next file to classify.
 struct PairedListing {
     listing: Listing,
     pairing: Pairing,
@@ -83,7 +85,7 @@ impl Suite {
         self.findings().flatten().filter(|(path, finding)| self.has_row(path, finding)).count()
     }
 
-    /// Whether it gets a row in this run's shard.
+    /// Whether the finding gets a row in this run's shard.
     pub(super) fn has_row(&self, path: &InputPath, finding: &Finding) -> bool {
         match finding {
             Finding::Test(_) | Finding::LoneAnswer(_) => self.selection.holds(path),
@@ -92,7 +94,8 @@ impl Suite {
         }
     }
 
-    /// Those of all shards. There is one item for each step, so that the caller can stop at any.
+    /// The findings of all shards. A step that finds nothing yields `None`, so that the caller can
+    /// cancel between any two steps.
     pub(super) fn findings(&self) -> impl Iterator<Item = Option<(InputPath, Finding)>> {
         let mut walk = Walk::new(&self.operands, &self.selection.rules);
         let (mut current, mut of_tree) = (None::<PairedListing>, Patterns::default());
@@ -134,7 +137,7 @@ impl Suite {
         PairedListing { listing, pairing, patterns, input_folders, next_file: 0 }
     }
 
-    /// A file that only the whole tree can decide is put with those that are `waiting`.
+    /// Classifies one file. If that depends on the rest of the tree, the file goes to `waiting`.
     fn finding(
         &self,
         paired: &PairedListing,
@@ -233,7 +236,7 @@ impl Suite {
         Test { answers, has_result, unusable: listing.files[file].unusable }
     }
 
-    /// Whether it lies where an answer may, and `only` would take its input.
+    /// Whether the file lies where an answer may lie, and the globs would select its input.
     fn may_be_lone_answer(&self, paired: &PairedListing, file: usize, name: &Name) -> bool {
         let (listing, rules) = (&paired.listing, &self.selection.rules);
         let folder = listing.folder_of(file);
@@ -252,7 +255,7 @@ impl Suite {
             })
     }
 
-    /// Whether dropsolve wrote it, and the user has not asked for such answers.
+    /// Whether dropsolve wrote the file, and the user has not asked to trust such answers.
     fn is_result(&self, listing: &Listing, file: usize) -> bool {
         !self.operands.trusts_results
             && (listing.folder_of(file).holds_results

@@ -6,7 +6,7 @@ use crate::text::CTRL_Z;
 
 /// A longer token is read in pieces of this size.
 const LONGEST_PIECE: usize = 1 << 16;
-/// Small, since it is cleared for each answer, and most are short.
+/// The buffer is small, since it is zeroed for each answer and most answers are short.
 const BUFFER: usize = 2048;
 
 pub(super) fn is_blank(byte: &u8) -> bool {
@@ -19,7 +19,7 @@ pub(super) struct Tokens<R> {
     pub piece: Vec<u8>,
     /// Where the piece starts. At the end of the text, where the last one ended.
     pub offset: u64,
-    /// The piece is the rest of the one before it.
+    /// The piece continues the token of the previous piece.
     pub is_rest: bool,
     /// The token goes on in the next piece.
     pub goes_on: bool,

@@ -22,14 +22,14 @@ use crate::input::{DEEPEST_FOLDER, InputPath, NotInput, Rules};
 use crate::outbox::has_state_folder;
 use crate::sys::real_path;
 
-/// How often one folder is entered by a link that itself lies behind a link. Folders that link to
-/// each other have more paths than any run could walk.
+/// How often a folder may be reached through nested symbolic links. Folders that link to each other
+/// have more paths than any run could walk.
 const MOST_VISITS: usize = 128;
 
 /// A folder of inputs, of answers, or of both.
 #[derive(Clone, Default)]
 pub(super) struct TestFolder {
-    /// Below its root.
+    /// Relative to the root of its tree.
     pub path: PathBuf,
     pub full_path: PathBuf,
     pub holds_inputs: bool,
@@ -45,11 +45,11 @@ pub(super) struct TestFolder {
 #[derive(Default)]
 pub(super) struct Listing {
     pub folders: Vec<TestFolder>,
-    /// By folder, and then by name.
+    /// Sorted by folder and then by name.
     pub files: Vec<ListedFile>,
     /// The command line names one of the folders, or a folder above one.
     pub is_covered: bool,
-    /// All names in one piece, since a folder may hold millions.
+    /// All names in one buffer, since a folder may hold millions of files.
     names: Vec<u8>,
 }
 
@@ -94,7 +94,7 @@ pub(super) struct Walk<'a> {
     rules: &'a Rules,
     /// Listings whose files are still to be read.
     waiting: Vec<Listing>,
-    /// By the folder's real path.
+    /// How often each folder has been reached through nested links, by its real path.
     visits: BTreeMap<PathBuf, usize>,
     /// The folders that were not listed, and why.
     pub findings: Vec<(InputPath, Finding)>,
@@ -168,7 +168,8 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// `None` for a folder that holds only copies or dropsolve's own files, or is reached otherwise.
+    /// `None` for a folder that holds only copies or dropsolve's own files, or that the walk
+    /// reaches by another path.
     fn subfolder(&self, parent: &TestFolder, name: &OsStr, is_link: bool) -> Option<TestFolder> {
         let (path, full_path) = (parent.path.join(name), parent.full_path.join(name));
         let is_named = self.operands.lie_in(&path);
@@ -187,7 +188,8 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// An ignored folder is listed along with one that is not, since it may hold the answers.
+    /// Queues these folders as one listing. An ignored folder is included if another is not
+    /// ignored, since it may hold that folder's answers.
     fn enter(&mut self, mut folders: Vec<TestFolder>, is_covered: bool) {
         if !is_covered && !folders.iter().any(|folder| self.operands.lie_in(&folder.path)) {
             return;
@@ -257,8 +259,8 @@ fn follow(entry: &DirEntry) -> io::Result<Target> {
     })
 }
 
-/// Whether the link leads to a folder on the way to it. That holds the same tests again, and above
-/// the root other problems' too.
+/// Whether the link leads to one of its own ancestors. Following it would repeat the same tests
+/// and, above the root, find those of other problems.
 fn leads_up(link: &Path) -> bool {
     let target = real_path(link);
     link.ancestors().skip(1).any(|folder| real_path(folder).starts_with(&target))

@@ -12,7 +12,7 @@ pub(super) enum Role {
     Answer,
 }
 
-/// Where in a name a word counts. The more it could mean, the fewer the positions.
+/// Where in a name a word counts. A more ambiguous word counts in fewer positions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Position {
     /// `sampleinput1.txt`
@@ -27,7 +27,7 @@ enum Position {
     ExtensionBeforeNumber,
 }
 
-/// Of two that start alike, the longer comes first.
+/// If two words start alike, the longer must come first.
 const WORDS: [(Role, Position, &[&str]); 9] = [
     (Input, Anywhere, &["inputs", "input"]),
     (Input, Apart, &["in", "inp", "stdin"]),
@@ -58,7 +58,7 @@ const WORDS: [(Role, Position, &[&str]); 9] = [
 /// One word of [`WORDS`].
 type Listed = (Role, Position, &'static str);
 
-/// The same by first letter, since every letter of every name is looked up.
+/// [`WORDS`] indexed by first letter, since every letter of every name is looked up.
 static BY_INITIAL: LazyLock<[Vec<Listed>; 26]> = LazyLock::new(|| {
     let rows = WORDS
         .iter()
@@ -77,7 +77,7 @@ pub(super) struct Word {
     pub is_extension: bool,
 }
 
-/// From left to right.
+/// The input and answer words in a name, from left to right.
 pub(super) fn words(name: &[u8]) -> Vec<Word> {
     let (mut found, mut start) = (Vec::new(), 0);
     while start < name.len() {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::{LARGEST_NUMBER, Record};
 
-/// What a line tells.
+/// The kind of a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Event {
-    /// A kept input's result is about to appear. With no `Result` after it, a crash came in between.
+    /// A mirror's result is about to be published. If no `Result` follows, a crash came in between.
     Publishing,
     /// The line also has the keys of a [`Record`].
     Result,
@@ -18,7 +18,7 @@ pub(super) enum Event {
     Moving,
 }
 
-/// The first name of each event is the one that is written.
+/// The events' names, indexed by event. `stayed` is only read, never written.
 const NAMES: [(Event, &str); 4] = [
     (Event::Publishing, "publishing"),
     (Event::Result, "result"),
@@ -30,18 +30,18 @@ const NAMES: [(Event, &str); 4] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Head {
     pub event: Event,
-    /// Counts records, from 1. A later line about a record repeats it.
+    /// The record's number, counted from 1. A later line about the record repeats it.
     pub number: u64,
     pub subject: Subject,
     /// The number of an earlier record of the same job, which this one replaces.
     pub replaces: Option<u64>,
 }
 
-/// A hash that tells what a line is about: a kept file, or a job.
+/// A hash that identifies what a line is about: a mirror's input, or a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Subject(pub u64);
 
-/// Where an input is about to go. `None` if that move has failed.
+/// Where an input is about to be moved. `moved_to` is `None` if that move has failed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Move {
     pub moved_to: Option<String>,

@@ -1,7 +1,8 @@
 //! The record of one result, and the daemon's log of records in the outbox.
 //!
-//! Log lines, the status, reports, tables and the hook all tell of a result through its `record`.
-//! `writer` appends a `line` for each to the `segments`, and `read` finds them again.
+//! Log lines, the status, reports, tables and the hook all describe a result by its `record`.
+//! `writer` appends a `line` for each record to the `segments`, and `read` reads them back.
+//! `spreadsheet` writes records as CSV.
 
 mod line;
 mod read;
@@ -17,5 +18,5 @@ pub(crate) use segments::Segments;
 pub(crate) use spreadsheet::CsvWriter;
 pub(crate) use writer::History;
 
-/// A larger number in a file is damage, and counting on from it could overflow.
+/// A stored number above this is treated as damage, since counting on from it could overflow.
 pub(crate) const LARGEST_NUMBER: u64 = u64::MAX / 2;

@@ -12,11 +12,11 @@ use crate::history::Record;
 struct Outline {
     index: u64,
     numbers: Option<RangeInclusive<u64>>,
-    /// The segments that tell of its inputs' moves, or replace its records.
+    /// The segments with lines that move this segment's inputs or replace its records.
     amended_in: BTreeSet<u64>,
 }
 
-/// What later lines tell of the records in one segment.
+/// The moves and replacements that later lines apply to the records of one segment.
 #[derive(Default)]
 struct Amendments {
     moves: HashMap<(u64, Subject), Option<String>>,
@@ -108,7 +108,7 @@ impl Outline {
 /// Reads the records after a given one, also those that are still to come.
 pub(crate) struct Follower {
     segments: Segments,
-    /// The number of the last record that it has given.
+    /// The number of the last record that was returned.
     pub after: u64,
     open: Option<(u64, Lines)>,
 }
@@ -118,7 +118,7 @@ impl Follower {
         Self { segments, after, open: None }
     }
 
-    /// For the records that are still to come.
+    /// A follower that returns only records that are written from now on.
     pub fn from_now(segments: Segments) -> io::Result<Self> {
         let mut follower = Self::new(segments, 0);
         if let Some(last) = follower.segments.list()?.pop()
@@ -130,7 +130,7 @@ impl Follower {
         Ok(follower)
     }
 
-    /// `None` if there is no more for now.
+    /// The next record, or `None` if there is none yet.
     pub fn next(&mut self) -> io::Result<Option<Record>> {
         loop {
             if let Some(record) = self.next_in_segment()? {

@@ -1,5 +1,5 @@
 //! The record of one result. Log lines, the status, reports, tables, the history and the hook all
-//! tell of a result through it.
+//! describe a result by its record.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
@@ -16,8 +16,7 @@ use crate::outcome::InputError;
 use crate::sys::{Access, Stamp};
 use crate::text::{escape_path, spell_path, unicode, unspell_path};
 
-/// What became of an input. Its JSON form is a released format, in which what is
-/// not known is left out.
+/// What became of an input. Its JSON form is a released format, which leaves out unknown values.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
     #[serde(with = "rfc3339")]
@@ -51,7 +50,7 @@ pub(crate) struct Record {
     /// The last lines that a program wrote to standard error, escaped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr: Option<String>,
-    /// Not everyone who can read the record can read the input, so it tells nothing of its content.
+    /// Not everyone who can read the record can read the input, so the record quotes no content.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
     /// Which file was answered, for `submit --wait`. Only the history's own lines have it.
@@ -73,7 +72,7 @@ impl RecordOutcome {
 }
 
 impl Record {
-    /// For an outcome that has no result file, as in `check`.
+    /// The record of an outcome that has no result file, as in `check`.
     pub fn new(input: &InputPath, solved: &Solved) -> Self {
         let Work { bytes, took, attempts } = solved.work;
         let answer = solved.outcome.as_ref().ok().filter(|_| !solved.is_by_program());
@@ -100,7 +99,7 @@ impl Record {
         }
     }
 
-    /// For an input with this access.
+    /// The record, stripped of content if `access` says that the input is private.
     pub fn for_access(self, access: &Access) -> Self {
         if access.is_private() { self.without_content() } else { self }
     }
@@ -110,7 +109,7 @@ impl Record {
         Self { answer: None, counts: Vec::new(), error, stderr: None, private: true, ..self }
     }
 
-    /// For an outcome as it stands in the outbox at this absolute path.
+    /// The record of a result in `outbox`, which is an absolute path.
     pub fn in_outbox(outbox: &Path, input: &InputPath, effect: &Effect) -> Self {
         let result = effect.result.as_ref();
         let path = |name: &_| PathBuf::from_iter([outbox, input.folder(), Path::new(name)]);
@@ -121,20 +120,21 @@ impl Record {
         }
     }
 
-    /// Its result's name. A `\xff` in it may stand for a byte or for itself, so `exists` decides.
+    /// The result's file name. A `\xff` in the record may be an escaped byte or those four
+    /// characters, so `exists` decides.
     pub fn result_name(&self, exists: impl Fn(&OsStr) -> bool) -> Option<OsString> {
         let spelled = Path::new(self.result.as_ref()?).file_name()?;
         let bytes = unspell_path(spelled.as_encoded_bytes()).into_os_string();
         Some(if bytes != spelled && exists(spelled) { spelled.into() } else { bytes })
     }
 
-    /// `moved_to` below the archive or the failed folder, which may have been moved since, or be
-    /// reached another way.
+    /// `moved_to`, relative to the archive or the failed folder. That folder may have been moved
+    /// since, or be reached by another path.
     pub fn moved_below(&self) -> Option<PathBuf> {
         self.moved_to.as_deref().map(|path| self.mirrored_part(path))
     }
 
-    /// Likewise `result`, below the outbox.
+    /// `result`, relative to the outbox.
     pub fn result_below(&self) -> Option<PathBuf> {
         self.result.as_deref().map(|path| self.mirrored_part(path))
     }

@@ -14,9 +14,9 @@ use crate::history::LARGEST_NUMBER;
 use crate::outbox::STATE_FOLDER;
 use crate::sys::{EntryKind, Folder, Stat, Tree, check_written, drop_cached_pages, if_found};
 
-/// A reader holds what it knows of one segment in memory.
+/// The limit bounds a reader's memory, which holds the amendments of one segment at a time.
 const LARGEST_SEGMENT: u64 = 4 << 20;
-/// No record comes near it.
+/// A longer line is treated as damage. No record comes near this length.
 const LONGEST_LINE: u64 = 1 << 20;
 
 /// The folder of segments in an outbox.
@@ -42,7 +42,7 @@ impl Segments {
         self.outbox.make_folder(&below_outbox())
     }
 
-    /// Oldest first.
+    /// The indexes of the segments, oldest first.
     pub(super) fn list(&self) -> io::Result<Vec<u64>> {
         let Some(folder) = self.folder()? else { return Ok(Vec::new()) };
         let mut indexes = Vec::new();
@@ -55,7 +55,7 @@ impl Segments {
         Ok(indexes)
     }
 
-    /// `None` if it has been dropped.
+    /// Opens a segment. Returns `None` if it has been deleted.
     pub(super) fn open(&self, index: u64) -> io::Result<Option<Lines>> {
         let Some(folder) = self.folder()? else { return Ok(None) };
         Ok(if_found(folder.open_file(&name_of(index)))?.map(|(file, _)| Lines {
@@ -70,7 +70,8 @@ impl Segments {
         let last = indexes.last().copied().unwrap_or(0);
         for &index in indexes.iter().filter(|&&index| index >= first.min(last)) {
             if let Some((file, _)) = if_found(folder.open_file(&name_of(index)))? {
-                // After an error the cache has lines that the disk lacks, and they must not be found.
+                // After a failed flush the page cache has lines that the disk lacks. Drop them, so
+                // that no reader takes them for durable.
                 file.sync_data().inspect_err(|_| _ = drop_cached_pages(&file))?;
             }
         }
@@ -106,7 +107,7 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    /// Passes over damaged lines. A line with no end yet is left for a later call.
+    /// Returns the next line, skipping damaged ones. An unfinished line is left for a later call.
     pub fn next(&mut self) -> io::Result<Option<(Head, &[u8])>> {
         loop {
             self.line.clear();
@@ -140,7 +141,7 @@ impl Appender {
         Self { segments, sizes: VecDeque::new(), last: None }
     }
 
-    /// Takes whole lines from the front of `lines`. What a failure leaves there is not written.
+    /// Writes whole lines and removes them from `lines`. After an error, the unwritten ones remain.
     pub fn append(&mut self, lines: &mut Vec<u8>, limit: u64) -> io::Result<()> {
         let (largest, mut written) = ((limit / 8).min(LARGEST_SEGMENT), 0);
         let mut append_all = || {
@@ -193,7 +194,7 @@ impl Appender {
                 let last = file.and_then(|file| self.opened(index, file)).ok();
                 self.last = last.filter(ends_with_line);
             }
-            // The hook's reader goes on with a later index, so none may be used again.
+            // The hook's reader only moves on to higher indexes, so an index must never be reused.
             (Some((own, _)), found) if found.is_none_or(|&(found, _)| found < own) => {
                 self.sizes.push_back((own, 0));
             }

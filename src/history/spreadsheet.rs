@@ -1,4 +1,4 @@
-//! Records as CSV that a spreadsheet opens rightly, and in which users' text stays text.
+//! Records as CSV that a spreadsheet opens correctly, and in which users' text stays text.
 
 use std::io::{self, Write};
 
@@ -44,8 +44,8 @@ impl<W: Write> CsvWriter<W> {
         Ok(Self(writer))
     }
 
-    /// The caller's own cells are some of dropsolve's words, and then some of users' texts. `record`
-    /// is `None` for an input that has no outcome.
+    /// Writes one row. `own_words` (dropsolve's fixed words) and then `own_texts` (users' text)
+    /// fill the caller's columns. `record` is `None` for an input that has no outcome.
     pub fn write(
         &mut self,
         input: &InputPath,
@@ -102,9 +102,10 @@ fn cells(record: &Record) -> [String; COLUMNS.len()] {
 
 /// A cell of users' text. Its lines stay lines, and other control characters are spelled out.
 ///
-/// Every such cell starts with an apostrophe, since what a spreadsheet takes for a number, a date or
-/// a formula depends on its maker and its language. One that ends cells at semicolons does not see
-/// the quotes around this cell, so what could start a formula there gets an apostrophe too.
+/// Every such cell starts with an apostrophe, since what a spreadsheet takes for a number, a date
+/// or a formula depends on its maker and its language. A spreadsheet that splits cells at
+/// semicolons ignores the quotes around this cell, so anything that could start a formula there
+/// gets an apostrophe too.
 fn text(cell: &str) -> String {
     let lines: Vec<_> = cell.split('\n').map(|line| escape(line.as_bytes())).collect();
     let mut marked = String::new();

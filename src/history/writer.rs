@@ -1,7 +1,7 @@
 //! Appending records to the history.
 //!
-//! An error here holds up no answer: lines wait in memory until they can be written. A job is safe
-//! from that, since it stays in the spool until its record has been flushed.
+//! A write error delays no answer: lines wait in memory until they can be written. A job cannot
+//! lose its record that way, since it stays in the spool until the record has been flushed.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -30,15 +30,15 @@ const USUAL_BUFFER: usize = 4 << 20;
 #[derive(Clone)]
 pub(crate) struct History {
     shared: Arc<Shared>,
-    /// In bytes. 0 is off.
+    /// The size limit in bytes. 0 turns the history off.
     limit: u64,
 }
 
-/// What lasts for as long as the outbox is the same.
+/// The part that survives a reload, as long as the outbox stays the same.
 struct Shared {
     segments: Segments,
     path: PathBuf,
-    /// Locked while a file is written, so the event loop reads only the fields below.
+    /// This lock is held during writes, so the event loop must read only the fields below.
     state: Mutex<State>,
     /// The index of the oldest segment that may have lines which are not on disk.
     first_unflushed: Mutex<u64>,
@@ -50,13 +50,13 @@ struct Shared {
 
 struct State {
     appender: Appender,
-    /// Lines wait here while they cannot be written, as many as the history itself would keep.
+    /// Lines wait here while they cannot be written, up to the history's size limit.
     unwritten: Vec<u8>,
     is_dropping_lines: bool,
     /// The limit under which those lines were made.
     limit: u64,
     last_number: u64,
-    /// Kept files whose result may have appeared, and has no record yet.
+    /// A mirror's inputs whose results may have been published, but have no record yet.
     unrecorded: HashSet<Subject>,
 }
 
@@ -67,7 +67,7 @@ impl Subject {
 }
 
 impl History {
-    /// `earlier` is that of the same outbox before a reload. If that was on, no file is touched.
+    /// `earlier` is the same outbox's history before a reload. If it was on, no file is read.
     pub fn open(segments: Segments, earlier: Option<&Self>, limit: u64) -> Self {
         let shared = earlier.map_or_else(|| Shared::new(segments), |it| Arc::clone(&it.shared));
         let history = Self { shared, limit };
@@ -75,7 +75,7 @@ impl History {
             let mut state = locked(&history.shared.state);
             if let Err(error) = state.load() {
                 log::warn!("cannot read the history: {error}");
-                // Above any number that an earlier run can have given.
+                // The time in microseconds exceeds any number that an earlier daemon has used.
                 let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
                 state.last_number = state.last_number.max(now.as_micros() as u64);
             }
@@ -88,12 +88,12 @@ impl History {
         self.limit > 0
     }
 
-    /// Whether a crash came between a kept file's result and its record.
+    /// Whether a crash came between the result of a mirror's input and its record.
     pub fn lacks_record(&self, subject: Subject) -> bool {
         locked(&self.shared.state).unrecorded.contains(&subject)
     }
 
-    /// Call it before these kept files' results appear.
+    /// Notes that these inputs of a mirror are about to get results. Call it before publishing.
     pub fn announce(&self, subjects: impl Iterator<Item = Subject>) {
         self.append(|state| {
             for subject in subjects {
@@ -104,8 +104,9 @@ impl History {
         });
     }
 
-    /// Call it once the results are published. Each comes with the number of a record that it
-    /// replaces. Sets each record's time, so that times are in order, and returns the first number.
+    /// Appends records once their results are published. Each comes with the number of the record
+    /// that it replaces, if any. Sets their times, so that those are in order, and returns the
+    /// first record's number.
     pub fn add<'a>(
         &self,
         records: impl Iterator<Item = (Subject, Option<u64>, &'a mut Record)>,
@@ -135,7 +136,8 @@ impl History {
         locked(&self.shared.state).is_full()
     }
 
-    /// Tells where the inputs of these records are about to go, or with `None`, that they have not.
+    /// Notes where the inputs of these records are about to be moved. `None` retracts a failed
+    /// move.
     pub fn note_moves(&self, moves: impl Iterator<Item = (u64, Subject, Option<PathBuf>)>) {
         self.append(|state| {
             for (number, subject, target) in moves {
@@ -148,7 +150,8 @@ impl History {
     /// Succeeds if every line so far is on disk.
     pub fn flush(&self) -> Result<(), EnvError> {
         let _activity = activity::begin(Step::WriteHistory, &self.shared.path);
-        // Lines can be added meanwhile, but another flush must not take this one's for done.
+        // Flushes run one at a time, so that none returns while another still flushes its lines.
+        // Lines can be added meanwhile.
         let mut first_unflushed = locked(&self.shared.first_unflushed);
         self.catch_up();
         self.last_error().map_or(Ok(()), Err)?;
@@ -164,7 +167,7 @@ impl History {
         }
     }
 
-    /// For the moment before the process exits.
+    /// Tries a last write before the process exits, and warns of the records that are left.
     pub fn warn_of_unwritten(&self) {
         self.catch_up();
         let lost = locked(&self.shared.state).last_number - self.last_written();
@@ -188,7 +191,7 @@ impl History {
         self.shared.written.load(Ordering::SeqCst)
     }
 
-    /// Has a message once there are more records. For one reader.
+    /// A channel that gets a message when records have been added. It serves only one reader.
     pub fn has_grown(&self) -> &Receiver<()> {
         &self.shared.has_grown.1
     }
@@ -251,7 +254,8 @@ impl State {
         for index in segments.list()? {
             segments.read(index, |head, _| self.apply(head))?;
         }
-        // The hook may have been told of records that have been deleted since.
+        // The hook's cursor may be past records that were deleted. Their numbers must not be
+        // reused.
         let told = Cursor::read(&segments)?.map_or(0, |cursor| cursor.after);
         self.last_number = self.last_number.max(told);
         Ok(())

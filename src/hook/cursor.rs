@@ -9,7 +9,7 @@ use crate::sys::{Folder, if_found, replace_file};
 
 const NAME: &str = "hook-cursor";
 
-/// Its file holds the number on one line.
+/// The cursor's file holds the number on one line.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor {
     /// The number of the last record that the hook has taken.
@@ -17,7 +17,8 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    /// A damaged one starts at the beginning, so that the hook is told too much, not too little.
+    /// Reads the cursor. A damaged file counts as 0, so that the hook repeats records and misses
+    /// none.
     pub fn read(segments: &Segments) -> io::Result<Option<Self>> {
         let Some(folder) = segments.folder()? else { return Ok(None) };
         let Some(text) = text_in(&folder)? else { return Ok(None) };
@@ -25,8 +26,8 @@ impl Cursor {
         Ok(Some(Self { after: after.filter(|&after| after < LARGEST_NUMBER).unwrap_or(0) }))
     }
 
-    /// Only a new file is flushed. A power cut that sets the cursor back makes the hook repeat
-    /// records, but one that took the file would make it skip them.
+    /// Writes the cursor. Only a new file is flushed: a power cut that sets the cursor back makes
+    /// the hook repeat records, but one that loses the file would make it skip them.
     pub fn write(self, segments: &Segments) -> io::Result<()> {
         let (folder, line) = (segments.make_folder()?, format!("{:020}\n", self.after));
         match text_in(&folder)? {

@@ -1,7 +1,7 @@
-//! The hook: a user's program that is told of each record, in order and at least once.
+//! The hook: a user's command that is run for each record, in order and at least once.
 //!
-//! Its thread follows the history with a [`Cursor`], so there is no queue, and no answer waits for it.
-//! A record that the hook refuses is offered again, and later ones wait.
+//! Its thread, the `runner`, follows the history with a [`Cursor`], so there is no queue and no
+//! answer waits for it. If the hook fails, its record is offered again and later records wait.
 
 mod cursor;
 mod runner;
@@ -21,7 +21,7 @@ use crate::sys::locked;
 use crate::threads::spawn;
 pub(crate) use cursor::Cursor;
 
-/// The handle of the hook's thread, which ends once this is dropped and it would have to wait.
+/// The handle of the hook's thread. Once it is dropped, the thread ends at its next wait.
 pub(crate) struct Hook {
     state: Arc<HookState>,
     history: History,
@@ -32,9 +32,9 @@ pub(crate) struct Hook {
 struct HookState {
     /// `None` while the settings in force have no hook.
     program: Mutex<Option<Arc<Program>>>,
-    /// The cursor, also while its file cannot be written.
+    /// The cursor's value, which advances even while its file cannot be written.
     after: AtomicU64,
-    /// Nothing is left to do but to try again later.
+    /// The hook keeps failing, or the history cannot be read, so the thread only waits to retry.
     is_stalled: AtomicBool,
     missed: AtomicU64,
     is_running: AtomicBool,
@@ -42,18 +42,19 @@ struct HookState {
 }
 
 impl Hook {
-    /// With no cursor yet, the hook starts at the records to come. So call it before any can be
-    /// written: a start after a crash or a power cut must find the cursor.
+    /// Starts the thread. If there is no cursor yet, the hook begins with the next record. Call
+    /// this before any record is written, so that a start after a crash or a power cut finds the
+    /// cursor.
     pub fn start(history: History, stop: Cancel) -> Result<Self, Fatal> {
         let (segments, mut cursor) = (history.segments(), Cursor { after: history.last_written() });
         match Cursor::read(segments) {
             Ok(None) => cursor.write(segments).map_err(Fatal::to("write the hook's cursor"))?,
             Ok(Some(stored)) => {
                 cursor = stored;
-                // Its writer may have been killed before the flush.
+                // The daemon that wrote the cursor may have been killed before it flushed it.
                 _ = Cursor::flush(segments);
             }
-            // The history cannot be written then either. The thread reports it, and tries again.
+            // Then the history cannot be written either. The thread reports the error and retries.
             Err(_) => {}
         }
         let state = Arc::new(HookState { after: cursor.after.into(), ..HookState::default() });
@@ -63,13 +64,13 @@ impl Hook {
         Ok(Self { state, history, reloads })
     }
 
-    /// Takes effect with the next run, which a failing hook then gets at once.
+    /// Sets the command for the next run. A failing hook is retried at once.
     pub fn set_program(&self, program: Option<Arc<Program>>) {
         *locked(&self.state.program) = program;
         _ = self.reloads.try_send(());
     }
 
-    /// How many records it has yet to take.
+    /// How many records the hook has yet to take.
     pub fn behind(&self) -> u64 {
         self.history.last_written().saturating_sub(self.state.after.load(Ordering::SeqCst))
     }
@@ -79,12 +80,12 @@ impl Hook {
         self.state.missed.load(Ordering::SeqCst)
     }
 
-    /// With the input that it was to be told of, or the root.
+    /// The last error, with the input of its record, or with the root if it concerns no record.
     pub fn last_error(&self) -> Option<(InputPath, EnvError)> {
         locked(&self.state.last_error).clone()
     }
 
-    /// Whether it has nothing left to do but to try again later.
+    /// Whether the hook has taken every record, or is stalled.
     pub fn has_tried_all(&self) -> bool {
         self.behind() == 0 || self.state.is_stalled.load(Ordering::SeqCst)
     }

@@ -22,7 +22,8 @@ const RETRIES: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(8) };
 /// After so many failures in a row, `--once` stops waiting for the hook.
 const FAILURES_UNTIL_STALLED: u8 = 4;
-/// A larger gap is no count of records: numbers jump when a start cannot read the history.
+/// A larger gap is not reported as missed records: numbers jump when a start cannot read the
+/// history.
 const LARGEST_GAP: u64 = 1 << 32;
 /// A hook that is this late with a record gets a warning.
 const LATE: Duration = Duration::from_secs(60);
@@ -51,7 +52,8 @@ impl Runner {
         loop {
             self.await_program()?;
             let (before, written) = (follower.after, self.history.last_written());
-            // Each time, since someone may have deleted the history's folder.
+            // The cursor is saved on every round, since someone may have deleted the history's
+            // folder.
             self.save_cursor(before);
             let Some(record) = self.until_readable(|| follower.next())? else {
                 if before < written {
@@ -72,9 +74,10 @@ impl Runner {
         }
     }
 
-    /// A record is never given up, since the hook's consumer may only be down.
+    /// Offers a record until the hook takes it. It never gives up, since the hook's consumer may
+    /// only be down for a while.
     fn deliver(&self, record: &Record, number: u64) -> Result<(), Ended> {
-        // Those before it that the history has lost are counted already.
+        // Any earlier records that the history has lost are already counted as missed.
         self.state.after.store(number - 1, Ordering::SeqCst);
         let mut failures = 0;
         while let Err(error) = self.offer(&*self.await_program()?, record, number) {
@@ -128,7 +131,7 @@ impl Runner {
     /// Waits while the settings in force have no hook.
     fn await_program(&self) -> Result<Arc<Program>, Ended> {
         loop {
-            // The reload that set it needs no other answer.
+            // Discard the reload's signal, since the program that it set is read next.
             _ = self.reloaded.try_recv();
             if let Some(program) = locked(&self.state.program).clone() {
                 return Ok(program);

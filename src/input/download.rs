@@ -5,7 +5,7 @@ use std::io;
 
 use crate::sys::Folder;
 
-/// aria2 and lftp keep a file named `NAME` and this beside the download until it is complete.
+/// aria2 and lftp keep a control file, the download's name plus this ending, until they finish.
 const CONTROL_FILE_ENDINGS: [&str; 2] = [".aria2", ".lftp-pget-status"];
 
 /// Whether a download's control file lies beside `name`. The download may only be paused.

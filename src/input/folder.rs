@@ -1,4 +1,4 @@
-//! A folder that is one input: what it holds, and whether it is at rest.
+//! A folder that is one input: what it holds, and whether it is still being written.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -18,13 +18,13 @@ pub(crate) const MOST_LEVELS: usize = 64;
 #[derive(Clone)]
 pub(crate) struct FolderContents {
     pub entries: u64,
-    /// Of all its files.
+    /// The total size of its files.
     pub bytes: u64,
     /// A hash of each entry's name, size and mtime, which outlasts a rename of the folder.
     pub digest: u64,
-    /// The latest ctime, its own included.
+    /// The latest ctime of the folder and its entries.
     pub changed: SystemTime,
-    /// `Absent` only if that is known of every file.
+    /// `Absent` only if every file is known to have no writer.
     pub writer: Writer,
     /// Who can read all of it, by its own permissions.
     pub readers: Readers,
@@ -41,7 +41,8 @@ pub(crate) enum FolderFault {
 }
 
 impl FolderContents {
-    /// Of the open `folder`, which lies in `parent`. `each_file` sees every file while it is open.
+    /// Walks the open `folder`, which lies in `parent`, and calls `each_file` with every open
+    /// entry.
     pub fn survey(
         parent: &Folder,
         folder: &File,
@@ -73,7 +74,7 @@ impl FolderContents {
                 self.fault = Some(FolderFault::TooManyEntries);
                 break;
             }
-            // One that has just gone shows in the digest.
+            // An entry that has just vanished is skipped. The digest shows that it is gone.
             if_found(self.add_entry(folder, (path, &entry?.0), each_file))?;
         }
         Ok(())

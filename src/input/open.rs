@@ -17,11 +17,11 @@ pub(crate) struct Input<'a> {
     /// The folder that it lies in.
     pub folder: Arc<Folder>,
     pub file: File,
-    /// A folder's has the size and the times of all that it holds.
+    /// For a folder, the size and the times cover all that it holds.
     pub stat: Stat,
-    /// Only for a folder.
+    /// Set only for a folder.
     pub contents: Option<Box<FolderContents>>,
-    /// Once its problem is known.
+    /// Set once the input's problem is known.
     pub companions: OnceCell<Vec<Companion>>,
 }
 
@@ -34,14 +34,14 @@ pub(crate) struct MarkerFile {
 
 /// A file that goes with an input.
 pub(crate) struct Companion {
-    /// One of its problem's `with`, in the letter case that this file has.
+    /// The entry of the problem's `with` that names this file, in the file's own letter case.
     pub name: NameTemplate,
     pub file: File,
     pub stat: Stat,
 }
 
 impl<'a> Input<'a> {
-    /// For a folder, this walks through all of it.
+    /// Wraps an open file. For a folder, it walks the whole folder.
     pub fn new(
         path: &'a InputPath,
         folder: Arc<Folder>,
@@ -55,13 +55,13 @@ impl<'a> Input<'a> {
         Ok(Self { path, folder, file, stat, contents, companions: OnceCell::new() })
     }
 
-    /// What the result of an input that stays is named for. Its mtime stands for its arrival, since
-    /// that outlasts a move to the archive.
+    /// The name and the time from which a mirror's result is named. The mtime stands for the
+    /// input's arrival, since it survives a move to the archive.
     pub fn naming(&self) -> (&OsStr, SystemTime) {
         (self.path.name(), self.stat.modified())
     }
 
-    /// For a folder, it is what was found when that was opened.
+    /// Whether the input has a writer. For a folder, this is the state when it was opened.
     pub fn writer(&self) -> Writer {
         self.contents.as_ref().map_or_else(|| writer_of(&self.file), |contents| contents.writer)
     }
@@ -70,12 +70,12 @@ impl<'a> Input<'a> {
         self.companions.get().map_or(&[], Vec::as_slice)
     }
 
-    /// Its marker, if a file of that name is there.
+    /// Opens the input's marker, if a file of that name lies beside the input.
     pub fn open_marker(&self, name: OsString) -> io::Result<Option<MarkerFile>> {
         Ok(self.folder.open_if_file(&name)?.map(|(file, stat)| MarkerFile { name, file, stat }))
     }
 
-    /// For a folder: whether something of this name is right in it.
+    /// Whether this input, a folder, has a direct entry of this name.
     pub fn has_entry(&self, name: &OsStr) -> io::Result<bool> {
         Ok(self.folder.enter(&self.file)?.stat(name)?.is_some())
     }

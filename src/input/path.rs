@@ -49,7 +49,8 @@ impl InputPath {
         self.0.is_empty()
     }
 
-    /// Whether it stays below the root and has no hidden part. For a path that has been read from a file.
+    /// Whether the path stays below the root and has no hidden part. Use it to check a path that
+    /// was read from a file.
     pub fn is_visible(&self) -> bool {
         self.as_bytes()
             .split(|&byte| byte == b'/')
@@ -61,7 +62,7 @@ impl InputPath {
         memchr::memchr_iter(b'/', self.as_bytes()).count()
     }
 
-    /// Whether both lie right in the same folder.
+    /// Whether both paths have the same parent folder.
     pub fn is_beside(&self, other: &Self) -> bool {
         self.split().0 == other.split().0
     }

@@ -16,7 +16,7 @@ const TEMPORARY: &str = "*~|~$*|#*#|*.tmp|*.part|*.partial|*.filepart|*.crdownlo
 const SYSTEM_FILES: &str = "Thumbs.db|Thumbs.db:encryptable|ehthumbs.db|ehthumbs_vista.db|\
     desktop.ini|Icon\r|*[:\u{f03a}\u{f022}]{Zone.Identifier,com.apple.*,AFP_AfpInfo,AFP_Resource}|\
     *@SynoEAStream|*@SynoResource";
-/// Their recycle bins, snapshots and indexes.
+/// The recycle bins, snapshots and indexes of those systems.
 const SYSTEM_FOLDERS: &str = "$RECYCLE.BIN|RECYCLER|System Volume Information|DfsrPrivate|\
     FOUND.[0-9][0-9][0-9]|__MACOSX|Network Trash Folder|Temporary Items|TheVolumeSettingsFolder|\
     TheFindByContentFolder|#recycle|#snapshot|@Recycle|@Recently-Snapshot|@Transcode|@__thumb|\
@@ -47,7 +47,7 @@ fn built_in(lists: &[&str]) -> Globs {
 #[derive(Clone)]
 pub(crate) struct OnlyGlobs {
     all: Globs,
-    /// Those that end in a literal, and so ask for a file even if it is named like an answer.
+    /// The globs that end in a literal. They select a file even if it is named like an answer.
     explicit: Globs,
 }
 
@@ -86,13 +86,13 @@ pub(crate) enum NotInput {
     OwnFile,
     Marker,
     Companion,
-    /// In a batch, which does not wait.
+    /// The input's marker is missing. Only a batch reports this and the next three: the daemon
+    /// waits.
     LacksMarker,
-    /// In a batch too.
+    /// A folder input lacks the marker that its problem expects inside it.
     LacksOwnMarker,
-    /// In a batch too.
+    /// A download's control file lies beside it.
     Downloading,
-    /// In a batch too.
     OpenForWriting,
     Link,
     LinkLoop,
@@ -116,7 +116,7 @@ impl NotInput {
         )
     }
 
-    /// Whether its owner may wonder, so that it is worth a line in the log.
+    /// Whether the file's owner may expect a result, so that the reason is worth logging.
     pub fn may_surprise(self) -> bool {
         !matches!(
             self,
@@ -189,7 +189,7 @@ impl Rules {
             || !(self.skips_folder(path) || self.catalogue.by_folder_path(path).is_some())
     }
 
-    /// Whether a folder whose parent was entered is one input.
+    /// Whether this folder is taken whole, as one input. Its parent must have been admitted.
     pub fn takes_folder(&self, path: &Path) -> bool {
         let holds_own = || self.own_paths_below_root.iter().any(|own| own.starts_with(path));
         self.catalogue.by_folder_path(path).is_some()
@@ -212,7 +212,7 @@ impl Rules {
             && path.ancestors().skip(1).all(|folder| self.admits_folder(folder))
     }
 
-    /// Judges, by name, a file that the rules reach.
+    /// Why this file's name rules it out as an input, if it does. The rules must reach the file.
     pub fn excludes_file(&self, path: &Path) -> Option<NotInput> {
         let name = Path::new(path.file_name()?);
         if self
@@ -244,7 +244,7 @@ impl Rules {
         }
     }
 
-    /// Whether an `ignore` glob matches it, or a folder above it.
+    /// Whether an `ignore` glob matches the path or a folder above it.
     pub fn ignores(&self, path: &Path) -> bool {
         matches_at_or_above(&self.ignore, path)
     }
@@ -254,17 +254,17 @@ impl Rules {
         self.only.take(path) && !self.ignores(path)
     }
 
-    /// A file that is temporary, or that a system or an editor has made of another.
+    /// Whether the file is temporary, or a by-product of a system or an editor.
     pub fn is_litter(name: &OsStr) -> bool {
         LITTER.matches(Path::new(name))
     }
 
-    /// A recycle bin, a snapshot or the like: what it holds is a copy, or was thrown away.
+    /// Whether the folder is a recycle bin, a snapshot or the like, which holds copies or waste.
     pub fn is_system_folder(name: &OsStr) -> bool {
         BINS_AND_SNAPSHOTS.matches(Path::new(name))
     }
 
-    /// A name that is hidden or temporary, of a file or a folder.
+    /// Whether the name of a file or folder is hidden or temporary.
     pub fn is_out_of_sight(name: &OsStr) -> bool {
         is_hidden(name) || SKIPPED_FILES.matches(Path::new(name))
     }

@@ -12,7 +12,8 @@ use crate::error::{EnvError, Step};
 use crate::migrate::is_claim_name;
 use crate::sys::{EntryKind, Links, process};
 
-/// Well past the depth at which inputs fail, so that those are told why.
+/// The deepest folder that is entered. It lies well past the depth at which inputs fail, so that
+/// such inputs get a failure instead of being ignored.
 pub(crate) const DEEPEST_FOLDER: usize = 256;
 
 /// What a name in the inbox or a tree stands for.
@@ -22,7 +23,7 @@ pub(crate) enum Found {
     FolderInput,
     Folder,
     NotInput(NotInput),
-    /// It holds inputs that an earlier release was taking out of the inbox.
+    /// A hidden folder with inputs that an earlier release was taking out of the inbox.
     Claims,
 }
 
@@ -81,7 +82,8 @@ pub(crate) fn walk<'a>(
     })
 }
 
-/// `None` for an error that does not matter: the entry has gone, or is not ours to look at.
+/// Classifies an error of the walk. Returns `None` if the entry has vanished or the rules exclude
+/// it.
 fn explain(
     error: walkdir::Error,
     root: &Path,

@@ -21,7 +21,7 @@ pub(crate) struct Comparison {
 
 /// What would have made an answer match.
 pub(crate) enum Remedy {
-    /// The same task under other rules.
+    /// The name of a problem that is the same task under other rules.
     Problem(String),
     Leniency(Leniency),
 }
@@ -53,7 +53,7 @@ impl Comparison {
 }
 
 impl Leniency {
-    /// Allows what either does.
+    /// The leniency that allows whatever either of the two allows.
     pub fn or(self, other: Self) -> Self {
         Self {
             tolerance: self.tolerance.into_iter().chain(other.tolerance).reduce(f64::max),
@@ -62,7 +62,7 @@ impl Leniency {
     }
 }
 
-/// As flags.
+/// Shows the leniency as command-line flags.
 impl fmt::Display for Leniency {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tolerance = self.tolerance.map(|tolerance| format!("--tolerance {tolerance:e}"));

@@ -12,7 +12,7 @@ const LINES_BEFORE_MARK: usize = 2;
 const LINE_BYTES: usize = 72;
 /// How much of a long line is shown before the marked place.
 const LEAD_BYTES: usize = 24;
-/// How much is read on each side of that place.
+/// How many bytes are read on each side of the marked place.
 const REACH: u64 = 2048;
 
 #[derive(Clone, Serialize)]

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom, Take, Write};
 /// A stream that can go back, since all that is read from it is copied to a temporary file.
 /// It reads only on demand, so an early error in an endless stream still ends the run.
 pub(crate) struct Rewindable<R> {
-    /// `None` after its end: a terminal would wait for more if it were asked again.
+    /// `None` once the stream has ended: a terminal would wait for more if it were read again.
     stream: Option<Take<R>>,
     copy: File,
 }

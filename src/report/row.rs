@@ -32,7 +32,7 @@ impl RowStatus {
         if self == Self::Blocked { Self::Skipped } else { self }
     }
 
-    /// Its word on the page and in summaries, and so a key of the JSON one.
+    /// The status's word on the page and in summaries. It is also a key of the JSON summary.
     pub fn label(self) -> &'static str {
         match self {
             Self::Failed => "failed",
@@ -46,8 +46,8 @@ impl RowStatus {
     }
 }
 
-/// It holds the parts of a [`Record`], which is put together only for a log, a page or a table.
-/// All its text is escaped for terminals, but not for HTML.
+/// One input's row. It holds the parts of a [`Record`], which is assembled only for a log, a page
+/// or a table. All its text is escaped for terminals, but not for HTML.
 pub(crate) struct Row {
     pub path: InputPath,
     pub status: RowStatus,
@@ -68,7 +68,8 @@ impl Row {
         Self { path, status, effect, outbox: None, note, comparison: None, is_private: false }
     }
 
-    /// For an outcome that is written nowhere. A long answer in `solved` has been cut short.
+    /// The row of an outcome that has no result file. A long answer in `solved` is already
+    /// shortened.
     pub fn checked(path: InputPath, status: RowStatus, solved: Solved) -> Self {
         Self::new(path, status, Effect { solved, change: Change::Unchanged, result: None })
     }
@@ -106,7 +107,7 @@ impl Row {
         self.solved()?.outcome.as_ref().ok().map(|answer| preview(answer.as_bytes()))
     }
 
-    /// The earlier verdict that this one replaced.
+    /// The earlier answer or failure that this result replaced.
     pub fn was(&self) -> Option<&str> {
         match &self.effect.as_ref()?.change {
             Change::Replaced { was } => Some(was),

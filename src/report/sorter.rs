@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 const MOST_IN_MEMORY: usize = 16 << 20;
-/// What an item takes beside its bytes.
+/// The memory that an item takes besides its bytes.
 const OVERHEAD: usize = 80;
 
 /// A key and a value.

@@ -7,7 +7,7 @@ use super::picture::{Cell, GridRow, Ink, KeyRow, Picture, Room, Scene};
 
 /// A picture of this many cells takes at most 40 kB.
 pub(super) const ROOM: Room = Room { rows: 26, columns: 41 };
-/// The side of a cell, and a quarter of a key's.
+/// The side of a grid's cell. A key is four units wide.
 const UNIT: usize = 10;
 const KEY: usize = 4 * UNIT;
 
@@ -122,7 +122,7 @@ fn outline(cell: Cell, below: Option<&Cell>) -> &'static str {
     }
 }
 
-/// The style sheet gives each its colour.
+/// The CSS class of an ink. The style sheet gives each class its colour.
 fn class(ink: Ink) -> String {
     match ink {
         Ink::Finger(finger) => format!("hue{finger}"),

@@ -20,7 +20,7 @@ pub(crate) enum TableFormat {
 }
 
 impl TableFormat {
-    /// By the extension.
+    /// The format that the path's extension names.
     pub fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_ascii_lowercase().to_str()? {
             "csv" => Some(Self::Csv),
@@ -60,7 +60,7 @@ struct OwnColumns {
 struct JsonLine<'a> {
     #[serde(flatten)]
     own: &'a OwnColumns,
-    /// Only where there is no record to say it.
+    /// Set only if the row has no record, which would name the input itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     input: Option<String>,
     #[serde(flatten)]

@@ -6,16 +6,16 @@ use super::picture::{Bar, Cell, GridRow, Ink, KeyRow, Picture, Room, Scene};
 
 const ROWS: usize = 41;
 const MOST_COLUMNS: usize = 101;
-/// Taken for the width where standard output is no terminal.
+/// The width that is assumed if standard output is not a terminal.
 const USUAL_WIDTH: usize = 100;
 /// Two characters make a cell about square.
 const CELL_WIDTH: usize = 2;
-/// Left free for the line numbers and the pointer.
+/// The columns that are left free for the line numbers and the pointer.
 const GUTTER: usize = 10;
 const LONGEST_BAR: f64 = 30.0;
 
 const FINGER_MARKS: [char; 8] = ['¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸'];
-/// Of the 256 colours, light enough for black letters. Red is kept for errors.
+/// Entries of the 256-colour palette that are light enough for black letters. Red is for errors.
 const HUES: [u8; 8] = [221, 80, 177, 215, 114, 75, 218, 149];
 
 pub(crate) fn room() -> Room {

@@ -67,7 +67,7 @@ pub(super) fn solve(
 #[inline(always)]
 fn count_floors<S: Simd>(simd: S, tile: Tile) -> Option<AtLeast> {
     const STEP: usize = 12 * PITCH;
-    /// So many times `DOT` fit in a lane.
+    /// How many times a lane can add `DOT` without overflowing.
     const STEPS_IN_LANE: u8 = u8::MAX / DOT;
     const LIVE: [[u8; 64]; 2] = [[u8::MAX; 64], [0; 64]];
 

@@ -47,7 +47,7 @@ impl Solver {
         self.solve_with(Level::new(), text, None)
     }
 
-    /// The same, but faster. `file` is what `text` reads.
+    /// Like [`Self::solve`], but on several threads. `file` is the file that `text` reads.
     pub fn solve_large(&self, text: &mut Text, file: &LargeFile) -> Result<Counts, SolveError> {
         self.solve_with(Level::new(), text, Some(file))
     }

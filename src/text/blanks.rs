@@ -33,7 +33,7 @@ pub(super) enum Reach {
 }
 
 impl Run {
-    /// `bytes` split no CRLF or character.
+    /// Measures the run at the start of `bytes`, which must not split a CRLF or a character.
     #[inline]
     pub fn of(bytes: &[u8], reach: Reach) -> Self {
         match Self::plainly(bytes, reach, LONG_RUN) {

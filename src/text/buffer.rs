@@ -8,7 +8,7 @@ use super::recorder::{FIRST_READ_SIZE, Recorder};
 pub(crate) const CTRL_Z: u8 = 0x1a;
 /// Large enough to hide the cost of a call, small enough to stay in the second-level cache.
 const READ_SIZE: usize = 128 << 10;
-/// The kernel copies much faster to the start of a cache line.
+/// The operating system copies much faster to the start of a cache line.
 const ALIGNMENT: usize = 64;
 
 /// `storage[start..end]` is available. `storage[end..filled]` is held back until more is read,

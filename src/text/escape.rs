@@ -25,7 +25,7 @@ pub(crate) fn escape_path(path: &Path) -> String {
     escape(path.as_os_str().as_encoded_bytes())
 }
 
-/// JSON holds only Unicode, so other bytes are spelled `\xff`.
+/// The bytes as Unicode, which JSON needs. A byte that is not valid UTF-8 is spelled like `\xff`.
 pub(crate) fn unicode(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {

@@ -61,7 +61,8 @@ impl Text<'_> {
         self.skip_blank_lines()
     }
 
-    /// At the end of the text, the opening line of a fence that was never closed, once.
+    /// Returns the opening line of a fence that was never closed. It does so once, at the text's
+    /// end.
     pub(super) fn take_unclosed_fence_line(&mut self) -> Result<Option<Vec<u8>>, SolveError> {
         let is_due = self.fence_line.is_some() && self.peek_byte()?.is_none();
         Ok(self.fence_line.take_if(|_| is_due && !self.buffer.fence_was_closed))

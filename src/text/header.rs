@@ -17,7 +17,7 @@ const WORDS: [&str; 3] = ["problem", "type", "task"];
 /// A line that may name the input's problem.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Header {
-    /// As written, cut if very long, and not yet escaped.
+    /// The name as written: shortened if very long, and not yet escaped.
     pub name: String,
     /// Where the name starts.
     pub place: Place,

@@ -100,7 +100,7 @@ impl Text<'_> {
         Ok(())
     }
 
-    /// The buffer is left empty only at the end of the text.
+    /// Skips blanks. Afterwards the buffer is empty only at the end of the text.
     fn skip_blanks(&mut self, reach: Reach) -> Result<(), SolveError> {
         loop {
             let run = Run::of(self.buffer.bytes(), reach);
@@ -144,7 +144,8 @@ impl Text<'_> {
         }
     }
 
-    /// A very long line may still be a row or a size line, if most of it is blanks.
+    /// Reads a line that is too long for the buffer. It may still be a row or a size line, if most
+    /// of it is blanks.
     #[cold]
     fn next_long_line(&mut self) -> Result<Line<'_>, SolveError> {
         let place = self.place;

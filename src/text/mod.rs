@@ -54,7 +54,7 @@ pub(crate) struct Text<'a> {
     skipped_spaces: u64,
     /// How many of the skipped spaces are in the current line.
     indent: u64,
-    /// Where the blanks that were skipped last end in a no-break space of one byte.
+    /// The place of a one-byte no-break space, if the blanks that were skipped last end in one.
     one_byte_blank: Option<Place>,
     /// The line that opened a fence. It is input after all if the fence is never closed.
     fence_line: Option<Vec<u8>>,
@@ -101,7 +101,7 @@ impl<'a> Text<'a> {
         self.second_line_error = Some(error);
     }
 
-    /// Valid once everything has been read.
+    /// Whether the text ends with a line end. Call it only after everything has been read.
     pub fn ends_with_line_end(&self) -> bool {
         self.place.line > 1 && self.place.column == 1
     }

@@ -79,7 +79,7 @@ pub(super) fn line_ends<S: Simd>(simd: S, mut bytes: &[u8]) -> u64 {
             let Some(ahead) = bytes.get(..=lanes) else { break };
             let here = S::u8s::from_slice(simd, &ahead[..lanes]);
             let next = S::u8s::from_slice(simd, &ahead[1..]);
-            // True is -1.
+            // A true lane is -1, so subtracting it adds one.
             counts -=
                 (here.simd_eq(b'\n') | here.simd_eq(b'\r') & !next.simd_eq(b'\n')).to_vector();
             bytes = &bytes[lanes..];

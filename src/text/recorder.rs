@@ -26,7 +26,7 @@ pub(crate) fn decoded(text: impl Read) -> impl Read {
 /// How a file's bytes become text.
 #[derive(Clone, Copy)]
 pub(crate) struct Decoding {
-    /// That of the byte order mark, or else the one that was named, or else UTF-8.
+    /// The byte order mark's encoding, or else the named encoding, or else UTF-8.
     pub encoding: &'static Encoding,
     /// Whether the text is the file's own bytes. Otherwise an invalid one has become U+FFFD.
     pub is_verbatim: bool,

@@ -7,7 +7,7 @@ use crate::input::InputPath;
 use crate::outcome::{FailureCause, InputError};
 use crate::report::{Excerpt, Row};
 
-/// More than the tags around one row of the table, and those of its cell.
+/// An upper bound on the markup of one file's row in the table and its cell in the grid.
 const MARKUP_BYTES: usize = 200;
 /// The longest that a character gets in HTML, as a backtick does in `</code>`.
 const ENTITY_BYTES: usize = 7;
@@ -50,7 +50,7 @@ impl FileRow {
     fn new(row: &Row) -> Self {
         let (record, comparison) = (row.record(), row.comparison.as_deref());
         let failure = record.as_ref().and_then(|record| record.error.as_deref());
-        // The hint about time-outs is among those of the whole run.
+        // The hint about timeouts is shown once, among the hints of the whole run.
         let hint = failure
             .filter(|it| it.cause != Some(FailureCause::Timeout))
             .and_then(|it| it.hint.clone());

@@ -26,13 +26,13 @@ use crate::sys::Tree;
 /// Each status has its own share of the table, so that many rows of one cannot hide another.
 const ROWS_PER_STATUS: usize = 2000;
 const BYTES_PER_STATUS: usize = 450_000;
-/// For failures, and again for differences.
+/// The most cards for failures. Differences get as many again.
 const CARDS_PER_STATUS: usize = 12;
 const EXAMPLES_PER_PROBLEM: usize = 2;
 const EXAMPLE_BYTES_PER_PROBLEM: usize = 20_000;
 const MOST_EXAMPLES: usize = 10;
 
-/// Only a name that ends in `.html` has its values escaped.
+/// The template engine escapes values only in a template whose name ends in `.html`.
 const TEMPLATES: [(&str, &str); 4] = [
     ("page.html", include_str!("page.html")),
     ("card.html", include_str!("card.html")),
@@ -54,7 +54,7 @@ pub(crate) struct Overview<'a> {
     pub is_interrupted: bool,
 }
 
-/// What a command has to say beside its rows, each in one line.
+/// The one-line remarks that a command prints besides its rows.
 #[derive(Default, Serialize)]
 pub(crate) struct Remarks {
     pub left_out: Vec<String>,
@@ -130,7 +130,8 @@ impl Page {
     pub const SIGNATURE: &str =
         "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta http-equiv";
 
-    /// Make it before the run. A few of the `inputs` are read again afterwards, to be drawn.
+    /// Create the page before the run, since it notes the time. A few of the `inputs` are read
+    /// again afterwards, to be drawn.
     pub fn new(inputs: Tree, catalogue: Catalogue) -> Self {
         let (groups, problems) = Default::default();
         Self { inputs, catalogue, started: SystemTime::now(), groups, problems, changed: 0 }
@@ -236,7 +237,7 @@ impl Page {
             Err(reason) => reason,
         };
         let input = self.open(&row.path).ok().and_then(|file| Excerpt::read(file, None).ok());
-        // With a program, the texts are all that anyone expects.
+        // Nobody expects a picture of a program's input, so its absence needs no explanation.
         if !matches!(reason, NoPicture::Program) || input.is_none() {
             card.no_picture = Some(reason.to_string());
         }
@@ -265,7 +266,7 @@ fn has_cards(status: RowStatus) -> bool {
     matches!(status, RowStatus::Failed | RowStatus::Differed)
 }
 
-/// The id of a file's card if it has one, and else the one that the template gives its row.
+/// The HTML id of a file's card or, if it has no card, of its row in the table.
 fn anchor(status: RowStatus, index: usize) -> String {
     let card = if has_cards(status) && index < CARDS_PER_STATUS { "card-" } else { "" };
     format!("{card}{}-{index}", status.label())
@@ -294,7 +295,7 @@ fn with_code(mut text: &str) -> Value {
     Value::from_safe_string(format!("{html}{}", HtmlEscape(text)))
 }
 
-/// `1,234,567`
+/// Groups the digits by thousands: `1,234,567`.
 fn grouped(number: u64) -> String {
     match number / 1000 {
         0 => number.to_string(),

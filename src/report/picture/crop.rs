@@ -28,7 +28,7 @@ pub(crate) struct Room {
 
 /// The visible part of a grid, with a margin of hidden cells.
 pub(super) struct Crop {
-    /// What the size line stands for; an invalid file may hold more, or less.
+    /// The size according to the size line. An invalid file may hold more or less.
     pub height: usize,
     pub width: usize,
     /// The part in sight. It may reach past the end of the file, or of a line.
@@ -116,8 +116,8 @@ impl Crop {
     }
 }
 
-/// Titles, blank lines and indents come between a place in the file and a position in the grid,
-/// so it takes a pass of its own to tell one from the other.
+/// Converts a place in the file to a position in the grid. That takes a pass of its own, because of
+/// titles, blank lines and indents.
 fn locate(text: Text, error: Place) -> Result<Position, SolveError> {
     let mut position = (0, 0);
     read_lines(text, |row, Line { place, bytes, .. }| {

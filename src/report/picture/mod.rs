@@ -48,7 +48,7 @@ pub(super) struct Bar {
 /// What a key or a cell stands for. Each way of drawing has its own look for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ink {
-    /// From 0 for the left pinky.
+    /// A finger, numbered from 0 for the left pinky.
     Finger(usize),
     IdleKey,
     Frame,
@@ -86,7 +86,7 @@ impl From<SolveError> for NoPicture {
 }
 
 impl Picture {
-    /// `reader` holds what was solved with `catalogue`, at any position.
+    /// Draws an input that was solved with `catalogue`. `reader` holds it, and is rewound first.
     pub fn of(
         solved: &Solved,
         catalogue: &Catalogue,

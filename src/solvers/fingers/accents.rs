@@ -14,7 +14,8 @@ use crate::text::Chunk;
 pub(super) struct Accents {
     /// The last ASCII character, if only accents that did not join it have followed.
     letter: Option<u8>,
-    /// One bit for the combining class of each of those. It blocks later accents of that class.
+    /// One bit for the combining class of each such accent, which blocks later accents of its
+    /// class.
     classes: [u128; 2],
 }
 

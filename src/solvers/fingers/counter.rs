@@ -10,7 +10,7 @@ use crate::outcome::{InputError, Place};
 use crate::solvers::add;
 use crate::text::{Chunk, Text};
 
-/// A slice that starts with more bytes of accents is not held, but read again in order.
+/// A slice that starts with more bytes of accents than this is left to the sequential reader.
 const MOST_LEADING_ACCENTS: usize = 256;
 
 #[derive(Clone, Copy)]

@@ -52,7 +52,7 @@ impl<'t> EncodingCheck<'t> {
         }
     }
 
-    /// Goes on past a slice that has the byte `first` at `start`, and was checked by itself.
+    /// Merges the check of the next slice, which starts at `start` with the byte `first`.
     pub fn join(&mut self, slice: &Self, first: u8, start: Place) {
         self.read_edge(first, slice.ends_beyond_ascii);
         self.has_doubtful_key |= slice.has_doubtful_key;
@@ -88,7 +88,7 @@ impl<'t> EncodingCheck<'t> {
         if self.decoding.is_verbatim {
             Some(Encoding::utf8_valid_up_to(bytes)).filter(|&valid| valid < bytes.len())
         } else if [UTF_16LE, UTF_16BE].contains(&self.decoding.encoding) {
-            // There U+FFFD may be the writer's own, and an invalid unit never hides a key.
+            // In UTF-16, U+FFFD may be part of the text, and an invalid unit never hides a key.
             None
         } else {
             memmem::find(bytes, "\u{fffd}".as_bytes())

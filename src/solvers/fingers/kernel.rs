@@ -41,7 +41,7 @@ pub(super) fn count(level: Level, tables: &Tables, bytes: &[u8], presses: &mut [
     count_packed(tables, rest, presses);
 }
 
-/// An imitated shuffle is slower than no vectors at all.
+/// Whether the processor can shuffle bytes. An emulated shuffle is slower than scalar code.
 fn has_byte_shuffle(level: Level) -> bool {
     cfg_select! {
         any(target_arch = "x86", target_arch = "x86_64") => level.as_sse4_2().is_some(),

@@ -35,7 +35,8 @@ pub(super) fn skip_slices(
     Ok(())
 }
 
-/// Both slices at an edge read the bytes before it, and so move it alike.
+/// Reads one slice. The two slices at an edge both read the bytes before it, so they agree on how
+/// far the edge moves back.
 fn read_slice<'b>(
     file: &LargeFile,
     start: u64,

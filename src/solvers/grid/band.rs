@@ -10,7 +10,8 @@ use crate::text::{Line, LineEnding, Text, lines};
 /// Consecutive rows of a grid. The cell at `(row, column)` is `cells()[row * stride() + column]`.
 pub(crate) struct Band {
     width: usize,
-    /// Never shrinks, so each filler is written once. Past the last row are leftovers of old ones.
+    /// The buffer never shrinks, so each filler is written once. Stale rows may follow the last
+    /// row.
     cells: Vec<u8>,
     /// Where each row starts in the file.
     places: Vec<Place>,

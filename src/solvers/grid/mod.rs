@@ -35,7 +35,7 @@ pub(crate) struct Grid<'t, 'a> {
     rows_read: u64,
     /// What `text` reads, if parts of it can be solved on other threads.
     file: Option<&'t LargeFile<'t>>,
-    /// At how many rows read that is tried next, and how many rows after the last try that is.
+    /// The value of `rows_read` at which to try splitting next, and the rows since the last try.
     next_split: u64,
     pause: u64,
 }
@@ -113,7 +113,7 @@ impl<'t, 'a> Grid<'t, 'a> {
         Err(line.error_at(0, InputErrorKind::Malformed, message).with_hint(hint).into())
     }
 
-    /// The slow path for a row, for any that [`Text::take_rows`] leaves.
+    /// Reads one row by the slow path, which handles any row that [`Text::take_rows`] leaves.
     fn read_row(&mut self) -> Result<(), SolveError> {
         let (row, width) = (self.band.height(), self.band.width());
         let (stop, length) = match self.text.next_line() {

@@ -27,7 +27,7 @@ pub(super) struct Spacing {
 }
 
 impl Spacing {
-    /// Consumes nothing.
+    /// Guesses the spacing from the next rows, without consuming them.
     pub fn ahead(text: &mut Text, width: usize) -> Result<Option<Self>, SolveError> {
         let (Some(offset), place) = (text.offset(), text.place()) else { return Ok(None) };
         Ok(Self::of(text.peek(width + 2 * LONGEST_GAP)?, width, offset, place))
@@ -77,7 +77,7 @@ impl Spacing {
         dispatch!(level, _simd => runs.all(#[inline(always)] |run| fill_like(&self.pattern, run)))
     }
 
-    /// The same for the one gap that `bytes` end with.
+    /// Like [`Self::fill_gaps`], for the one gap that `bytes` end with.
     pub fn fill_last_gap(&self, bytes: &mut [u8]) -> bool {
         let gap = bytes.iter_mut().rev().zip(self.gap.iter().rev());
         gap.fold(true, |fits, (byte, &expected)| {
@@ -86,7 +86,7 @@ impl Spacing {
     }
 }
 
-/// It has no branches, so the compiler takes a vector at a time.
+/// Checks and fills the gaps that `pattern` marks. It has no branches, so that it is vectorised.
 #[inline(always)]
 fn fill_like(pattern: &[u8], bytes: &mut [u8]) -> bool {
     let mut wrong = 0;

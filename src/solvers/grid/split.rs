@@ -40,7 +40,8 @@ impl Grid<'_, '_> {
         let mut counts = [0; N];
         if self.file.is_some() && self.rows_read >= self.next_split {
             counts = self.skip_strips(level, pace, count)?;
-            // The rows may be even again after a surprise. Ever longer pauses keep the tries few.
+            // The rows may be evenly spaced again further on. Doubling the pause keeps the tries
+            // few.
             self.pause = self.pause.saturating_mul(2).max(pace.step as u64);
             self.next_split = self.rows_read.saturating_add(self.pause);
         }
@@ -68,7 +69,7 @@ impl Grid<'_, '_> {
         let height = (file.slice_bytes / spacing.stride()).max(LEAST_HEIGHT_IN_REACHES * reach);
         let height = height.max(1).next_multiple_of(step);
         let across = (height * width / (2 * file.slice_bytes)) + 1;
-        // No window is cut in two.
+        // A multiple of the pitch, so that no window is cut in two.
         let columns = width.div_ceil(across).next_multiple_of(PITCH);
         let across = width.div_ceil(columns) as u64;
 

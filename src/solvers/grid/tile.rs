@@ -60,7 +60,7 @@ pub(super) struct TileReader<'r> {
 }
 
 impl TileReader<'_> {
-    /// `None` if the rows are not where [`Spacing`] expects them.
+    /// Reads a tile. Returns `None` if the rows are not where [`Spacing`] expects them.
     pub fn read<'b>(
         &self,
         rows: Range<i64>,

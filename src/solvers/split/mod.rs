@@ -26,7 +26,7 @@ pub(crate) const LARGE_FILE: u64 = 4 << 20;
 const SLICE_BYTES: usize = 256 << 10;
 /// The counts of this many slices are held at once.
 const ROUND: usize = if cfg!(test) { 16 } else { 1024 };
-/// The kernel copies much faster if a byte keeps its position within a cache line.
+/// The operating system copies much faster if a byte keeps its position within a cache line.
 pub(super) const CACHE_LINE: usize = 64;
 
 /// An input in a regular file, which several threads can read at once.
@@ -99,7 +99,7 @@ impl<'a> LargeFile<'a> {
         }
     }
 
-    /// Fills `room`. A failure is only a surprise: the sequential reader will meet and report it.
+    /// Fills `room`. An error is dropped, since the sequential reader will meet and report it.
     pub(super) fn read_at(&self, offset: u64, room: &mut [u8]) -> Option<()> {
         self.cancel.check().ok()?;
         self.file.read_exact_at(room, self.start + offset).ok()?;

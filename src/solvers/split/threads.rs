@@ -32,7 +32,7 @@ impl Drop for Busy {
 
 /// The thread that solves a large file, and its right to call on others.
 pub(super) struct Threads {
-    /// For all large files together.
+    /// The most threads that all large files together may use.
     pub limit: usize,
     _own: Busy,
 }

@@ -169,7 +169,8 @@ impl Planes<'_> {
                 | at.load(self.loose_corner, 0);
             broken |= judged & breaks_a_rule;
 
-            // Middle joins that lie flat and that stand. An end has no other join to match below.
+            // The middle joins, horizontal and vertical. An end has no second join, so it matches
+            // none of the patterns below.
             let (flat, upright) = (inner_right, inner_down);
             let found = [
                 (Shape::O, starts_square),

@@ -45,7 +45,7 @@ impl Shape {
         }
     }
 
-    /// One way up, in reading order, measured from the first cell.
+    /// The cells of one rotation, in reading order and relative to the first cell.
     fn cells(self) -> [(isize, isize); 4] {
         match self {
             Self::O => [(0, 0), (0, 1), (1, 0), (1, 1)],

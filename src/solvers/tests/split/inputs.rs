@@ -17,7 +17,7 @@ pub(super) fn wrapping() -> impl Strategy<Value = (&'static str, &'static str)> 
     prop_oneof![4 => (select(above.to_vec()), select(below.to_vec())), 1 => select(fences.to_vec())]
 }
 
-/// Puts the last item in place of so many bytes, somewhere.
+/// An edit: a position, a number of bytes to remove there, and their replacement.
 pub(super) type Edit = (Index, usize, &'static [u8]);
 
 pub(super) fn edits() -> impl Strategy<Value = Vec<Edit>> {
