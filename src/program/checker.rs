@@ -108,7 +108,7 @@ impl Checker {
     fn accepts(&self, ended: &Ended) -> Result<bool, String> {
         let code = match (ended.stop, ended.status.code()) {
             (Stop::Exited, Some(code)) => code,
-            (Stop::TimedOut, _) => {
+            (Stop::TimedOut | Stop::OutputLeftOpen, _) => {
                 let timeout = humantime::format_duration(self.program.timeout);
                 return Err(format!("ran past its timeout of {timeout} (--checker-timeout)"));
             }

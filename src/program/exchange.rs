@@ -34,6 +34,8 @@ const LONGEST_WAIT: Duration = Duration::from_millis(100);
 pub(super) enum Stop {
     Exited,
     TimedOut,
+    /// It has succeeded, but its standard output was still open at the timeout.
+    OutputLeftOpen,
     /// Too much output on the stream of this name.
     Flooded(&'static str),
 }
@@ -72,7 +74,7 @@ pub(super) struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    /// Runs a program until it is done or past a limit, and kills what is left of it.
+    /// Runs a program until it is done or past a limit, and ends what is left of it.
     pub fn run(
         program: &Program,
         launch: Launch,
@@ -91,7 +93,8 @@ impl<'a> Exchange<'a> {
         let mut exchange =
             Self { answer_in, output, messages, message_starts, message_bytes, stdout, stderr };
         let stop = exchange.run_to_end(group.id(), program, cancel);
-        if stop.is_err() {
+        // A client such as `srun` or `docker run` has to be told, or its work goes on elsewhere.
+        if !matches!(stop, Ok(Stop::Exited)) {
             exchange.terminate(&mut group);
         }
         let status = group.kill()?;
@@ -134,7 +137,7 @@ impl<'a> Exchange<'a> {
             } else if succeeded.is_some_and(|succeeded| !succeeded || !is_answer_open) {
                 return Ok(Stop::Exited);
             } else if time_left.is_zero() {
-                return Ok(Stop::TimedOut);
+                return Ok(if succeeded.is_some() { Stop::OutputLeftOpen } else { Stop::TimedOut });
             }
             let awaited_exit = exit_notice.as_ref().filter(|_| succeeded.is_none());
             self.wait(awaited_exit, time_left.min(longest_wait))?;

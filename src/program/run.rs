@@ -165,7 +165,7 @@ impl Program {
                 }
             }
             (Stop::Exited, None) => failure(FailureCause::Signal, killed_by(ended.status)),
-            (Stop::TimedOut, Some(code)) if self.is_success(code) => failure(
+            (Stop::OutputLeftOpen, _) => failure(
                 FailureCause::Timeout,
                 format!(
                     "exited, but a process it started kept its output open past the timeout of {timeout}"

@@ -69,3 +69,18 @@ fn with_no_tmpdir_an_answer_in_memory_has_a_limit() {
     assert_eq!(solve(2 << 20).exits(0).stdout.len(), 2 << 20);
     assert_has(&solve(80 << 20).exits(2).stderr, "TMPDIR");
 }
+
+#[test]
+fn a_program_past_a_limit_is_told_to_stop_and_fails_even_if_it_then_succeeds() {
+    for (work, limit, complaint) in [
+        ("await never", "timeout = '2s'", "ran past its timeout"),
+        ("echo too long; await never", "max_output = '4 B'", "more than its max_output"),
+    ] {
+        let script = format!("trap ': > told; exit 0' TERM; {work}");
+        let site = Site::with_program(&script, &format!("problems.own.{limit}"));
+        site.write("inbox/a.own", "x");
+        site.run("batch").exits(1);
+        assert_has(&site.read("outbox/a.own.err").unwrap(), complaint);
+        assert!(site.exists("told"), "{limit}");
+    }
+}
