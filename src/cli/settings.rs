@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::args::{Globals, ShowConfig};
 use super::logging::Logging;
 use super::{Exit, service, stdout};
+use crate::config::service::config_with_outbox;
 use crate::config::{Config, DEFAULT_TEXT, Overrides, Trust};
 use crate::error::Fatal;
 
@@ -53,7 +54,8 @@ impl Settings {
     }
 
     /// The settings of the daemon that a command is about. With no config named or at hand, that is
-    /// the service, unless a folder is named or the default outbox `is_in_use`.
+    /// the service or instance whose folder this is. Elsewhere it is the service, unless a folder is
+    /// named or the default outbox `is_in_use`.
     pub fn of_daemon(
         &self,
         overrides: Overrides,
@@ -61,12 +63,17 @@ impl Settings {
     ) -> Result<Config, Fatal> {
         let is_named =
             self.source.is_some() || overrides.inbox.is_some() || overrides.outbox.is_some();
-        let (config, service) = (self.adopt(overrides)?, Path::new(service::CONFIG));
-        if is_named || !service.exists() || is_in_use(&config.outbox) {
+        let config = self.adopt(overrides)?;
+        if is_named {
             return Ok(config);
         }
-        Self { source: Some(service.into()), is_named: true, ..self.clone() }
-            .load(Overrides::default())
+        let service = || (!is_in_use(&config.outbox)).then(|| service::CONFIG.into());
+        let Some(source) =
+            config_with_outbox(&config.outbox).or_else(service).filter(|it| it.exists())
+        else {
+            return Ok(config);
+        };
+        Self { source: Some(source), is_named: true, ..self.clone() }.load(Overrides::default())
     }
 
     pub fn load(&self, overrides: Overrides) -> Result<Config, Fatal> {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::sys::real_path;
+
 pub(crate) const CONFIG: &str = "/etc/dropsolve/config.toml";
 const SPOOL: &str = "/var/spool/dropsolve";
 /// Each has a folder for each instance.
@@ -15,6 +17,19 @@ pub(super) fn spool_of(config_folder: &Path) -> Option<PathBuf> {
     }
     let instance = config_folder.strip_prefix(INSTANCE_CONFIGS).ok()?.iter().next()?;
     Some(Path::new(INSTANCE_SPOOLS).join(instance))
+}
+
+/// The config of the service or instance whose outbox this is, if it is one's.
+pub(crate) fn config_with_outbox(outbox: &Path) -> Option<PathBuf> {
+    let (outbox, instances) = (real_path(outbox), Path::new(INSTANCE_CONFIGS).read_dir());
+    let configs = instances.into_iter().flatten().flatten().map(|it| it.path().join("config.toml"));
+    let has_it = |config: &PathBuf| {
+        config
+            .parent()
+            .and_then(spool_of)
+            .is_some_and(|spool| real_path(&spool.join("outbox")) == outbox)
+    };
+    configs.chain([CONFIG.into()]).find(has_it)
 }
 
 #[cfg(test)]

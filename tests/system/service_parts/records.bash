@@ -29,6 +29,8 @@ END
     await prints "moved to $spool/failed/batch/week/$user" member dropsolve history --failed "${flags[@]}"
   done
   refused stranger dropsolve history "${flags[@]}"
+  # In the folder of a service, the commands are about that service.
+  prints uploader.picky member env -C "$spool" dropsolve retry --dry-run
 
   touch "$spool/home/mended"
   for user in uploader colleague root; do
