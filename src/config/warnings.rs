@@ -59,7 +59,10 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
 /// A daemon would otherwise tell of it only when the first file comes.
 pub(super) fn missing_program(program: &Program) -> Option<ConfigError> {
     let name = &program.arguments[0];
-    let message = format!("the program `{}` is not found or not executable", name.display());
+    let is_one_string = name.as_encoded_bytes().contains(&b' ');
+    let advice = if is_one_string { "; leave out the quotes around the command" } else { "" };
+    let message =
+        format!("the program `{}` is not found or not executable{advice}", name.display());
     find_executable(name, &program.folder)
         .is_none()
         .then(|| ConfigError::about(&unplaced(()), message))
