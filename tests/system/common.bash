@@ -43,3 +43,13 @@ squares() {
 }
 
 answer_to_squares() { printf '%d 0 0 0 0\n' "$1"; }
+
+# from_manual PAGE HEADING LANGUAGE [N]: prints the Nth such code block below the heading.
+from_manual() {
+  awk -v heading="$2" -v fence="\`\`\`$3" -v wanted="${4:-1}" '
+    is_inside && $0 == "```" { exit }
+    is_inside { print }
+    is_below && $0 == fence && ++seen == wanted { is_inside = 1 }
+    $0 ~ "^#+ " heading "$" { is_below = 1 }
+    END { exit !is_inside }' "${manual:-docs}/$1.md"
+}

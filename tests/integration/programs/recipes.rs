@@ -8,14 +8,17 @@ use crate::harness::*;
 
 const RECIPES: &str = include_str!("../../../docs/guide/recipes.md");
 
+/// The blocks of code in this language under a heading.
+fn blocks(heading: &str, language: &str) -> Vec<&'static str> {
+    let (_, rest) = RECIPES.split_once(&format!("\n## {heading}\n")).unwrap();
+    let (section, fence) = (rest.split("\n## ").next().unwrap(), format!("```{language}\n"));
+    section.split(&fence).skip(1).map(|block| block.split_once("```").unwrap().0).collect()
+}
+
 /// The configs under a heading, with the daemon's waits shortened.
 fn configs<const N: usize>(heading: &str) -> [String; N] {
-    let (_, rest) = RECIPES.split_once(&format!("\n## {heading}\n")).unwrap();
-    let blocks = rest.split("\n## ").next().unwrap().split("```toml\n").skip(1);
-    let shortened = |block: &str| {
-        format!("{}\n[watch]\nsettle = '100ms'\nlinger = '0s'", block.split_once("```").unwrap().0)
-    };
-    blocks.map(shortened).collect::<Vec<_>>().try_into().unwrap()
+    let shortened = |block| format!("{block}\n[watch]\nsettle = '100ms'\nlinger = '0s'");
+    Vec::from_iter(blocks(heading, "toml").into_iter().map(shortened)).try_into().unwrap()
 }
 
 fn recipe(heading: &str) -> Site {
@@ -109,6 +112,57 @@ fn pdf_to_text() {
         assert_has(&site.read("outbox/report.txt").unwrap(), "Quarterly figures");
         assert_has(&site.read("outbox/damaged.pdf.err").unwrap(), "Syntax Error");
     }
+}
+
+#[test]
+#[ignore = "needs ocrmypdf, img2pdf, poppler-utils and fonts-dejavu-core"]
+fn scans_to_searchable_pdfs() {
+    let [config] = configs("Scans to searchable PDFs");
+    let site = Site::with_config(&config.replace("linger = '0s'", "linger = '1h'"));
+    let texts = ["Invoice", "Receipt", "Typescript"];
+    for (number, text) in texts.iter().enumerate() {
+        site.write(format!("{number}.pdf"), pdf(text));
+    }
+    // Two become pictures, as a scanner sends them. The third keeps its text.
+    shell(
+        &site,
+        "for page in 0 1; do
+           pdftoppm -r 300 -png -singlefile $page.pdf $page; img2pdf $page.png -o $page.pdf
+           test -z \"$(pdftotext $page.pdf - | tr -d '\\f')\"
+         done",
+    );
+    let daemon = site.watch();
+    for number in 0..texts.len() {
+        shell(&site, &format!("cat {number}.pdf > inbox/scan.pdf"));
+        let scan = site.read(format!("{number}.pdf")).unwrap();
+        let spool = format!("inbox/{SPOOL}");
+        daemon.until("it is a job", || site.copies_in(&spool, &scan) == 1);
+    }
+    daemon.until("all are read", || site.run("history").stdout.lines().count() == texts.len());
+    daemon.stop();
+    let read = "for scan in outbox/scan_????-??-??_??-??-??*.pdf; do pdftotext $scan - | head -1; done | sort";
+    assert_eq!(Vec::from_iter(shell(&site, read).lines()), texts);
+
+    site.write("config.toml", config);
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("inbox/.done").len(), texts.len());
+    shell(&site, "head -c 2000 0.pdf > inbox/scan.pdf");
+    site.run("watch --once").exits(1);
+    assert_eq!(site.files("inbox/.failed"), ["scan.pdf"]);
+}
+
+#[test]
+#[ignore = "needs libreoffice-writer-nogui and poppler-utils"]
+fn office_documents_to_pdf() {
+    let site = recipe("Office documents to PDF");
+    shell(
+        &site,
+        "echo Dear reader > letter.txt; HOME=$PWD soffice --headless --convert-to docx letter.txt
+         cp letter.docx inbox/; head -c 2000 letter.docx > inbox/cut.docx",
+    );
+    site.run("watch --once").exits(1);
+    assert_eq!(site.files("outbox"), ["cut.docx.err", "letter.pdf"]);
+    assert_has(&shell(&site, "pdftotext outbox/letter.pdf -"), "Dear reader");
 }
 
 #[test]
@@ -278,6 +332,131 @@ fn an_export_in_another_encoding_is_not_garbled() {
     let utf16 =
         site.pipe("solve --config config.toml --problem csv", b"\xff\xfec\0a\0f\0\xe9\0").exits(1);
     assert_has(&utf16.stderr, "UTF-16");
+}
+
+const LOADING: &str = "Loading a CSV into SQLite";
+
+fn loading_site() -> Site {
+    let site = recipe(LOADING);
+    shell(&site, blocks(LOADING, "sh")[0]);
+    site
+}
+
+fn send_with_checksum(site: &Site, name: &str, rows: &str) {
+    site.write(format!("inbox/{name}"), rows);
+    shell(site, &format!("cd inbox; sha256sum {name} > {name}.sha256"));
+}
+
+fn orders(site: &Site) -> String {
+    shell(site, "sqlite3 -cmd '.timeout 60000' db/orders.db 'SELECT id, item, amount FROM orders'")
+}
+
+#[test]
+#[ignore = "needs sqlite3"]
+fn a_csv_waits_for_its_checksum_and_is_loaded_whole_or_not_at_all() {
+    let site = loading_site();
+    let daemon = site.watch();
+    site.write("inbox/orders.csv", blocks(LOADING, "csv")[0]);
+    daemon.holds("orders.csv", "orders.csv.sha256");
+    shell(&site, "cd inbox; sha256sum orders.csv > orders.csv.sha256");
+    daemon.leaves_in_inbox(&[".done/orders.csv", ".done/orders.csv.sha256"]);
+    daemon.stop();
+    assert_eq!((orders(&site), site.files("outbox")), ("17|Tea, green|3\n".into(), vec![]));
+
+    let faults = [
+        ("changed", "id,item,amount\n1,a,1\n", "did NOT match"),
+        ("long", "id,item,amount\n1,a,1\n2,b,2,2\n", "expected 3 columns"),
+        ("quote", "id,item,amount\n1,a,1\n2,b,\"2\n", "unterminated"),
+        ("renamed", "id,thing,amount\n1,a,1\n", "no such column"),
+        ("short", "id,item,amount\n1,a,1\n2,b\n", "expected 3 columns"),
+        ("word", "id,item,amount\n1,a,1\n2,b,two\n", "cannot store TEXT"),
+    ];
+    faults
+        .iter()
+        .for_each(|(name, rows, _)| send_with_checksum(&site, &format!("{name}.csv"), rows));
+    shell(&site, "echo 2,b,2 >> inbox/changed.csv");
+    send_with_checksum(&site, "EXCEL.CSV", "\u{feff}amount,id,item\r\n1,18,it's\r\n2,19,b\r\n");
+    site.run("watch --once").exits(1);
+    for (name, _, complaint) in faults {
+        assert_has(&site.read(format!("outbox/{name}.csv.err")).unwrap(), complaint);
+    }
+    assert_eq!(site.files("inbox/.failed").len(), 2 * faults.len());
+    assert_has(&site.run("batch inbox/.done --config config.toml").exits(1).stdout, "2 failed");
+    assert_eq!(orders(&site), "17|Tea, green|3\n18|it's|1\n19|b|2\n");
+}
+
+#[test]
+#[ignore = "needs sqlite3"]
+fn a_load_that_a_crash_cuts_short_adds_its_rows_once() {
+    let site = loading_site();
+    let config = site.read("config.toml").unwrap();
+    // The first run stays alive after it has stored its rows.
+    let lingers = "\necho >> runs; while [ -e hold ]; do sleep 0.05; done\n''', ";
+    site.write("config.toml", config.replace("\n''', ", lingers));
+    site.write("hold", "");
+    send_with_checksum(&site, "orders.csv", "id,item,amount\n1,a,1\n2,b,2\n");
+    site.watch().makes("runs");
+    site.rename("hold", "held");
+    site.run("watch --once").exits(0);
+    assert_eq!((site.lines("runs").len(), orders(&site)), (2, "1|a|1\n2|b|2\n".into()));
+    assert_eq!(site.files("inbox"), [".done/orders.csv", ".done/orders.csv.sha256"]);
+}
+
+#[test]
+#[ignore = "needs sqlite3"]
+fn a_csv_that_is_sent_twice_is_loaded_twice_unless_its_checksum_is_the_key() {
+    let by_checksum = r#"job=$(sha256sum < "$1" | head -c 64)"#;
+    assert_has(RECIPES, by_checksum);
+    for (line, rows) in [("", 2), (by_checksum, 1)] {
+        let site = loading_site();
+        let config = site.read("config.toml").unwrap();
+        site.write(
+            "config.toml",
+            config.replace("  sqlite3 -cmd", &format!("{line}\nsqlite3 -cmd")),
+        );
+        for _ in 0..2 {
+            send_with_checksum(&site, "orders.csv", blocks(LOADING, "csv")[0]);
+            site.run("watch --once").exits(0);
+        }
+        assert_eq!(orders(&site).lines().count(), rows);
+    }
+}
+
+#[test]
+#[ignore = "needs gcc, libc6-dev and Landlock"]
+fn homework() {
+    let site = recipe("Homework");
+    shell(&site, blocks("Homework", "sh")[0]);
+    let hand_in = |student: &str, sum: &str| {
+        let main = r#"#include <stdio.h>
+            int sum(int, int);
+            int main(void) { int a, b; scanf("%d %d", &a, &b); printf("%d\n", sum(a, b)); }"#;
+        site.write(format!("inbox/homework/{student}/main.c"), main);
+        site.write(format!("inbox/homework/{student}/sum.c"), sum);
+    };
+    let grade = || {
+        let script = r#"PATH=${DROPSOLVE%/*}:$PATH; dropsolve watch --once"#;
+        Run::from(site.shell(script).output().unwrap())
+    };
+    let report = |name: &str| site.read(format!("outbox/homework/{name}")).unwrap();
+
+    hand_in("alice", "int sum(int a, int b) { return a * b; }");
+    hand_in("bob", "int sum(int a, int b) { for (;;); }");
+    grade().exits(0);
+    assert_has(&report("alice.txt"), "1 differed");
+    assert_has(&report("bob.txt"), "timeout");
+
+    hand_in("alice", "int sum(int a, int b) { return a + b; }");
+    hand_in("carol", "int sum(int a, int b) { return a + b }");
+    let copied = site.path("inbox/.done/homework/alice/sum.c");
+    hand_in("dave", &format!("#include {copied:?}"));
+    grade().exits(1);
+    assert_has(&report("alice.1.txt"), "1 matched");
+    assert_has(&report("carol.err"), "sum.c:1:");
+    assert_has(&report("dave.err"), "Permission denied");
+    assert_eq!(site.names("inbox/.done/homework"), ["alice", "alice.1", "bob"]);
+    assert_eq!(site.files("inbox/.done/homework/alice"), ["main.c", "sum.c"]);
+    assert_eq!(site.names("inbox/.failed/homework"), ["carol", "dave"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ trap '(($? == 0)) || { journalctl --no-pager -n 40; dropsolve status || :; } >&2
 
 spool=/var/spool/dropsolve config=/etc/dropsolve/config.toml
 inbox=$spool/inbox outbox=$spool/outbox archive=$spool/archive
-spools=/var/spool/dropsolve-instances configs=/etc/dropsolve/instances
+spools=/var/spool/dropsolve-instances configs=/etc/dropsolve/instances manual=/srv/source/docs
 
 as() { setpriv --reuid "$1" --regid "$(id -g "$1")" --init-groups "${@:2}"; }
 member() { as uploader "$@"; }
@@ -38,16 +38,6 @@ drop_in() {
   # Tests restart it more often than systemd allows.
   systemctl reset-failed
   systemctl restart "$1"
-}
-
-# from_manual PAGE HEADING LANGUAGE [N]: prints the Nth such code block below the heading.
-from_manual() {
-  awk -v heading="$2" -v fence="\`\`\`$3" -v wanted="${4:-1}" '
-    is_inside && $0 == "```" { exit }
-    is_inside { print }
-    is_below && $0 == fence && ++seen == wanted { is_inside = 1 }
-    $0 ~ "^#+ " heading "$" { is_below = 1 }
-    END { exit !is_inside }' "/srv/source/docs/$1.md"
 }
 
 # The package as most parts want it: with a member, and with inputs that leave after a second.

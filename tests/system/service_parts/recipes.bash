@@ -44,6 +44,23 @@ give pdf report.pdf
 await grep -q 'Quarterly figures' $spools/pdf/outbox/report.txt
 shown "PDF to text"
 
+pdftoppm -r 300 -png -singlefile report.pdf page 2>/dev/null
+img2pdf page.png -o scan.pdf
+cook scans 'Scans to searchable PDFs'
+give scans scan.pdf
+PATIENCE=300 await prints 'Quarterly figures' sh -c "pdftotext $spools/scans/outbox/scan_*.pdf -"
+shown "scans to searchable PDFs, with $(tesseract --version | sed -n 1p)"
+
+echo 'Dear reader' >letter.txt
+HOME=/root soffice --headless --convert-to docx letter.txt >/dev/null 2>&1
+cp letter.docx second.docx
+cook office 'Office documents to PDF'
+give office letter.docx second.docx
+for name in letter second; do
+  PATIENCE=300 await prints 'Dear reader' pdftotext "$spools/office/outbox/$name.pdf" -
+done
+shown "office documents to PDF, two at once"
+
 cook zip 'Unpacking an archive'
 give zip album.zip
 await member cmp photo.jpg $spools/zip/outbox/album/photo.jpg
@@ -80,9 +97,7 @@ cook upload 'A flaky upload' 1 's|https://files.example.com|http://127.0.0.1:800
 echo '<order/>' >order.xml
 give upload order.xml
 await prints 'order.xml: attempt 1 failed' journalctl -u dropsolve@upload
-# shellcheck disable=SC2016
-grep '^| the network' /srv/source/docs/guide/service.md | grep -oP '`\K\w+=[^`]*' | sed '1i [Service]' |
-  drop_in dropsolve@upload
+from_manual guide/recipes 'A flaky upload' ini | drop_in dropsolve@upload
 await holds $spools/upload/outbox/order.xml.receipt 'stored <order/>'
 shown "a flaky upload, once the manual's lines allow the network"
 
@@ -94,6 +109,24 @@ for result in orders.csv orders.1.csv; do
   await test ! -e $spools/export/inbox/export
 done
 shown "a daily export"
+
+home=$spools/orders/home
+cook orders 'Loading a CSV into SQLite' 1 "s|db/orders.db|$home/&|"
+from_manual guide/recipes 'Loading a CSV into SQLite' sh | as dropsolve-orders env -C $home sh -e
+from_manual guide/recipes 'Loading a CSV into SQLite' csv >orders.csv
+sha256sum orders.csv >orders.csv.sha256
+give orders orders.csv orders.csv.sha256
+await prints 'solved +orders.csv' dropsolve history --instance orders
+same "$(sqlite3 $home/db/orders.db 'SELECT item FROM orders')" 'Tea, green'
+shown "loading a CSV into SQLite"
+
+cook homework Homework
+from_manual guide/recipes Homework sh | env -C $configs/homework sh -e
+mkdir -p homework/alice
+echo 'int puts(const char *); int main(void) { puts("5"); }' >homework/alice/main.c
+give homework homework
+await grep -q '1 matched' $spools/homework/outbox/homework/alice.txt
+shown "homework"
 
 cook unpack 'Two stages'
 cook thumbnails 'Two stages' 2
