@@ -60,7 +60,7 @@ for name in one two; do
   echo "try 'ls $outbox'" | give bob $name.script
   await holds $outbox/$name.script.out "ls $outbox"
 done
-same "$(journal | grep -c 'programs are not confined')" 1
+same "$(journal --quiet | grep -c 'programs are not confined')" 1
 shown "without Landlock programs still run, and the log says so once"
 
 install -d -m 777 /srv/open /srv/open/cases
