@@ -21,14 +21,15 @@ use crate::text::escape_path;
 /// The folder that a batch's results go to.
 pub(crate) struct Destination {
     pub root: PathBuf,
-    /// Replace people's own files.
+    /// Whether to replace files that may be the user's own.
     pub force: bool,
     pub reuse: Reuse,
 }
 
 impl Destination {
-    /// The inbox goes to the outbox. Another tree goes to a folder of its own name in there, with a
-    /// number if that has other results. `claims` makes the folder, so that no other batch picks it.
+    /// The destination if there is no `--out`. The inbox's results go to the outbox. Another tree's
+    /// go to a subfolder with the tree's name, numbered if that holds other results. With `claims`
+    /// the subfolder is created, so that no other batch picks it.
     pub fn default_root(config: &Config, tree: &Path, claims: bool) -> Result<PathBuf, Fatal> {
         let real = real_path(tree);
         if real == real_path(&config.inbox) {
@@ -61,10 +62,11 @@ impl Destination {
         Ok(root)
     }
 
-    /// Makes nothing.
+    /// Opens the destination for reading, without creating anything.
     pub(super) fn open(&self, pass: &Pass) -> Outbox {
         let real = real_path(&self.root);
-        // In this order: another shard marks the folder before it writes its first result.
+        // The order of these tests matters: another shard makes the state folder before it writes
+        // its first result.
         let is_ours =
             self.is_in_outbox(pass.config) || is_empty(&self.root) || has_state_folder(&self.root);
         // Results beside their inputs have to pass through the same links.
@@ -87,7 +89,8 @@ impl Destination {
         outbox
     }
 
-    /// The lock, if there is one, keeps a daemon off the outbox for as long as it lives.
+    /// Creates the destination and opens it for writing. If it is the outbox, the returned lock
+    /// keeps a daemon out until it is dropped.
     pub(super) fn open_for_writing(
         &self,
         pass: &Pass,
@@ -125,7 +128,7 @@ impl Destination {
         UnfinishedBatch::of(&self.root, shard)
     }
 
-    /// With `--force`, even people's own files are replaced.
+    /// Applies `--force`, under which even the user's own files are replaced.
     pub(super) fn forced(&self, mut outbox: Outbox) -> Outbox {
         outbox.spares_existing &= !self.force;
         outbox
@@ -136,7 +139,7 @@ impl Destination {
     }
 }
 
-/// Whose results a folder in the outbox has, if that is known. The path is a real one.
+/// The host of a folder in the outbox, if it is known. `results` must have its links resolved.
 fn host_in_outbox(config: &Config, results: &Path) -> Option<Origin> {
     let outbox = real_path(&config.outbox);
     if !results.starts_with(&outbox) {
@@ -146,10 +149,11 @@ fn host_in_outbox(config: &Config, results: &Path) -> Option<Origin> {
     } else if is_empty(results) || !results.is_dir() {
         return None;
     } else if results == outbox {
-        // Any tree may have been solved into the outbox, but a queue's config tells of jobs.
+        // With no note, any tree may have been solved into the outbox. Only under a queue's config
+        // is the host presumed.
         return Some(Origin::of_inbox(config)).filter(|origin| *origin == Origin::Queue);
     } else if has_state_folder(results) {
-        // Some batch made it.
+        // A batch made this folder, for a tree that is not known.
         return None;
     }
     let mut above = results.ancestors().take_while(|folder| folder.starts_with(&outbox));

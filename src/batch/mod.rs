@@ -1,5 +1,8 @@
-//! A whole tree through the steps. `pass` walks the tree and keeps the threads busy. What is done
-//! with each input is one function: in `write` for `batch`, and in `check` for `check`.
+//! One pass over a whole tree, for `batch` and `check`.
+//!
+//! `selection` walks the tree, `pass` keeps the threads busy with a `task` for each input, and
+//! `tally` counts the rows. The caller passes in the function that handles one input: that of
+//! `batch` is in `write`, and writes to a `destination`.
 
 mod destination;
 mod pass;

@@ -1,4 +1,5 @@
-//! One pass over a tree: starting a task for each input, and again whenever one asks for it.
+//! One pass over a tree. Each input gets a task, and another after its program has run or if it has
+//! to be read again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,9 +19,9 @@ use crate::program::sweep_scratch;
 use crate::report::{Row, RowStatus};
 use crate::sys::{MountGuard, Tree, real_path};
 
-/// Inputs under way at once: enough for two full commit groups, and a bound on memory.
+/// The most inputs under way at once. It allows two full commit groups, and bounds memory.
 const WINDOW: usize = 8192;
-/// More tasks than the workers finish in a millisecond.
+/// With more inputs than this under way, the workers stay busy through a millisecond's sleep.
 const BUSY: usize = 512;
 /// How often an input that changes while it is read is tried again.
 const RETRIES: u8 = 3;
@@ -37,12 +38,13 @@ pub(crate) struct Pass<'a> {
 /// What a walk hands to a pass.
 pub(crate) enum Item {
     Input(InputPath),
-    /// With the reason.
+    /// A path that is not run, with its status and the reason.
     NotRun(InputPath, RowStatus, String),
 }
 
 impl Pass<'_> {
-    /// `work` does one task, on a pool's thread. `each` gets every row, on this one.
+    /// Runs the pass. `work` does one task on a pool's thread, and `each` gets every row on the
+    /// calling thread.
     pub(crate) fn run(
         self,
         items: impl Iterator<Item = Item>,
@@ -100,12 +102,12 @@ struct Tasks {
     sender: Sender<(InputPath, Message)>,
     messages: Receiver<(InputPath, Message)>,
     under_way: usize,
-    /// How many of them the scheduler has.
+    /// How many of those inputs are with the scheduler.
     runs: usize,
     /// Inputs that have not had their first reading, and so may yet need a program.
     unread: BTreeSet<InputPath>,
     retries: BTreeMap<InputPath, u8>,
-    /// What has stopped the pass.
+    /// The error that has stopped the pass, if any.
     refusal: Option<Fatal>,
 }
 
@@ -140,15 +142,15 @@ impl Tasks {
         self.spawn(path, None);
     }
 
-    /// Waits for one message. Gives a row if that has finished an input.
+    /// Handles one message. Returns a row if the message finished an input.
     fn advance(&mut self) -> Option<Row> {
         if self.tree.cancel.is_raised() {
             self.scheduler.cancel_waiting(true);
         } else if self.runs > 0 && self.unread.is_empty() {
             self.scheduler.update(self.threads, Instant::now());
         }
-        // Letting results pile up spares the workers from waking this thread for each one, and
-        // this thread from waking a pool, whose threads then spin.
+        // Sleep to let messages pile up. Otherwise the workers would wake this thread for each
+        // message, and this thread would wake a pool, whose threads then spin.
         if self.messages.is_empty() {
             if self.unread.is_empty() && self.runs > 4 * self.threads {
                 std::thread::sleep(Duration::from_millis(20));

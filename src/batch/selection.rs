@@ -24,7 +24,7 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    /// The whole tree at `root`, without `written`: the paths that this run writes.
+    /// Selects the whole tree at `root`, except `written`: the paths that this batch writes.
     pub fn new(config: &Config, root: &Path, written: &[&Path]) -> Result<Self, Fatal> {
         root.read_dir().map_err(Fatal::at("read the folder", root))?;
         Ok(Self {
@@ -36,7 +36,7 @@ impl Selection {
         })
     }
 
-    /// Everything that counts in a summary.
+    /// The entries that count towards the summary's total.
     pub fn walk(&self) -> impl Iterator<Item = (InputPath, Result<Found, EnvError>)> {
         self.files()
             .filter(|(_, found)| !matches!(found, Ok(Found::NotInput(why)) if why.is_by_name()))
@@ -55,7 +55,7 @@ impl Selection {
         })
     }
 
-    /// The walk, as a pass takes it.
+    /// The tree's entries as the items of a pass.
     pub(crate) fn items(&self) -> impl Iterator<Item = Item> {
         self.files().filter_map(|(path, found)| match found {
             Ok(Found::Input | Found::FolderInput) => Some(Item::Input(path)),

@@ -8,17 +8,17 @@ use crate::outcome::{FailureCause, InputError, InputErrorKind};
 use crate::report::{NaturalOrder, Row, RowStatus};
 use crate::shortlist::Shortlist;
 
-/// A run is slow from this time on, or from half of its timeout.
+/// A run counts as slow once it takes this long, or half of its timeout.
 const SLOW: Duration = Duration::from_secs(1);
 
-/// What a pass has come to.
+/// The totals of a pass.
 #[derive(Default)]
 pub(crate) struct Tally {
     counts: BTreeMap<RowStatus, u64>,
-    /// By kind and, for a program, by whether it crashed or timed out.
+    /// The failures, by kind and, for a program, by whether it crashed or timed out.
     pub failures: BTreeMap<(InputErrorKind, Option<&'static str>), Sample>,
     pub causes: BTreeMap<FailureCause, u64>,
-    /// Where the timeout is set that a program ran past.
+    /// The hint of the first timeout, which says where that limit is set.
     pub timeout_hint: Option<String>,
     /// Rows that differ, or are missing, blocked or skipped.
     pub others: BTreeMap<RowStatus, Sample>,
@@ -63,7 +63,7 @@ impl Tally {
         self.counts.get(&status).copied().unwrap_or(0)
     }
 
-    /// Links, special files, and what an environment error prevented.
+    /// How many entries were links or special files, or met an environment error.
     pub fn skipped(&self) -> u64 {
         let counts = self.counts.iter();
         counts.filter(|(status, _)| status.shown_as() == RowStatus::Skipped).map(|it| it.1).sum()

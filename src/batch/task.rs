@@ -1,4 +1,5 @@
-//! The task that reads one input of a pass. One that needs a program comes again after the run.
+//! The task that reads one input of a pass. An input that needs a program gets a second task after
+//! the run.
 
 use std::io;
 use std::sync::Arc;
@@ -28,7 +29,7 @@ pub(crate) struct InputTree {
     pub cancel: Cancel,
     pub folders: Tree,
     pub marker: Option<NameTemplate>,
-    /// Only there are markers asked for. The archive has lost those that were empty.
+    /// Markers are required only in the inbox, since empty ones are not moved to the archive.
     pub is_inbox: bool,
     pub settle: Duration,
 }
@@ -71,7 +72,7 @@ impl Task {
         Ok((input, reading))
     }
 
-    /// Like `read`, where no result is written: a finished run gives the outcome.
+    /// Like `read`, for a pass that writes no results: the outcome comes from the finished run.
     pub fn solve(&self) -> Result<(Input<'_>, Reading), Abort> {
         Ok(match (self.read()?, &self.finished_run) {
             ((input, Reading::NeedsProgram(run)), Some(finished)) => {
@@ -100,8 +101,9 @@ impl Task {
         Ok(())
     }
 
-    /// An input that is open for writing is not read. Where no lease can tell, it has to have been
-    /// unchanged for `settle`. Both waits count from its last change, so those of many inputs overlap.
+    /// Waits until the input has no writer. Where no lease can tell, the input must have been
+    /// unchanged for `settle`. Both waits count from its last change, so the waits of many inputs
+    /// overlap.
     fn await_writer(&self, input: &Input) -> Result<(), Abort> {
         let settle = self.tree.settle.min(LONGEST_WAIT);
         let is_recent = || {
@@ -112,7 +114,7 @@ impl Task {
         while !self.tree.cancel.is_raised() {
             match input.writer() {
                 Writer::Absent => return Ok(()),
-                // It was so when the folder was opened.
+                // A folder's writers were checked once, when it was opened, so waiting cannot help.
                 Writer::Present if input.contents.is_some() => {
                     return Err(Abort::NotInput(NotInput::OpenForWriting));
                 }
@@ -135,7 +137,7 @@ impl Task {
                 {
                     return Input::open_folder(&folder, &self.path, self.pool);
                 }
-                // The try has told the lease's holder to let go.
+                // The failed open has asked the lease's holder to release it.
                 Err(Abort::Env(error))
                     if error.kind() == io::ErrorKind::WouldBlock
                         && started.elapsed() < LONGEST_WAIT =>

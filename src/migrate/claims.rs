@@ -33,9 +33,9 @@ const LARGEST_PLAN: u64 = 4 << 20;
 /// What a job's note keeps of the claim or the transfer that its input came from.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct OldClaim {
-    /// Its ctime, before the move into the spool changed that.
+    /// The claim's ctime, before the move into the spool changed it.
     pub(super) claimed: SystemTime,
-    /// From a transfer: whether that was bound for the failed folder.
+    /// Set for a transfer: whether the input was bound for the failed folder.
     pub(super) has_failed: Option<bool>,
     /// The hidden names that a half-made copy can have.
     copies: Vec<String>,
@@ -62,11 +62,11 @@ pub(crate) fn adopt_claims(
         Some(_) => Ok(()),
         None => adopt_folder(steps, home, path),
     };
-    // Another listing may have come first.
+    // A concurrent listing may have adopted the claim already.
     if_found(adopted).map(drop).map_err(|error| Step::Claim.failed(error))
 }
 
-/// For a claim box or a transfer, whose inputs have their own names.
+/// Adopts the files in a claim box or a transfer folder, where inputs keep their own names.
 fn adopt_folder(steps: &JobSteps, home: &Folder, path: &InputPath) -> io::Result<()> {
     let hidden = path.name();
     if !home.stat(hidden)?.is_some_and(|stat| stat.is_folder()) {
@@ -92,7 +92,7 @@ fn adopt_folder(steps: &JobSteps, home: &Folder, path: &InputPath) -> io::Result
         claim.folder.clone_from(&planned_folder);
     };
     let is_transfer = after(CLAIM_BOX, hidden).is_none();
-    // One that fails must not keep the others hidden.
+    // An input that cannot be adopted must not keep the others hidden.
     let mut adopted = Ok(());
     for entry in folder.entries()? {
         let (name, EntryKind::File) = entry? else { continue };
@@ -104,7 +104,8 @@ fn adopt_folder(steps: &JobSteps, home: &Folder, path: &InputPath) -> io::Result
             }));
         }
     }
-    // The plan must outlast the files: one that a power cut brought back would be copied again.
+    // Flush the moves before removing the plan. A file that a power cut brought back without its
+    // plan would be copied again.
     adopted.and_then(|()| folder.flush())?;
     [PLAN, NEXT_PLAN].iter().for_each(|name| _ = folder.remove(name.as_ref()));
     // Whatever is still inside is not ours.
@@ -128,13 +129,14 @@ fn adopt(
     let home = steps.inbox.folder(path.folder())?;
     let successor = home.stat(path.name())?;
     let adopted = match successor {
-        // Where there is no safe rename, giving a claim back was a link and an unlink.
+        // Without a safe rename, a claim was given back by a link and an unlink. Finish the unlink.
         Some(file) if file.is_same_file(&stat) && !home.is_local() => return from.remove(hidden),
         _ if claim.has_failed.is_none() && steps.rules.excludes_file(path.as_path()).is_some() => {
             steps.give_back(from, hidden, path)
         }
         _ => {
-            // A marker left after its file. Here it would vouch for the next file of that name.
+            // Those versions removed a marker after its file. Left here, it would mark the next
+            // file of that name as finished.
             if let Some(marker) = steps.config.marker_name(path.name())
                 && successor.is_none()
                 && !steps.config.has_shared_markers()
@@ -189,7 +191,7 @@ impl OldClaim {
             return Ok(has_arrived(target.name(), &is_renamed)?.then(|| target.clone()));
         }
         let (claim, limit) = (Stat::of(input)?, to.folder.name_limit_for(path.name()));
-        // An earlier delivery may have had the same bytes and mtime, but came here sooner.
+        // An earlier input may have had the same bytes and mtime, but its copy predates the claim.
         let is_later = |copy: Stat| copy.is_file_like(&claim) && copy.changed() >= self.claimed;
         for entry in to.folder.entries()? {
             let (name, _) = entry?;

@@ -3,8 +3,8 @@
 //! Its first line is the number of the last record that was tried. The lines after it are the
 //! records up to there that the hook had refused, and was to be offered again.
 
-/// The record after which the hook must go on, so that it gets each refused one. The records that
-/// it took after the first of those come a second time. `None` if the text is no such cursor.
+/// The number after which the hook must resume, so that it gets every refused record. Records that
+/// it took after the first refused one are repeated. `None` if the text is not such a cursor.
 pub(crate) fn position(text: &str) -> Option<u64> {
     let numbers: Vec<u64> = text.lines().map(|line| line.parse().ok()).collect::<Option<_>>()?;
     let (&tried, refused) = numbers.split_first()?;

@@ -20,14 +20,15 @@ use crate::sys::{Folder, Stamp, Stat, hash_numbers, is_visible_name, name_hash};
 const SOURCE: Label = Label("source");
 pub(super) const CACHE: Label = Label("cache");
 const DELIVERY: Label = Label("delivery");
-/// Only a result older than this file can be version 1's.
+/// This file is made when this version first uses an outbox without extended attributes. Only an
+/// older result can be version 1's.
 const FIRST_USE: &str = ".dropsolve/labels/first-use";
 /// The defaults of version 2.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_OUTPUT: u64 = 64 << 20;
 const DEEPEST_RESULT: usize = 256;
 
-/// Call it before the first result is written to an outbox.
+/// Creates the [`FIRST_USE`] file if it is needed. Call it before the first result is written.
 pub(crate) fn note_first_use(outbox: &Outbox) {
     let path = Path::new(FIRST_USE);
     if let Some((folder, name)) = path.parent().zip(path.file_name())
@@ -39,7 +40,7 @@ pub(crate) fn note_first_use(outbox: &Outbox) {
 
 /// Whether version 1 wrote this result where it could give it no label.
 pub(super) fn is_unlabelled(outbox: &Outbox, result: &FoundResult) -> bool {
-    // A dry run makes no such file.
+    // The file may be missing, since a dry run does not create it.
     let is_older = |it: Option<Stat>| it.is_none_or(|it| result.stat.changed() < it.changed());
     lacks_attributes(&result.file)
         && outbox.tree.folder(STATE_FOLDER.as_ref()).is_ok()
@@ -67,8 +68,8 @@ pub(super) fn numbered_result(outbox: &Outbox, input: &Input) -> Option<(OsStrin
     (is_its && is_visible_name(name)).then(|| (name.into(), verdict == b"solved"))
 }
 
-/// `None` unless version 2's label is about this command, this input and these bytes of the result.
-/// True if, besides, neither the input nor the config file has been touched since.
+/// Checks version 2's label. `None` unless it matches this command, this input and the result's
+/// bytes. `Some(true)` if the input's ctime and the config file are unchanged too.
 pub(super) fn fits_version_2(
     (outbox, result): (&Outbox, &FoundResult),
     problem: &Problem,
@@ -85,7 +86,7 @@ pub(super) fn fits_version_2(
     };
     let [name, path] = [problem.name.as_ref(), input.path.as_path().as_os_str()].map(name_hash);
     let (files, version) = (files_hash(program), portable_version(&input.stat));
-    // Limits do not count any more, so each is tried as it is now and as the old default.
+    // Limits are no longer part of a run's key, so try each with its current value and old default.
     [program.timeout, TIMEOUT]
         .into_iter()
         .flat_map(|timeout| [program.max_output, MAX_OUTPUT].map(|size| (timeout, size)))
@@ -119,7 +120,7 @@ fn settings_hash(program: &Program, (timeout, max_output): (Duration, u64)) -> u
     hash.digest()
 }
 
-/// Of the arguments that are files, and of the program as `PATH` finds it.
+/// A hash of the versions of the arguments that are files, and of the program that `PATH` finds.
 fn files_hash(program: &Program) -> u64 {
     let file_at = |path: PathBuf| Stat::at(&program.folder.join(path)).ok().filter(Stat::is_file);
     let (name, search_path) = (&program.arguments[0], std::env::var_os("PATH").unwrap_or_default());
@@ -132,7 +133,7 @@ fn files_hash(program: &Program) -> u64 {
     xxh3_64(&Vec::from_iter(files.flat_map(|stat| portable_version(&stat).to_le_bytes())))
 }
 
-/// Of a file's bytes, or of all that a folder holds, in any order.
+/// The digest of a file's bytes, or of a folder's contents in any order.
 fn digest_of_entry(
     parent: &Folder,
     name: &OsStr,

@@ -1,4 +1,4 @@
-//! The records that no job made: those of version 2, and those of kept files.
+//! The records without a job: those of version 2, and those of a mirror.
 
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
@@ -13,7 +13,7 @@ use crate::sys::name_hash;
 #[derive(Clone, Copy)]
 pub(super) struct EarlierRecord {
     pub number: u64,
-    /// No earlier than the moment at which it was made.
+    /// The record's time, rounded up, since it is stored in whole milliseconds.
     pub time: SystemTime,
     pub bytes: u64,
     pub result_bytes: Option<u64>,
@@ -29,7 +29,7 @@ struct Line<'a> {
     event: &'a str,
     number: u64,
     file: u64,
-    /// Only version 2 wrote it.
+    /// Only version 2 wrote this key.
     birth: Option<u64>,
     job: Option<&'a str>,
 }
@@ -39,7 +39,8 @@ pub(super) fn verdict(problem: Option<&str>, answer: Option<&str>) -> u64 {
     name_hash(format!("{problem:?} {answer:?}").as_ref())
 }
 
-/// By the hash of the file's path and inode. A history that cannot be read proves nothing.
+/// Each file's latest record, by the hash of its path and inode. Read errors are ignored: a missing
+/// record only means that the input runs again.
 pub(super) fn read(segments: &Segments) -> HashMap<Subject, EarlierRecord> {
     let mut records = HashMap::<_, EarlierRecord>::new();
     _ = segments.for_each_line(|line| {
@@ -51,7 +52,7 @@ pub(super) fn read(segments: &Segments) -> HashMap<Subject, EarlierRecord> {
             let record = records.get_mut(&Subject(file)).filter(|it| it.number == number);
             return record.into_iter().for_each(|it| it.was_leaving = event == "moving");
         }
-        // A conflict says nothing of the input, and a job has none.
+        // A conflict says nothing about the input, and a job never fails as one.
         let is_verdict =
             |it: &Record| it.error.as_ref().is_none_or(|it| it.kind != InputErrorKind::Conflict);
         let record = serde_json::from_slice(line).ok().filter(is_verdict).map(|it| EarlierRecord {

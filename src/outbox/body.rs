@@ -16,10 +16,10 @@ use crate::cancel::Cancel;
 use crate::engine::{Digest, Solved};
 use crate::sys::{Access, EntryKind, Folder, Stat, Unflushed, hash_numbers, name_hash};
 
-/// Deeper than any folder that is published.
+/// The limit on recursion, which is deeper than any folder that is published.
 const DEEPEST: usize = 80;
 
-/// The sizes are of all the files.
+/// A result's content. The number is the size of the file, or of all the folder's files.
 pub(crate) enum Body<'a> {
     Bytes(Cow<'a, [u8]>),
     File(File, u64),
@@ -27,7 +27,7 @@ pub(crate) enum Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    /// A folder has no JSON form, and stays as it is.
+    /// The content of an outcome's result. A folder has no JSON form, and stays as it is.
     pub fn of(format: Format, input: &Path, solved: &'a Solved) -> io::Result<Self> {
         let Some(output) = &solved.output else {
             return Ok(Self::Bytes(render(format, input, solved.problem_name(), &solved.outcome)));
@@ -73,7 +73,7 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Its bytes from the start.
+    /// A reader of the bytes from the start. It fails for a folder.
     pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         match self {
             Self::Bytes(bytes) => Ok(Box::new(&bytes[..])),
@@ -88,23 +88,23 @@ impl<'a> Body<'a> {
         matches!(self, Self::Folder(..))
     }
 
-    /// The mtime that its program has set, as `cp -p` does. What was only written has none.
+    /// The mtime that the program set explicitly, as `cp -p` does, or `None` if it only wrote.
     pub fn given_mtime(&self) -> Option<SystemTime> {
         let stat = match self {
             Self::Bytes(_) => return None,
             Self::File(file, _) => Stat::of(file).ok()?,
             Self::Folder(folder, _) => folder.stat(".".as_ref()).ok()??,
         };
-        // A write sets both times alike.
+        // A plain write sets the mtime and the ctime to the same value.
         Some(stat.modified()).filter(|&modified| modified != stat.changed())
     }
 
-    /// Of its bytes. `None` for a folder.
+    /// The digest of the bytes, or `None` for a folder.
     pub(super) fn digest(&self) -> io::Result<Option<Digest>> {
         (!self.is_folder()).then(|| Digest::of(self.reader()?, &Cancel::default())).transpose()
     }
 
-    /// Whether the open entry of a folder holds the same.
+    /// Whether the open entry `name` of `folder` has this content.
     pub fn equals(
         &self,
         folder: &Folder,
@@ -169,7 +169,7 @@ fn size_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
     })
 }
 
-/// A sum, so that the order of the entries does not matter.
+/// A digest of a folder's contents. It is a sum, so that the order of the entries does not matter.
 fn digest_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
     folder.entries()?.try_fold(1_u64, |sum, entry| {
         let (name, kind) = entry?;
@@ -184,7 +184,7 @@ fn digest_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
     })
 }
 
-/// The kernel shares the blocks where it can.
+/// Copies a file. The kernel shares the blocks where it can.
 fn copy_file(mut source: &File, mut copy: File) -> io::Result<File> {
     source.rewind()?;
     while io::copy(&mut source.take(16 << 20), &mut copy)? > 0 {
@@ -193,7 +193,8 @@ fn copy_file(mut source: &File, mut copy: File) -> io::Result<File> {
     Ok(copy)
 }
 
-/// Entries keep their mtimes, and files whether they are executable. `access` decides the rest.
+/// Copies a folder's contents, keeping mtimes and whether files are executable. `access` decides
+/// the other permissions.
 fn copy_folder(
     source: &Folder,
     target: &Folder,

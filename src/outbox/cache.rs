@@ -1,7 +1,9 @@
-//! Whether the result of a program for an input that stays still holds, so that it need not run again.
+//! Whether a program's result for an input that stays is still valid, so that the program need not
+//! run again.
 //!
-//! Such a result is labelled with a hash of its [`RunKey`] and of its own bytes. It holds only if the
-//! same hash comes out again. The time of the run follows the hash, since a program may set any mtime.
+//! Such a result is labelled with a hash of its [`RunKey`] and of its own bytes. It is valid only
+//! if the same hash comes out again. The label also holds the time of the run, since a program may
+//! set any mtime.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -25,13 +27,13 @@ pub(crate) struct RunKey(u64);
 
 impl RunKey {
     /// `settings` is a hash of what the problem runs and makes. The ctime is left out, because a
-    /// `chown` or a backup's hard link moves it too. The digest tells of any change that it would.
+    /// `chown` or a backup's hard link moves it too. The digest shows any change of content.
     pub fn new(settings: u64, path: &InputPath, stamp: Stamp, digest: Digest) -> Self {
         let path = name_hash(path.as_path().as_os_str());
         Self(hash_numbers([settings, path, stamp.identity, stamp.modified, digest.0]))
     }
 
-    /// For a result that is made now.
+    /// The label for a result that is made now.
     pub(super) fn label(self, result: Option<Digest>) -> Vec<u8> {
         format!("{} {}", self.hash_with(result), humantime::format_rfc3339_nanos(SystemTime::now()))
             .into()
@@ -44,7 +46,7 @@ impl RunKey {
     }
 }
 
-/// A label's hash, and its time. One that was put on an older result has no time.
+/// Splits a label into its hash and its time. A label that was added by a migration has no time.
 fn parse_label(label: &[u8]) -> Option<(&str, Option<SystemTime>)> {
     let mut parts = str::from_utf8(label).ok()?.split(' ');
     let (hash, time) = (parts.next()?, parts.next());
@@ -74,7 +76,7 @@ impl Outbox {
             .then(|| result.effect(input, problem))?
     }
 
-    /// What has the name of the input's answer or of its failure, unless both are there.
+    /// The input's answer or its failure. Returns `None` if there is neither, or both.
     pub fn find_result(&self, input: &Input, problem: Option<&Problem>) -> Option<FoundResult> {
         self.find_result_from(&self.origin, input, problem)
     }
@@ -121,7 +123,8 @@ impl Outbox {
         self.read_label(&RUN, &result.file, input.path.as_path()).is_some()
     }
 
-    /// `key` is asked for only if the result has a label, since it takes reading the input.
+    /// Whether the result's label matches the run's key. `key` reads the whole input, so it is
+    /// called only if there is a label.
     pub fn is_labelled_as_run(
         &self,
         result: &FoundResult,
@@ -142,7 +145,7 @@ impl Outbox {
 }
 
 impl FoundResult {
-    /// What it says, as the outcome of a program that need not run.
+    /// The outcome that this result stands for, as if the program had just run.
     pub fn effect(&self, input: &Input, problem: &Arc<Problem>) -> Option<Effect> {
         let Self { name, file, stat, .. } = self;
         let outcome = if !self.is_answer {

@@ -13,7 +13,7 @@ use crate::outcome::{InputError, InputErrorKind};
 use crate::sys::{Folder, if_found};
 use crate::text::escape_path;
 
-/// How much of a result is read to say what it is.
+/// How many bytes of a result are read for a preview.
 pub(super) const PREVIEW_BYTES: usize = 256;
 
 /// What an outcome does to the input's earlier result.
@@ -26,7 +26,7 @@ pub(crate) enum Change {
 
 /// An outcome as it stands in the outbox.
 pub(crate) struct Effect {
-    /// With a long answer cut short. A conflict, if the result's place is not ours to take.
+    /// The outcome, with a long answer shortened. It is a conflict if the result's name is taken.
     pub solved: Solved,
     pub change: Change,
     /// The result's name and size, if there is one.
@@ -43,9 +43,10 @@ impl Effect {
 pub(super) struct Plan<'a> {
     pub target: Target,
     pub body: Body<'a>,
-    /// What has the name now, if it has the right content already.
+    /// The existing result, if it already has the right content.
     pub equal: Option<File>,
-    /// The result of the opposite outcome, which has to go.
+    /// The result of the opposite outcome, which must be removed: the failure, if this is an
+    /// answer.
     pub opposite: Option<OsString>,
     pub is_answer: bool,
     change: Change,
@@ -62,7 +63,8 @@ impl Outbox {
         effect.map_err(|error| Step::Write.failed(error))
     }
 
-    /// There is no plan if nothing may be written.
+    /// The effect of publishing an outcome, and the plan for it. There is no plan if nothing may be
+    /// written.
     pub(super) fn plan<'a>(
         &self,
         folder: &Folder,
@@ -92,7 +94,7 @@ impl Outbox {
         Ok((Effect { solved, change: plan.change.clone(), result }, Some(plan)))
     }
 
-    /// The inner error is a conflict.
+    /// Plans one outcome's result. The inner error is a conflict.
     fn try_plan<'a>(
         &self,
         folder: &Folder,

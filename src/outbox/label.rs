@@ -15,7 +15,7 @@ use super::compare::read_start;
 use super::{Outbox, STATE_FOLDER};
 use crate::sys::{if_found, is_local, locked, name_hash, replace_file};
 
-/// A label may hold a path.
+/// The most bytes that are read of a label, which may hold a path.
 const LONGEST: usize = 4096;
 
 /// A kind of label. Its name is the end of the attribute's, and the start of the file's.
@@ -23,11 +23,11 @@ pub(crate) struct Label(pub &'static str);
 
 /// A hash of the run that made a program's result, and of its bytes. Its file is named for the input.
 pub(super) const RUN: Label = Label("run");
-/// Tells whose result it is. Its file is named for the result.
+/// Names the input that a result belongs to. Its file is named for the result.
 pub(super) const OWNER: Label = Label("input");
 
 impl Label {
-    /// Returns false if the label needs a file.
+    /// Sets the label as an extended attribute. Returns false if it needs a file instead.
     pub fn set_on(&self, result: &File, text: &[u8]) -> bool {
         let set = fsetxattr(result, self.attribute(), text, XattrFlags::empty());
         !set.is_err_and(|error| may_lack_attributes(result, error))
@@ -63,8 +63,9 @@ impl Outbox {
         }
     }
 
-    /// A folder of the user's own gets no state folder, and so has no place for these. If it folds
-    /// case, memory serves for one run, or `--force` would let two results replace each other.
+    /// Stores a label in a file. A folder of the user's own has no state folder for it. If that
+    /// folder folds case, the label is kept in memory, or `--force` would let two results replace
+    /// each other.
     pub(super) fn write_label_file(&self, label: &Label, subject: &Path, text: &[u8]) {
         let name = self.label_file_names(label, subject).swap_remove(0);
         if self.tree.folder(STATE_FOLDER.as_ref()).is_ok() {
@@ -93,16 +94,16 @@ impl Outbox {
         }
     }
 
-    /// Where `a.out` and `A.out` are one result, they have one label, under the first of these
-    /// names. One that was stored for the exact spelling counts if there is no other.
+    /// The names that a label's file may have, the preferred one first. Where `a.out` and `A.out`
+    /// are one result they share the first, and a label under the exact spelling is the fallback.
     fn label_file_names(&self, label: &Label, subject: &Path) -> Vec<OsString> {
         let folded = (label.0 == OWNER.0).then(|| self.folded(subject)).filter(|it| it != subject);
         folded.as_deref().into_iter().chain([subject]).map(|it| label.file_name(it)).collect()
     }
 }
 
-/// Whether an error leaves open that the file can have no attributes. A Samba server without them
-/// refuses to set one, but when asked for one it says only that there is none.
+/// Whether the error may mean that the file system has no extended attributes. A Samba server
+/// without them refuses to set one, but when asked for one it says only that there is none.
 pub(super) fn may_lack_attributes(file: &File, error: Errno) -> bool {
     error == Errno::NOTSUP || !is_local(file)
 }

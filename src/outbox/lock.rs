@@ -1,7 +1,7 @@
 //! The outbox's lock: one daemon, or any number of batches.
 //!
-//! Beside it, a daemon shows when it last found its status file up to date: in a second file it locks
-//! the byte whose offset is that Unix time. So an idle daemon writes nothing to its disk, and a stuck
+//! A daemon also shows when it last found its status file up to date: in a second file it locks the
+//! byte whose offset is that Unix time. So an idle daemon writes nothing to its disk, and a stuck
 //! one is found out, also from another machine.
 
 use std::fs::File;
@@ -25,7 +25,7 @@ pub(crate) enum Holder {
 }
 
 pub(crate) enum LockError {
-    /// Says who has the outbox.
+    /// Another process holds the lock. The message says which kind.
     Taken(Fatal),
     Io(io::Error),
 }
@@ -37,9 +37,9 @@ impl From<io::Error> for LockError {
 }
 
 pub(crate) struct Lock {
-    /// `None` while it cannot be taken again.
+    /// `None` while the lock is lost and cannot be taken again.
     lock: Option<FileLock>,
-    /// With the time that is locked there.
+    /// The second file, and the time whose byte is locked in it.
     confirmation: Option<(FileLock, u64)>,
     holder: Holder,
 }
@@ -59,7 +59,8 @@ impl Lock {
         if self.lock.as_ref().map_or(Ok(false), |lock| lock.is_held(&folder))? {
             return Ok(false);
         }
-        // Closing the old descriptor later would drop the new lock, if both are of one file.
+        // Close the old descriptors first: closing one later would drop the new lock on the same
+        // file.
         (self.lock, self.confirmation) = (None, None);
         let lock = FileLock::open(&folder, LOCK_FILE.as_ref())?;
         let is_taken = match self.holder {
@@ -112,7 +113,7 @@ fn refusal(outbox: &Path, wanted_by: Holder) -> Fatal {
     })
 }
 
-/// What its lock tells of a daemon.
+/// What the outbox's lock reveals about the daemon that holds it.
 pub(crate) struct RunningDaemon {
     /// 0 if it runs in another namespace or on another machine.
     pub pid: u32,
@@ -129,7 +130,8 @@ pub(crate) fn daemon_of(outbox: &Path) -> io::Result<Option<RunningDaemon>> {
     Ok(Some(RunningDaemon { pid, status_confirmed: confirmed }))
 }
 
-/// SMB tells whether a range has a lock, but not where, so the byte is searched for.
+/// The time whose byte is locked. SMB tells whether a range has a lock, but not where, so the byte
+/// is found by a search.
 fn confirmed_time(file: &File) -> io::Result<Option<u64>> {
     let now = unix_time();
     let is_older = |age| Ok(age < now && FileLock::holder(file, now - age)?.is_none());

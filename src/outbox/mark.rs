@@ -20,7 +20,7 @@ use crate::sys::{Folder, hash_numbers, name_hash};
 
 const ATTRIBUTE: &str = "user.dropsolve.written";
 
-/// `result` is about to get this `name` in `folder`.
+/// Marks `result`, which is about to get this `name` in `folder`.
 pub(super) fn mark_as_result(
     result: &File,
     folder: &Folder,

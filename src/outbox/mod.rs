@@ -1,7 +1,14 @@
 //! Results: their names, their bytes, and how they appear whole or not at all.
 //!
-//! An [`Outbox`] only reads: it compares an outcome with what is there, and finds cached results. An
-//! [`OutboxWriter`] stages a result under a hidden name, and the committer then publishes it.
+//! An [`Outbox`] reads: it can `compare` an outcome with what is there, and finds results in the
+//! `cache`. An [`OutboxWriter`] can `stage` a result under a hidden name, and the committer then
+//! publishes the `staged` result.
+//!
+//! - Content: `body` and `render`.
+//! - Names: `naming` proposes one, and `ownership` decides who gets it, from the `origin` and
+//!   `sharing` of the folder and the `owner` of what is there.
+//! - Notes on a result: `label` and `mark`.
+//! - The processes that write here: `lock`, `run` and `unfinished`.
 
 mod body;
 mod cache;
@@ -82,13 +89,13 @@ impl Default for Style {
 }
 
 impl Style {
-    /// That of a result whose input's permissions ask for this one.
+    /// The access that a result gets: `mode` if that is set, and otherwise its input's.
     pub fn access(&self, of_input: &Access) -> Access {
         self.mode.map_or_else(|| of_input.clone(), Access::Fixed)
     }
 }
 
-/// What a job does to the result of an earlier one with the same name.
+/// What a job does if an earlier job's result has the name that it wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Existing {
@@ -108,18 +115,18 @@ pub(crate) struct Outbox {
     pub marks_results: bool,
     /// The host of the results that are here, if the folder has no note of one.
     pub presumed_host: Origin,
-    /// A program's result that was written earlier is not reused.
+    /// A program's result from before this time is not reused.
     pub reuses_since: Option<SystemTime>,
     origin: Origin,
     real_root: PathBuf,
-    /// The inputs' rules. A file that is no input owns no name.
+    /// The rules for inputs. A file that they exclude cannot own a result's name.
     rules: Rules,
     /// The settings can give the results of two inputs one name.
     names_can_collide: bool,
-    /// It has an [`OutboxWriter`], so it may note its origin.
+    /// Whether an [`OutboxWriter`] owns this outbox, so that it may write the note of its origin.
     is_written_to: bool,
     known_sharing: Mutex<KnownSharing>,
-    /// By the names of the files that they would have.
+    /// Labels that have no state folder to go to, by the file names that they would have there.
     unsaved_labels: Mutex<HashMap<OsString, Vec<u8>>>,
 }
 

@@ -27,7 +27,7 @@ pub(crate) enum Naming {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ResultName {
     name: RawText,
-    /// What a name that is cut keeps of its end.
+    /// The ending that is kept if the name has to be cut.
     ending: RawText,
     pub(super) kind: NameKind,
 }
@@ -35,9 +35,9 @@ pub(crate) struct ResultName {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum NameKind {
-    /// An answer's, as `naming` gives it.
+    /// The name of an answer, from `output.naming`.
     Answer,
-    /// An answer's, as the problem's `result` gives it.
+    /// The name of an answer, from the problem's `result`.
     Chosen,
     Failure,
 }
@@ -81,7 +81,8 @@ impl Style {
         if solved.outcome.is_ok() { [answer, failure] } else { [failure, answer] }
     }
 
-    /// An answer under a name of the user's choice is published as it is.
+    /// The format of the result with this name. An answer that `result` names is never wrapped in
+    /// JSON.
     pub fn format_for(&self, name: &ResultName) -> Format {
         if name.kind == NameKind::Chosen { Format::Text } else { self.format }
     }
@@ -92,7 +93,7 @@ impl Style {
 }
 
 impl ResultName {
-    /// `folder` is where the result goes, and decides how long a name can be.
+    /// The name, cut to the longest that `folder` allows.
     pub fn fitted(&self, folder: &Folder, input: &OsStr) -> OsString {
         let limit = folder.name_limit_for(&self.name);
         cut_to_fit(limit, self.name.0.clone(), input, self.ending.as_encoded_bytes())
@@ -102,7 +103,8 @@ impl ResultName {
         Self { name: RawText(with_plain_characters(&self.name)), ..self }
     }
 
-    /// Whether a template could have given it. For a name that has been read from a file.
+    /// Whether a template could have produced this name. Use it to check a name that was read from
+    /// a file.
     pub fn is_valid(&self) -> bool {
         is_visible_name(&self.name) && !self.ending.as_encoded_bytes().contains(&b'/')
     }

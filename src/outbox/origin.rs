@@ -34,13 +34,14 @@ impl Origin {
         }
     }
 
-    /// The host that the note of this folder of results names. The path is a real one.
+    /// The host that is noted in a folder of results. `results` must have its links resolved.
     pub fn noted_for(results: &Path) -> Option<Self> {
         let state = Folder::open(&results.join(STATE_FOLDER), Links::Refuse).ok()?;
         Self::read_note(&state, results).ok()?
     }
 
-    /// Makes a folder of results with this host, unless it has one. Gives the host that it then has.
+    /// Notes this origin as the folder's host, unless it has one. Returns the host that it has
+    /// then.
     pub fn claim(&self, results: &Path) -> io::Result<Option<Self>> {
         let state = Folder::open(results, Links::Refuse)?.make_child(STATE_FOLDER.as_ref())?;
         self.write_note(&state, results, false)?;
@@ -55,8 +56,9 @@ impl Origin {
         }
     }
 
-    /// A queue takes the place of any host, since the inputs of the earlier results leave. A tree
-    /// takes only that of a tree which has gone, as it has when it was moved.
+    /// Whether this origin becomes the host in place of `host`. A queue displaces any host, since
+    /// the inputs of the earlier results leave. A tree displaces only a tree that no longer exists,
+    /// such as one that was moved.
     pub(super) fn displaces(&self, host: &Self) -> bool {
         match (self, host) {
             (Self::Queue, _) => true,
@@ -70,7 +72,7 @@ impl Origin {
         format!("/{:016x}/", name_hash(OsStr::from_bytes(&self.spelled_for(results))))
     }
 
-    /// `state` is the state folder of `results`.
+    /// Reads the host from the note in `state`, which is the state folder of `results`.
     pub(super) fn read_note(state: &Folder, results: &Path) -> io::Result<Option<Self>> {
         let Some((file, _)) = if_found(state.open_file(NOTE.as_ref()))? else { return Ok(None) };
         let note = read_start(&file, LONGEST_NOTE)?;
@@ -79,7 +81,7 @@ impl Origin {
         Ok(tree.or((note == b"queue\n").then_some(Self::Queue)))
     }
 
-    /// Without `replaces`, the first of several writers wins.
+    /// Notes this origin as the host. Without `replaces`, the first of several writers wins.
     pub(super) fn write_note(
         &self,
         state: &Folder,
@@ -101,7 +103,8 @@ impl Origin {
         }
     }
 
-    /// The path is relative, so that it holds when both folders are copied, or mounted elsewhere.
+    /// The text of the note. Its path is relative to `results`, so that it stays right when both
+    /// folders are copied or mounted elsewhere.
     fn spelled_for(&self, results: &Path) -> Vec<u8> {
         let Self::Tree(tree) = self else { return b"queue\n".into() };
         let common = results.iter().zip(tree).take_while(|(one, other)| one == other).count();

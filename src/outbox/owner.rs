@@ -22,7 +22,7 @@ use crate::sys::{Folder, Stat};
 /// A folder of results, as the inputs of one origin see it.
 pub(super) struct ResultFolder<'a> {
     pub folder: &'a Folder,
-    /// Below the outbox.
+    /// The folder's path below the outbox.
     pub path: &'a Path,
     /// Two inputs can want one name here, so each result is labelled with its input's.
     pub labels_owners: bool,
@@ -32,7 +32,7 @@ pub(super) struct ResultFolder<'a> {
     is_host: bool,
 }
 
-/// What has a name in the outbox.
+/// The file or folder that has a given name in the outbox.
 pub(super) struct Occupant {
     pub stat: Stat,
     pub owner: ResultOwner,
@@ -49,7 +49,8 @@ pub(super) enum ResultOwner {
 }
 
 impl Outbox {
-    /// `origin` is the outbox's own, or the queue: jobs go on after a change to `keep`.
+    /// Views a folder as `origin` sees it. That is the outbox's own origin or the queue, since jobs
+    /// go on after a change to `keep`.
     pub(super) fn result_folder<'a>(
         &'a self,
         (folder, path): (&'a Folder, &'a Path),
@@ -79,7 +80,8 @@ impl ResultFolder<'_> {
         Ok(Some(Occupant { stat, owner: self.owner_from(label.as_deref()) }))
     }
 
-    /// The label for a result of the input of this name. A guest has then been noted.
+    /// The owner label for a result of the input with this name. For a guest, it also notes that
+    /// the folder has guests.
     pub fn label_to_write(&self, input: &OsStr) -> io::Result<Vec<u8>> {
         if !self.is_host {
             self.outbox.note_guest(&self.sharing)?;
@@ -89,7 +91,8 @@ impl ResultFolder<'_> {
         Ok(folder.join(input).as_os_str().as_bytes().into())
     }
 
-    /// A file with no label is from settings under which only one input could have its name.
+    /// Whether the occupant is this input's result. An unlabelled file counts, since it was written
+    /// under settings by which only one input could have its name.
     pub fn is_result_of(&self, occupant: &Occupant, input: &OsStr) -> bool {
         match &occupant.owner {
             ResultOwner::Unlabelled => !occupant.stat.is_folder(),

@@ -1,7 +1,8 @@
 //! Who gets a name in the outbox.
 //!
 //! No result replaces that of another input. A job whose name is taken gets the next number. An
-//! input that stays has to find its result again, so it cannot, and fails as a `conflict`.
+//! input that stays has to find its result again, so it cannot be numbered, and fails as a
+//! `conflict`.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -71,7 +72,7 @@ impl Outbox {
         }
     }
 
-    /// The name that `wanted` gives, if the result of a job with this input's name has it.
+    /// The fitted name of `wanted`, if that holds the result of a job whose input had this name.
     pub fn own_result(
         &self,
         place: (&Folder, &Path),
@@ -112,7 +113,8 @@ impl Outbox {
     ) -> io::Result<Arc<Folder>> {
         let parts = Vec::from_iter(path.ancestors().filter(|part| !part.as_os_str().is_empty()));
         for part in parts.into_iter().rev() {
-            // Looked at after it is opened, since a folder result may just have got the name.
+            // The label is read after the folder is opened, since a folder result may just have
+            // taken the name.
             let folder = if_found(tree.folder(part))?
                 .map_or_else(|| tree.make_folder_for(part, access), Ok)?;
             if folder.is_just_made() {
@@ -159,7 +161,7 @@ impl Outbox {
                 }
                 _ => input.folder.stat(other.name())?,
             };
-            // An inbox that folds case still finds an input under the name that it had.
+            // An inbox that folds case still finds a renamed input under its old spelling.
             let is_itself =
                 |found: &Stat| results.sharing.folds_case && found.is_same_file(&input.stat);
             Ok(found.is_some_and(|found| found.is_file() && !is_itself(&found)))
@@ -227,7 +229,7 @@ impl Outbox {
 }
 
 impl ResultFolder<'_> {
-    /// The name that `wanted` gives, if a result of this input has it.
+    /// The fitted name of `wanted`, if that holds a result of this input.
     pub(super) fn result_of(
         &self,
         input: &OsStr,
@@ -245,13 +247,13 @@ impl ResultFolder<'_> {
 
 /// Under `naming = "out"` or `"ans"`, `x` and `x.in` both want `x.out`. It belongs to `x.in`.
 impl Naming {
-    /// `x.in`, for `x`.
+    /// The input that wins the name over `input`: `x.in`, for `x`.
     fn input_preferred_to(self, input: &InputPath) -> Option<InputPath> {
         let may_collide = self != Self::Append && with_in_replaced(input.name(), "").is_none();
         may_collide.then(|| input.sibling(&OsString::from_iter([input.name(), ".in".as_ref()])))
     }
 
-    /// `x`, for `x.in`.
+    /// The input that loses the name to `input`: `x`, for `x.in`.
     pub fn input_displaced_by(self, input: &InputPath) -> Option<InputPath> {
         let stem = OsStr::from_bytes(input.name().as_bytes().strip_suffix(b".in")?);
         Some(input.sibling(stem)).filter(|stem| self.input_preferred_to(stem).is_some())

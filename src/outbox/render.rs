@@ -74,7 +74,7 @@ fn json(input: &Path, problem: Option<&str>, outcome: &Outcome) -> Vec<u8> {
     line
 }
 
-/// The same as [`render`] gives in JSON, for an answer too long to hold in memory.
+/// Streams the JSON that [`render`] would give, for an answer too long to hold in memory.
 pub(super) fn write_json_answer(
     out: &mut impl Write,
     input: &Path,

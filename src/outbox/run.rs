@@ -34,16 +34,16 @@ impl Run {
         Ok(Self { id, names_given: AtomicU64::new(0), marker, lock })
     }
 
-    /// Makes the marker again, after the outbox was removed or mounted anew.
+    /// Recreates the marker, after the outbox was removed or remounted.
     pub fn renew(&self) -> io::Result<()> {
         let mut lock = locked(&self.lock);
-        // A share that was mounted anew may still know of the old lock.
+        // A remounted share may still hold the old lock.
         _ = lock.unlock();
         *lock = make_marker(&self.marker)?;
         Ok(())
     }
 
-    /// Removes the marker. A run that leaves it counts as crashed, and is swept up after.
+    /// Removes the marker. A run that leaves its marker behind counts as crashed.
     pub fn end(&self) {
         _ = fs::remove_file(&self.marker);
     }
@@ -65,7 +65,7 @@ impl Drop for Run {
     }
 }
 
-/// For a file that lives for a moment. It names no run, so any sweep clears it.
+/// A name for a very short-lived temporary file. It belongs to no run, so any sweep removes it.
 pub(super) fn unowned_temporary_name() -> OsString {
     format!("{STAGED}{}-0.tmp", unique_id()).into()
 }
@@ -102,7 +102,7 @@ pub(crate) fn sweep(root: &Path, cancel: &Cancel) {
             };
         }
     }
-    // Last, so that a sweep that is cut short is taken up again.
+    // The markers go last, so that an interrupted sweep is repeated.
     for (owner, path) in owners {
         if owner.is_dead() {
             _ = fs::remove_file(path);
@@ -110,7 +110,8 @@ pub(crate) fn sweep(root: &Path, cancel: &Cancel) {
     }
 }
 
-/// The run may write to any folder above the file: `batch` has its own folder in the outbox.
+/// Whether the run that made a temporary file is alive. Its marker may be in any folder above the
+/// file, since `batch` has a folder of its own in the outbox.
 fn is_alive(id: &str, temporary: &Path) -> bool {
     let folders =
         temporary.ancestors().skip(1).flat_map(|root| [root.join(STATE_FOLDER), root.to_owned()]);
@@ -119,7 +120,8 @@ fn is_alive(id: &str, temporary: &Path) -> bool {
         .any(|folder| matches!(Owner::of(&folder.join(marker_name(id))), Owner::Alive))
 }
 
-/// A folder of the user's own gets no state folder, since that would mark it as ours.
+/// The folder for runs' markers: the state folder or, in a folder of the user's own, the root.
+/// Making a state folder there would mark it as ours.
 pub(super) fn marker_folder(root: &Path) -> PathBuf {
     if has_state_folder(root) { root.join(STATE_FOLDER) } else { root.to_owned() }
 }

@@ -14,7 +14,8 @@ use crate::sys::{Folder, if_found, locked};
 
 /// An empty file in the state folder. It tells the host that it has to read labels.
 const GUESTS: &str = "guests";
-/// Another process may begin to write here, or the outbox may be replaced.
+/// How long a folder's sharing is cached. Another process may begin to write here, or the outbox
+/// may be replaced.
 const REMEMBERED_FOR: Duration = Duration::from_secs(1);
 const MOST_REMEMBERED: usize = 1024;
 
@@ -30,7 +31,7 @@ pub(super) struct Sharing {
     mount_id: u64,
 }
 
-/// By the path below the outbox.
+/// A cache of each folder's sharing, by its path below the outbox.
 #[derive(Default)]
 pub(super) struct KnownSharing {
     folders: HashMap<PathBuf, Arc<Sharing>>,
@@ -56,7 +57,8 @@ impl Outbox {
         Ok(sharing)
     }
 
-    /// The same for any two paths that are one result.
+    /// The path in lower case if its folder folds case, so that two spellings of one result are
+    /// equal.
     pub fn folded(&self, result: &Path) -> PathBuf {
         match result.to_str().filter(|_| self.folds_case_of(result)) {
             Some(path) => String::from_iter(path.chars().flat_map(char::to_lowercase)).into(),
@@ -68,7 +70,7 @@ impl Outbox {
         result.parent().is_some_and(|folder| self.sharing_at(folder).is_ok_and(|it| it.folds_case))
     }
 
-    /// Call it before a guest writes a result.
+    /// Notes that the folder has guests. Call it before a guest writes a result.
     pub(super) fn note_guest(&self, sharing: &Sharing) -> io::Result<()> {
         if !sharing.has_guests {
             let state = self.tree.make_folder(&sharing.noted_in.join(STATE_FOLDER))?;

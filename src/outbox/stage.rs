@@ -26,7 +26,7 @@ pub(crate) struct StageOptions<'a> {
     pub access: &'a Access,
     /// Labels a program's result, so that the program need not run again.
     pub run_key: Option<RunKey>,
-    /// Write even equal bytes: after a failed flush, their name may be only in memory.
+    /// Write the result even if it is unchanged: after a failed flush, its name may not be on disk.
     pub rewrite: bool,
     /// A copy of the outbox's tree that may have the result's folder open already.
     pub tree: Option<&'a Tree>,
@@ -37,7 +37,8 @@ pub(crate) struct OutboxWriter {
     pub outbox: Outbox,
     pub run: Arc<Run>,
     flusher: Flusher,
-    /// By mount, so that a hung share holds up only its own results.
+    /// Locks under which contested names are published. Each mount has its own, so that a hung
+    /// share delays only its own results.
     pub(super) publishing: Mutex<HashMap<u64, Arc<Mutex<()>>>>,
 }
 
@@ -47,8 +48,8 @@ impl OutboxWriter {
         Arc::new(Self { outbox, run, flusher: Flusher::default(), publishing: Mutex::default() })
     }
 
-    /// For an input that stays: compares its outcome with the outbox, and writes its result under a
-    /// hidden name if needed.
+    /// Stages the result of an input that stays. It compares the outcome with the outbox, and
+    /// writes under a hidden name only if needed.
     pub fn stage(
         self: &Arc<Self>,
         input: &Input,
@@ -98,8 +99,8 @@ impl OutboxWriter {
         }
     }
 
-    /// For a job: writes its result in `folder`, which lies at `path`. It is always flushed, since
-    /// the input leaves on the strength of it. `opposite` goes when it appears.
+    /// Stages a job's result in `folder`, which lies at `path`. The result is always flushed, since
+    /// the input then leaves the inbox. `opposite` is removed when the result is published.
     pub fn stage_for_job(
         self: &Arc<Self>,
         (folder, path): (&Folder, &Path),
@@ -115,7 +116,7 @@ impl OutboxWriter {
         Ok((staged, stamp))
     }
 
-    /// For an input whose program need not run again: its result follows its permissions all the same.
+    /// Makes a cached result follow its input's permissions, which may have changed since the run.
     pub fn update_access(
         &self,
         input: &InputPath,
@@ -131,7 +132,7 @@ impl OutboxWriter {
         effect.result.as_ref().map_or(Ok(()), update).map_err(|error| Step::Write.failed(error))
     }
 
-    /// For an input whose result is in place.
+    /// An empty [`Staged`], for an input whose result is already in place.
     pub fn nothing_staged(self: &Arc<Self>, input: &InputPath) -> Staged {
         Staged::new(self, input, input.folder())
     }
@@ -206,7 +207,8 @@ impl OutboxWriter {
         Ok(())
     }
 
-    /// `finish` sees the hidden file or folder while it is still open.
+    /// Writes the body under a hidden name, and calls `finish` while that file or folder is still
+    /// open.
     fn write<T>(
         &self,
         results: &ResultFolder,

@@ -15,7 +15,7 @@ use crate::sys::{Folder, Tree, Unflushed, if_found, locked};
 pub(crate) struct Staged {
     writer: Arc<OutboxWriter>,
     pub(super) input: InputPath,
-    /// Below the outbox.
+    /// The result's folder, relative to the outbox.
     folder: PathBuf,
     /// Its hidden name, and the one that it gets. `None` if the result has the right content already.
     pub(super) target: Option<(OsString, Target)>,
@@ -28,14 +28,15 @@ pub(crate) struct Staged {
     pub(super) owner_label: Option<Vec<u8>>,
     pub(super) run_label: Option<Vec<u8>>,
     pub(super) unflushed: Option<Unflushed>,
-    /// Kept if there is no flush to wait for. A whole queue of them would take too many descriptors.
+    /// The open folder, kept only if there is no flush to wait for. A queue of results that wait
+    /// for a flush would hold too many descriptors.
     pub(super) open_folder: Option<Arc<Folder>>,
     /// The hidden names that are in use: the result's until it is published, then what it replaced.
     pub(super) temporaries: Vec<OsString>,
 }
 
 impl Staged {
-    /// With nothing to do yet.
+    /// A result with nothing to write or remove yet.
     pub(super) fn new(writer: &Arc<OutboxWriter>, input: &InputPath, folder: &Path) -> Self {
         Self {
             writer: Arc::clone(writer),
@@ -97,7 +98,7 @@ impl Staged {
         let _one_at_a_time = turn.as_deref().map(locked);
         let mut reserved = None;
         if let Some((temporary, target)) = &mut self.target {
-            // The folder may be a new one in the place of that in which the result was staged.
+            // The folder may have been replaced since the result was staged in it.
             if (target.occupant.is_some() || self.opposite.is_some())
                 && folder.stat(temporary)?.is_none()
             {
@@ -165,7 +166,7 @@ impl OutboxWriter {
         match if_found(folder.rename(name, &hidden)) {
             // overlayfs cannot rename a folder of its lower layer, so that is removed where it is.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                // What a crash leaves of it must not pass for a cached result.
+                // If a crash interrupts the removal, the rest must not pass for a cached result.
                 RUN.set_on(&folder.open_file(name)?.0, b"");
                 folder.remove_tree(name)?;
             }

@@ -1,6 +1,6 @@
-//! When a `batch` began that has not got through its inputs.
+//! The start time of a `batch` that has not finished.
 //!
-//! It was to run every program, perhaps because one had changed. So `--resume` finishes that batch,
+//! That batch was to run every program, perhaps because one had changed. So `--resume` finishes it,
 //! and reuses no answer from before it. The time is the mtime of an empty file, one for each shard.
 
 use std::fs::{self, File};
@@ -35,7 +35,7 @@ impl UnfinishedBatch {
         _ = fs::remove_file(self.path());
     }
 
-    /// The latest start of one that may have had inputs of this shard.
+    /// The latest start of an unfinished batch that may have covered inputs of this shard.
     pub fn began(&self) -> Option<SystemTime> {
         let began = |entry: fs::DirEntry| {
             let name = entry.file_name();
