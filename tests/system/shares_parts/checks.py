@@ -202,6 +202,11 @@ def work_goes_on_after_the_server_restarts(lab: Lab) -> None:
         time.sleep(3)
         lab.share.start()
     for site in sites:
+        site.until_drained()
+        site.until_well()
+        # A hidden file that could not be removed while the server was away is swept at the next start.
+        site.stop()
+        site.start()
         # A run that cannot read its input is cut short.
         site.audit(repeats=4 if "inbox" in site.shared else 0)
 
