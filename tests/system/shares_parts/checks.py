@@ -161,6 +161,21 @@ def a_private_input_gets_a_private_result_or_none(lab: Lab) -> None:
         assert not files_in(site.path("outbox")) and not files_in(site.path("archive"))
 
 
+def retention_knows_what_it_put_on_the_share(lab: Lab) -> None:
+    """With its inbox on the share an input is moved there, and otherwise copied."""
+    kept = FOLDERS[1:]
+    config = "\n".join([ARCHIVE, *(f'retention.{folder} = "3s"' for folder in kept)])
+    sites = [lab.site("all", FOLDERS, config), lab.site("rest", kept, config)]
+    for site in sites:
+        (site.path("archive", site.other) / "foreign").write_bytes(b"foreign")
+        site.upload_each_kind(range(1, 5))
+        site.start()
+    for site in sites:
+        site.until_drained()
+        site.until("only the foreign file is left", lambda: list(contents(*map(site.path, kept))) == [b"foreign"])
+        site.assert_no_environment_error()
+
+
 def the_locks_hold_for_other_clients(lab: Lab) -> None:
     site = lab.site("first", FOLDERS, ARCHIVE)
     on_outbox = lab.site("on-outbox", ["outbox"], "", client=1, place="first")
@@ -323,6 +338,7 @@ CHECKS = (
     folders_and_companions_are_answered_and_kept_whole,
     another_client_can_pause_and_submit,
     a_private_input_gets_a_private_result_or_none,
+    retention_knows_what_it_put_on_the_share,
     a_full_share_loses_nothing,
     a_batch_publishes_nothing_that_a_full_share_has_cut,
     two_daemons_share_an_archive,
