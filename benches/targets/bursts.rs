@@ -14,7 +14,7 @@ use crate::small_files::{FILES, time_floor};
 use crate::{medians, table};
 
 const ARCHIVING: &str = "input.after = 'archive'";
-const ARCHIVING_AT_ONCE: &str = "input.after = 'archive'\nwatch.linger = '0s'";
+pub const ARCHIVING_AT_ONCE: &str = "input.after = 'archive'\nwatch.linger = '0s'";
 
 fn names_in(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().unwrap();
@@ -51,7 +51,7 @@ fn make_folders_like(model: &Path, root: &Path) {
 
 /// Gives `drop_and_wait` a running daemon and the folder `all` of its inbox. The inputs are in `in`
 /// before and after.
-fn time_daemon(
+pub fn time_daemon(
     site: &Path,
     tree: &Tree,
     config: &str,

@@ -142,6 +142,18 @@ impl Daemon {
         100.0 * (processor_time(self.id()) - before).div_duration_f64(started.elapsed())
     }
 
+    /// It includes what its programs have read, once they have ended.
+    pub fn bytes_read(&self) -> u64 {
+        let counts = fs::read_to_string(format!("/proc/{}/io", self.id())).unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse().ok()).unwrap()
+    }
+
+    /// Unlike dropping it, this ends its programs too.
+    pub fn stop(mut self) {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.child.wait().unwrap();
+    }
+
     pub fn reload(&self) {
         kill_process(Pid::from_child(&self.child), Signal::HUP).unwrap();
     }

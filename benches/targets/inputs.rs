@@ -161,11 +161,15 @@ pub struct Tree(pub Vec<(String, String)>);
 impl Tree {
     /// A thousand files to a folder.
     pub fn make(root: &Path, count: usize, input: Recipe) -> Self {
-        (0..count.div_ceil(1000))
+        Self::make_in_folders_of(1000, root, count, input)
+    }
+
+    pub fn make_in_folders_of(size: usize, root: &Path, count: usize, input: Recipe) -> Self {
+        (0..count.div_ceil(size))
             .for_each(|folder| fs::create_dir_all(root.join(folder.to_string())).unwrap());
         let save = |number| {
             let input = input(number);
-            let name = input.name(format!("{}/{number}", number / 1000));
+            let name = input.name(format!("{}/{number}", number / size));
             input.save(&root.join(&name));
             (name, input.answer())
         };

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::bursts::ARCHIVING_AT_ONCE;
 use crate::daemon::Daemon;
 use crate::inputs::{self, Tree};
 use crate::{peak_memory, table};
@@ -30,4 +31,27 @@ pub fn many(folder: &Path) {
 
     let daemon = answer_all("lingering", "passing/inbox/.done/all", "watch.linger = '1h'");
     report("the same, if all of them linger at once", daemon);
+}
+
+/// Their program never ends, so all but the first few wait.
+pub fn a_million(folder: &Path) {
+    const JOBS: usize = 1_000_000;
+    Tree::make(&folder.join("staged"), JOBS, inputs::small);
+    let config = format!(
+        "{ARCHIVING_AT_ONCE}\n[problems.slow]\ncommand = ['sleep', '1h']\ntimeout = '2h'\npaths = ['all/**']"
+    );
+    let daemon = Daemon::start(folder, &config);
+    let all = folder.join("inbox/all");
+    fs::rename(folder.join("staged"), &all).unwrap();
+    let is_empty = |entry: fs::DirEntry| entry.path().read_dir().unwrap().next().is_none();
+    daemon.await_status(|status| {
+        status["waiting_count"] == JOBS && all.read_dir().unwrap().flatten().all(is_empty)
+    });
+    let peak = peak_memory(daemon.id()).unwrap();
+    table::amount("peak memory with a million jobs waiting in the queue", peak, " MiB", 128.0);
+    drop(daemon);
+    let daemon = Daemon::launch(folder, &config);
+    daemon.await_status(|status| status["pid"] == daemon.id() && status["waiting_count"] == JOBS);
+    table::amount("the same after a restart", peak_memory(daemon.id()).unwrap(), " MiB", 128.0);
+    daemon.stop();
 }

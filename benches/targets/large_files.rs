@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use crate::bursts::ARCHIVING_AT_ONCE;
 use crate::daemon::Daemon;
 use crate::inputs::{self, Input, Recipe, blanks, blinds, fingers, tetris};
 use crate::{command, medians, peak_memory, table, timed};
@@ -82,6 +83,50 @@ pub fn solve(folder: &Path) {
     }
     table::amount("peak memory of the daemon on any one of those", peak, " MiB", 32.0);
     nothing_but_blanks(folder);
+}
+
+pub fn archived(folder: &Path) {
+    let config = format!(
+        "{ARCHIVING_AT_ONCE}\ninput.archive = 'archive'
+         [problems.piped]\ncommand = ['sh', '-c', 'cat | wc -c']
+         [problems.copied]\ncommand = ['sh', '-c', 'cat $0 | wc -c', '{{input}}']"
+    );
+    let daemon = Daemon::start(folder, &config);
+    // Gives the time until the file is archived, and moves it back.
+    let deliver = |saved: &str, name: &str, answer: &str| {
+        let (archived, started) = (folder.join("archive").join(name), Instant::now());
+        fs::rename(folder.join(saved), folder.join("inbox").join(name)).unwrap();
+        while !archived.exists() {
+            assert!(started.elapsed() < Duration::from_secs(300), "{name} was not archived");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let took = started.elapsed();
+        daemon.await_answer(name, answer);
+        daemon.await_no_jobs();
+        fs::rename(archived, folder.join(saved)).unwrap();
+        took
+    };
+    for (what, make, _) in USUAL {
+        let input = make(2);
+        let saved = save(folder, "large", &input);
+        let [ours, cat] = medians(21, |round| {
+            [deliver(&saved, &input.name(round), &input.answer()), time_cat(folder, &saved)]
+        });
+        let work = format!("512 MiB of {what}, moved in under `archive`, until it is archived");
+        table::compare(&work, ours, ("`cat`", cat), Some(2.0));
+        fs::rename(folder.join(saved), folder.join("last")).unwrap();
+    }
+    let size = folder.join("last").metadata().unwrap().len();
+    for (name, how) in [("a.piped", "on standard input"), ("a.copied", "as `{input}`")] {
+        let before = daemon.bytes_read();
+        deliver("last", name, &format!("{size}\n"));
+        let work =
+            format!("bytes of such a file that the daemon reads, if a program gets it {how}");
+        // `cat` and `wc` each read all of it.
+        let read = daemon.bytes_read() - before - 2 * size;
+        table::amount(&work, read as f64 / size as f64, "×", 1.1);
+    }
+    fs::remove_file(folder.join("last")).unwrap();
 }
 
 fn ten_times_the_bytes(folder: &Path, make: Recipe) {

@@ -8,6 +8,8 @@ mod inputs;
 mod jobs;
 mod kept_files;
 mod large_files;
+mod one_folder;
+mod programs;
 mod small_files;
 mod table;
 
@@ -17,22 +19,25 @@ use std::time::{Duration, Instant};
 
 type Section = fn(&Path);
 
-const USUAL: [(&str, Section); 12] = [
+const USUAL: [(&str, Section); 14] = [
     ("batch", small_files::batch),
-    ("programs", small_files::programs),
+    ("programs", programs::quick),
     ("contest", small_files::contest_sizes),
     ("scale", small_files::ten_times_the_files),
     ("solve", large_files::solve),
     ("output", large_files::large_output),
     ("behind", large_files::small_behind_huge),
     ("latency", daemon::latency),
+    ("archived", large_files::archived),
+    ("folder", one_folder::burst),
     ("burst", bursts::burst),
     ("held", bursts::held_up),
     ("idle", kept_files::many),
     ("jobs", jobs::many),
 ];
-/// It takes 20 minutes and 8 GiB of disk.
-const ON_REQUEST: [(&str, Section); 1] = [("million", a_million_files)];
+/// Each takes several minutes and 8 GiB: the first in memory, the second on disk.
+const ON_REQUEST: [(&str, Section); 2] =
+    [("million", a_million_files), ("waiting", jobs::a_million)];
 
 fn main() {
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -52,7 +57,10 @@ fn main() {
 }
 
 /// The daemon starts on the inputs and results of the batch.
-fn a_million_files(folder: &Path) {
+fn a_million_files(_: &Path) {
+    // On a disk, the kernel's own work would hide that of the daemon.
+    let scratch = tempfile::tempdir_in("/dev/shm").unwrap();
+    let folder = scratch.path();
     let tree = inputs::Tree::make(&folder.join("in"), 1_000_000, inputs::small);
     small_files::reports_of_a_million(folder);
     kept_files::a_million(folder, &tree);

@@ -15,7 +15,7 @@ use crate::{command, cores, medians, peak_memory, table, timed};
 pub const FILES: usize = 20_000;
 
 /// Times `batch` of the folder `in`, and checks its results.
-fn time_batch(folder: &Path, tree: &Tree, out: &str, flags: &str) -> Duration {
+pub fn time_batch(folder: &Path, tree: &Tree, out: &str, flags: &str) -> Duration {
     rustix::fs::sync();
     let (took, _) =
         timed(&mut command(folder, format!("dropsolve batch in --out {out} {flags}").trim_end()));
@@ -43,31 +43,36 @@ pub fn time_floor(folder: &Path, out: &str) -> Duration {
             )
         };
         let group: Vec<_> = group.par_iter().map(open).collect();
-        let files = || {
-            group
-                .par_iter()
-                .flat_map(|(from, to, names)| names.par_iter().map(move |name| (from, to, name)))
-        };
-        files().for_each(|(from, to, name)| {
-            let mut content = [0; 4096];
-            let mut input = File::from(openat(from, name, OFlags::RDONLY, Mode::empty()).unwrap());
-            while input.read(&mut content).unwrap() > 0 {}
-            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-            let temporary =
-                openat(to, format!(".{name}.tmp"), flags, Mode::from_raw_mode(0o666)).unwrap();
-            File::from(temporary).write_all(&content[..12]).unwrap();
-        });
-        syncfs(&group[0].1).unwrap();
-        files().for_each(|(_, to, name)| {
-            renameat(to, format!(".{name}.tmp"), to, format!("{name}.out")).unwrap()
-        });
-        group.iter().for_each(|(_, to, _)| to.sync_all().unwrap());
+        let share = 2000 / group.len();
+        for part in 0..group.iter().map(|it| it.2.len().div_ceil(share)).max().unwrap() {
+            let files = || {
+                group.par_iter().flat_map(|(from, to, names)| {
+                    let names = names.chunks(share).nth(part).unwrap_or_default();
+                    names.par_iter().map(move |name| (from, to, name))
+                })
+            };
+            files().for_each(|(from, to, name)| {
+                let mut content = [0; 4096];
+                let mut input =
+                    File::from(openat(from, name, OFlags::RDONLY, Mode::empty()).unwrap());
+                while input.read(&mut content).unwrap() > 0 {}
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+                let temporary =
+                    openat(to, format!(".{name}.tmp"), flags, Mode::from_raw_mode(0o666)).unwrap();
+                File::from(temporary).write_all(&content[..12]).unwrap();
+            });
+            syncfs(&group[0].1).unwrap();
+            files().for_each(|(_, to, name)| {
+                renameat(to, format!(".{name}.tmp"), to, format!("{name}.out")).unwrap()
+            });
+            group.iter().for_each(|(_, to, _)| to.sync_all().unwrap());
+        }
     }
     started.elapsed()
 }
 
 /// Times `xargs -P` starting a program for each file. Gives what they print, as sorted lines.
-fn time_xargs(folder: &Path, tree: &Tree, program: &str) -> (Duration, Vec<String>) {
+pub fn time_xargs(folder: &Path, tree: &Tree, program: &str) -> (Duration, Vec<String>) {
     let list: String = tree.0.iter().map(|(name, _)| format!("in/{name}\n")).collect();
     fs::write(folder.join("list"), list).unwrap();
     let (took, printed) =
@@ -77,7 +82,7 @@ fn time_xargs(folder: &Path, tree: &Tree, program: &str) -> (Duration, Vec<Strin
     (took, lines)
 }
 
-fn sorted_answers(tree: &Tree) -> Vec<String> {
+pub fn sorted_answers(tree: &Tree) -> Vec<String> {
     let mut answers: Vec<_> = tree.0.iter().map(|(_, answer)| answer.clone()).collect();
     answers.sort();
     answers
@@ -107,47 +112,6 @@ pub fn batch(folder: &Path) {
     table::compare("the same again, nothing changed", again, ("the first run", first), Some(0.35));
     table::compare("the same on one thread", one_thread, ("all threads", first), None);
     table::compare("`check` of the same", check, ("`batch`", first), None);
-}
-
-pub fn programs(folder: &Path) {
-    // Each input is its own answer, so that `cat` solves it.
-    let tree = Tree((0..2000).map(|number| (number.to_string(), format!("{number}\n"))).collect());
-    fs::create_dir(folder.join("in")).unwrap();
-    tree.0
-        .iter()
-        .for_each(|(name, answer)| fs::write(folder.join("in").join(name), answer).unwrap());
-    let config = "problems.copy = { command = ['cat', '{input}'], input = 'file' }";
-    fs::write(folder.join("file.toml"), config).unwrap();
-    let [xargs, batch, check, with_file] = medians(5, |round| {
-        let (xargs, answers) = time_xargs(folder, &tree, "cat");
-        assert!(answers == sorted_answers(&tree));
-        let batch = time_batch(folder, &tree, &format!("out{round}"), "-- cat");
-        [
-            xargs,
-            batch,
-            timed(&mut command(folder, &format!("dropsolve check in --answers out{round} -- cat")))
-                .0,
-            time_batch(folder, &tree, &format!("file{round}"), "--config file.toml --problem copy"),
-        ]
-    });
-    table::compare(
-        "starting `cat` for each of 2,000 files, in `check`",
-        check,
-        ("`xargs -P`", xargs),
-        Some(1.25),
-    );
-    table::compare(
-        "the same in `batch`, which also writes and flushes results",
-        batch,
-        ("`xargs -P`", xargs),
-        Some(1.25),
-    );
-    table::compare(
-        "the same with `input = \"file\"`, which makes a scratch folder and a copy",
-        with_file,
-        ("`xargs -P`", xargs),
-        None,
-    );
 }
 
 pub fn contest_sizes(folder: &Path) {
