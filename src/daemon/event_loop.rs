@@ -186,13 +186,17 @@ impl EventLoop {
     }
 
     fn handle_result(&mut self, path: &InputPath, mut result: TaskResult, now: Instant) {
-        for news in self.dispatcher.folder.jobs.spools.take_news() {
-            self.state.handle_news(news, now);
-        }
+        self.take_news(now);
         if let Some(error) = result.error_mut() {
             self.reporter.note_error(&self.dispatcher.folder, path, error);
         }
         self.state.handle_result(path, result, now);
+    }
+
+    fn take_news(&mut self, now: Instant) {
+        for news in self.dispatcher.folder.jobs.spools.take_news() {
+            self.state.handle_news(news, now);
+        }
     }
 
     fn start_tasks(&mut self, now: Instant) {
@@ -212,6 +216,7 @@ impl EventLoop {
                     self.dispatcher.start_step(path, id, step, pool, cancel)
                 }
                 Action::Unwatch => self.dispatcher.unwatch(path),
+                Action::Unload(id) => self.dispatcher.folder.jobs.spools.unload(id),
                 Action::EndCancelledRuns => self.dispatcher.scheduler.cancel_waiting(false),
                 Action::Report(notice) => self.reporter.report(&path, notice),
             }
@@ -223,6 +228,8 @@ impl EventLoop {
 
     fn tick(&mut self, now: Instant) -> Result<(), Fatal> {
         self.follow_mounts(now);
+        // Reading a large spool takes long, and its jobs must not pile up until then.
+        self.take_news(now);
         let activities = activity::of_all_threads();
         let stuck = activities
             .iter()

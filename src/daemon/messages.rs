@@ -58,8 +58,10 @@ pub(super) enum Action {
         pool: Pool,
         cancel: Cancel,
     },
-    /// These three are no tasks, and have no result.
+    /// These four are no tasks, and have no result.
     Unwatch,
+    /// Drop a job from memory until its next step.
+    Unload(JobId),
     /// End the runs that have been cancelled before they started.
     EndCancelledRuns,
     Report(Notice),

@@ -43,11 +43,20 @@ pub(super) struct Limits {
     pub portion: usize,
     /// Files that are tried in a second while one environment error lasts.
     pub retries: usize,
+    /// Jobs of one problem on one mount that are on their way to an answer. The rest wait in line.
+    pub admitted_jobs: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { fresh_tasks: 128, fresh_finds: 32, backlog_tasks: 4096, portion: 1024, retries: 64 }
+        Self {
+            fresh_tasks: 128,
+            fresh_finds: 32,
+            backlog_tasks: 4096,
+            portion: 1024,
+            retries: 64,
+            admitted_jobs: 4096,
+        }
     }
 }
 
@@ -60,6 +69,10 @@ impl Policy {
     /// Its place among the `problems`.
     pub fn index_of(&self, problem: &Problem) -> u16 {
         self.problems.iter().position(|other| other.name == problem.name).unwrap_or_default() as u16
+    }
+
+    pub fn keeps_order_of(&self, problem: &str) -> bool {
+        self.problems.iter().any(|other| other.name == problem && other.keeps_order())
     }
 
     /// Whether some problem has `jobs = 1`.

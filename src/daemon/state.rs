@@ -190,7 +190,7 @@ impl DaemonState {
             .or_else(|| uploads.next_from_backlog((policy, lanes), now))
             .or_else(|| uploads.next_listing(policy, now))?;
         match &mut action {
-            Action::Report(_) | Action::Unwatch | Action::EndCancelledRuns => {
+            Action::Report(_) | Action::Unwatch | Action::Unload(_) | Action::EndCancelledRuns => {
                 return Some((path, action));
             }
             Action::Look(task) => {

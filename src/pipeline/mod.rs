@@ -21,5 +21,5 @@ pub(crate) use group_queue::GroupQueue;
 pub(crate) use pools::{Pool, Pools, build_pool, thread_count};
 
 pub(crate) use reply::{Abort, Reply};
-pub(crate) use scheduler::{RunTask, Scheduler};
+pub(crate) use scheduler::{LONGEST_WAIT_FOR_ORDER, RunTask, Scheduler};
 pub(crate) use steps::{ProgramRun, Reading, ResultSource, Reuse};

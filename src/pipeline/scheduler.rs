@@ -20,7 +20,7 @@ use crate::sys::locked;
 use crate::threads::spawn;
 
 /// Under `jobs = 1`, how long a run waits for earlier inputs that have not been read yet.
-const LONGEST_WAIT_FOR_ORDER: Duration = Duration::from_secs(10);
+pub(crate) const LONGEST_WAIT_FOR_ORDER: Duration = Duration::from_secs(10);
 /// Whoever stops a whole service may reach the program before dropsolve, and then the program's exit
 /// says nothing of the input. So an outcome counts only if no stop follows within this time.
 const LONGEST_HOLD: Duration = Duration::from_millis(250);

@@ -114,9 +114,9 @@ impl JobSteps {
             let wait = run.not_before.map(|due| due.saturating_duration_since(Instant::now()));
             let not_before = wait.and_then(|wait| SystemTime::now().checked_add(wait));
             let stage = Stage::Taken { failed_attempts: run.attempt - 1, not_before };
-            let is_unanswered = |stage: &Stage| matches!(stage, Stage::Taken { .. });
+
             job.update(inbox, run.revision, |note| {
-                if is_unanswered(&note.stage) {
+                if note.is_unanswered() {
                     note.stage = stage;
                 }
             })?;

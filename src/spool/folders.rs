@@ -13,6 +13,7 @@ use rustix::fs::{FallocateFlags, fallocate};
 
 use super::group::Group;
 use super::job::Job;
+use super::unloading::UnloadedJobs;
 use super::{JobId, JobNews};
 use crate::input::InputPath;
 use crate::sys::hidden::SPOOL_FOLDER;
@@ -29,7 +30,9 @@ const RESERVE_STEP: u64 = 16 << 10;
 #[derive(Default)]
 pub(crate) struct Spools {
     by_folder: Mutex<BTreeMap<PathBuf, Arc<Spool>>>,
-    jobs: Mutex<BTreeMap<JobId, Arc<Job>>>,
+    pub(super) jobs: Mutex<BTreeMap<JobId, Arc<Job>>>,
+    /// Where both are needed, it is locked before `jobs`.
+    pub(super) unloaded: Mutex<UnloadedJobs>,
     /// Those that each folder of the inbox has given.
     jobs_by_folder: Mutex<BTreeMap<PathBuf, usize>>,
     news: Mutex<Vec<JobNews>>,
@@ -107,7 +110,7 @@ impl Spools {
     }
 
     pub fn has_jobs(&self) -> bool {
-        !locked(&self.jobs).is_empty()
+        !locked(&self.jobs_by_folder).is_empty()
     }
 
     pub(super) fn has_jobs_from(&self, folder: &Path) -> bool {

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,9 @@ pub(super) struct Group {
     /// wrote count as one.
     written: AtomicU64,
     flushed: Mutex<u64>,
+    /// By number, where each job's last note starts. It is made when an unloaded job is first needed.
+    offsets: Mutex<Vec<(u32, u64)>>,
+    has_old_offsets: AtomicBool,
 }
 
 /// The first line of the notes.
@@ -52,7 +55,15 @@ pub(super) struct Notes {
 impl Group {
     pub fn new(spool: &Arc<Spool>, id: u64) -> Arc<Self> {
         let (path, spool) = (spool.path().join(format!("{id:016x}")), Arc::clone(spool));
-        Arc::new(Self { id, spool, path, written: AtomicU64::new(1), flushed: Mutex::new(0) })
+        Arc::new(Self {
+            id,
+            spool,
+            path,
+            written: AtomicU64::new(1),
+            flushed: Mutex::new(0),
+            offsets: Mutex::default(),
+            has_old_offsets: false.into(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -126,22 +137,45 @@ impl Group {
 
     /// Passes over lines that are damaged. `owner` is the spool's, and nobody else's notes count.
     pub fn read(folder: &Folder, owner: u32) -> io::Result<Notes> {
-        let (mut notes, mut line) = (Notes::default(), Vec::new());
+        let mut notes = Notes::default();
         let found = if_found(folder.open_file(NOTES.as_ref()))?;
         let Some((file, _)) = found.filter(|(_, stat)| stat.is_file() && stat.owner() == owner)
         else {
             return Ok(notes);
         };
-        let mut reader = BufReader::new(file);
-        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-            if let Some(note) = serde_json::from_slice(&line).ok().filter(Note::is_valid) {
+        for_each_line(file, |_, line| {
+            if let Some(note) = note_on(line) {
                 notes.by_number.insert(note.number, note);
-            } else if let Ok(Header { outbox }) = serde_json::from_slice(&line) {
+            } else if let Ok(Header { outbox }) = serde_json::from_slice(line) {
                 notes.outbox = Some(outbox.0.into());
             }
-            line.clear();
-        }
+        })?;
         Ok(notes)
+    }
+
+    /// The last note of an unloaded job.
+    pub fn note_of(&self, folder: &Folder, number: u32) -> io::Result<Option<Note>> {
+        let Some((mut file, _)) = if_found(folder.open_file(NOTES.as_ref()))? else {
+            return Ok(None);
+        };
+        let (mut offsets, mut line) = (locked(&self.offsets), Vec::new());
+        if self.has_old_offsets.swap(false, Ordering::SeqCst) || offsets.is_empty() {
+            let mut found = BTreeMap::new();
+            offsets.clear();
+            for_each_line(&file, |offset, line| {
+                found.extend(note_on(line).map(|it| (it.number, offset)))
+            })?;
+            *offsets = Vec::from_iter(found);
+        }
+        let Ok(index) = offsets.binary_search_by_key(&number, |it| it.0) else { return Ok(None) };
+        file.seek(SeekFrom::Start(offsets[index].1))?;
+        BufReader::new(file).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
+        Ok(note_on(&line))
+    }
+
+    /// For when another job is unloaded, whose last note may be newer than they are.
+    pub fn forget_offsets(&self) {
+        self.has_old_offsets.store(true, Ordering::SeqCst);
     }
 
     /// For a group that has no job left. Only the notes and copies go, so an input never can.
@@ -157,4 +191,19 @@ impl Group {
         }
         spool.remove_empty_child(self.path.file_name().unwrap_or_default())
     }
+}
+
+/// Gives each line with its offset.
+fn for_each_line(file: impl Read, mut each: impl FnMut(u64, &[u8])) -> io::Result<()> {
+    let (mut reader, mut line, mut offset) = (BufReader::new(file), Vec::new(), 0);
+    while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+        each(offset, &line);
+        offset += line.len() as u64;
+        line.clear();
+    }
+    Ok(())
+}
+
+fn note_on(line: &[u8]) -> Option<Note> {
+    serde_json::from_slice(line).ok().filter(Note::is_valid)
 }

@@ -214,6 +214,10 @@ impl Note {
             && self.results.iter().all(|result| result.path.is_visible())
     }
 
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self.stage, Stage::Taken { .. })
+    }
+
     /// An input is deleted only on evidence.
     pub fn disposal(&self, deletes: bool) -> Option<Disposal> {
         let Stage::Published { record, keeps_input, .. } = &self.stage else { return None };
@@ -308,6 +312,12 @@ impl Job {
         Arc::new(Self { id, group, state: Mutex::new(state) })
     }
 
+    /// For a note that has been read from the spool. A job notes a result before it gets a record.
+    pub fn found(group: Arc<Group>, note: Note) -> Arc<Self> {
+        let is_new = note.is_unanswered() && note.results.is_empty() && note.revision == 0;
+        Self::new(group, note, if is_new { RecordState::None } else { RecordState::Unknown })
+    }
+
     pub fn state(&self) -> MutexGuard<'_, JobState> {
         locked(&self.state)
     }
@@ -381,9 +391,7 @@ impl Job {
         let mut note = state.note.clone();
         change(&mut note);
         state.line = self.group.append(inbox, &note)?;
-        state
-            .solved
-            .take_if(|_| note.revision != revision || !matches!(note.stage, Stage::Taken { .. }));
+        state.solved.take_if(|_| note.revision != revision || !note.is_unanswered());
         state.note = note;
         Ok(())
     }

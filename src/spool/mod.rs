@@ -21,7 +21,7 @@
 //!
 //! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs. `archive` is
 //! where inputs go, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a spool
-//! remembers of the folders around it.
+//! remembers of the folders around it, and `unloading` keeps waiting jobs out of memory.
 
 mod answer;
 mod archive;
@@ -40,6 +40,7 @@ mod retire;
 mod retry;
 mod settling;
 mod take;
+mod unloading;
 
 use std::io;
 use std::sync::Arc;

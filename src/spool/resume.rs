@@ -27,9 +27,11 @@ use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::migrate::OldClaim;
 use crate::pipeline::Abort;
-use crate::sys::{Flusher, Folder, Readers, Stamp, Stat, Tree};
+use crate::sys::{Flusher, Folder, Readers, Stamp, Stat, Tree, locked};
 
 const LARGEST_GROUP: u32 = 1024;
+/// With this many jobs in memory, those that are found in a spool stay on disk until their turn.
+const MOST_RESUMED: usize = 4096;
 /// On a full disk, jobs are taken a few at a time, so that their notes fit in the reserve.
 const MOST_JOBS_ON_FULL_DISK: usize = 32;
 
@@ -83,8 +85,10 @@ impl JobSteps {
         if contents.is_read && !reads_again {
             return Ok(folder);
         }
-        for entry in folder.entries()? {
-            let (name, _) = entry?;
+        let mut names =
+            folder.entries()?.map(|entry| Ok(entry?.0)).collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        for name in names {
             let Some(id) = Group::id_in(&name).filter(|id| !contents.groups.contains_key(id))
             else {
                 continue;
@@ -103,7 +107,15 @@ impl JobSteps {
             for FoundJob { job, is_lingering, has_bytes } in jobs {
                 let linger = if has_bytes { self.config.watch.linger } else { Duration::ZERO };
                 let next = job.publishing_step().unwrap_or(JobStep::Read);
-                self.admit(&job, is_lingering.then_some(linger), has_bytes, next);
+                let news = self.register(&job, is_lingering.then_some(linger), has_bytes, next);
+                // The daemon cannot unload jobs as quickly as they are read here.
+                if !is_lingering
+                    && job.state().note.is_unanswered()
+                    && locked(&self.spools.jobs).len() > MOST_RESUMED
+                {
+                    self.spools.unload(job.id);
+                }
+                self.spools.tell(news);
             }
         }
         contents.is_read = true;
@@ -158,7 +170,7 @@ impl JobSteps {
             let is_leaving = matches!(note.stage, Stage::Published { target: Some(_), .. });
             let is_claimed =
                 is_leaving || (has_input && !has_snapshot && !folder.may_keep_both_names());
-            let job = Job::new(Arc::clone(group), note, RecordState::Unknown);
+            let job = Job::found(Arc::clone(group), note);
             jobs.push(FoundJob {
                 job,
                 is_lingering: !is_claimed,
@@ -222,22 +234,23 @@ impl JobSteps {
         has_bytes: bool,
         next: JobStep,
     ) {
+        self.spools.tell(self.register(job, linger, has_bytes, next));
+    }
+
+    fn register(
+        &self,
+        job: &Arc<Job>,
+        linger: Option<Duration>,
+        has_bytes: bool,
+        next: JobStep,
+    ) -> JobNews {
         let Note { arrived, stamp, problem, .. } = job.note();
         self.spools.insert(job);
         if linger.is_some() {
             job.set_lingering(true);
         }
         let (id, path, size) = (job.id, job.path(), stamp.size);
-        self.spools.tell(JobNews::New(NewJob {
-            id,
-            path,
-            arrived,
-            size,
-            problem,
-            linger,
-            has_bytes,
-            next,
-        }));
+        JobNews::New(NewJob { id, path, arrived, size, problem, linger, has_bytes, next })
     }
 
     /// Makes a job of a file that has lost its name in the inbox, and lies hidden in `from`.
@@ -306,7 +319,7 @@ impl JobSteps {
         }
     }
 
-    fn leave_group(&self, inbox: &Tree, group: &Group) {
+    pub(super) fn leave_group(&self, inbox: &Tree, group: &Group) {
         let contents = &mut *group.spool.contents();
         let Some((_, jobs)) = contents.groups.get_mut(&group.id) else { return };
         *jobs -= 1;
@@ -324,7 +337,7 @@ impl JobSteps {
         inbox: &Tree,
         id: super::JobId,
     ) -> Result<(Arc<Job>, Arc<Folder>), Abort> {
-        let job = self.spools.job(id).ok_or(Abort::Gone)?;
+        let job = self.spools.job(id).map_or_else(|| self.load(inbox, id), Ok)?;
         let folder = job.folder(inbox).inspect_err(|abort| {
             if matches!(abort, Abort::Gone) {
                 log::warn!(

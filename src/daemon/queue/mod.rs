@@ -7,14 +7,17 @@
 //!   the last waits for the claim.
 //!
 //! Each task says which step is next. In doubt that is `Read`, which finds out from the job's note, so
-//! nothing here has to outlast a restart. `spool/` does the steps, and `order` says whose result may appear.
+//! nothing here has to outlast a restart. `spool/` does the steps, `lines` says whose turn it is to be
+//! answered, and `order` whose result may appear.
 
+mod lines;
 mod order;
 mod waiters;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Instant, SystemTime};
 
+use self::lines::{Admission, Lines};
 use self::order::Order;
 use super::agenda::{Agenda, POLLS, POLLS_BEFORE_LEAVING};
 use super::lanes::{Counted, Lane, Lanes};
@@ -36,6 +39,7 @@ pub(super) struct Queue {
     steps: Agenda<JobId>,
     /// Jobs of the backlog whose step is due, and waits for room among the tasks on its mount.
     awaiting_room: BTreeMap<MountPoint, VecDeque<JobId>>,
+    lines: Lines,
     order: Order,
     /// Under `jobs = 1`, the jobs whose run has not been asked for yet. Later jobs' runs wait for them.
     unread: BTreeSet<(Instant, JobId)>,
@@ -44,9 +48,12 @@ pub(super) struct Queue {
 
 struct QueuedJob {
     path: InputPath,
+    /// Its path is not known until its next step has read its note.
+    is_unloaded: bool,
     arrived: SystemTime,
     since: Instant,
     problem: Option<String>,
+    admission: Option<Admission>,
     lane: Lane,
     is_large: bool,
     has_bytes: bool,
@@ -96,11 +103,13 @@ impl Queue {
             (linger.map(|linger| now + linger), Pool::for_size(size) == Pool::Large);
         lingers_until.inspect(|&due| self.claims.set(id, due));
         let (claim, task, polls) = (None, StepTask::None, 0);
-        let job = QueuedJob {
+        let mut job = QueuedJob {
             path,
+            is_unloaded: false,
             arrived,
             since,
             problem,
+            admission: None,
             lane,
             is_large,
             has_bytes,
@@ -111,9 +120,14 @@ impl Queue {
             task,
             polls,
         };
+        if job.is_unanswered() {
+            let mount = lanes.mount_points.of(&job.path);
+            self.lines.join(id, &mut job, mount);
+        }
         self.jobs.insert(id, job);
         self.join_order(id, policy, lanes);
         self.schedule(id, policy, now);
+        self.unload_if_far_back(id, policy);
     }
 
     pub fn handle_change(
@@ -125,7 +139,7 @@ impl Queue {
         now: Instant,
     ) {
         let Some(job) = self.jobs.get_mut(&id) else { return };
-        job.path = path;
+        (job.path, job.is_unloaded) = (path, false);
         if let Some(until) = &mut job.lingers_until {
             *until = now + policy.linger;
             if job.claim.is_none() {
@@ -198,7 +212,8 @@ impl Queue {
             Ok(Progress::Claimed) => {
                 (job.lingers_until, job.has_bytes, job.polls) = (None, true, 0);
                 self.claims.succeed(&id);
-                return self.schedule(id, policy, now);
+                self.schedule(id, policy, now);
+                return self.unload_if_far_back(id, policy);
             }
             Ok(Progress::Forgotten) | Err(Abort::Gone) => {
                 return self.remove(id, (policy, lanes), now);
@@ -268,6 +283,9 @@ impl Queue {
                 (job.step, due) = (JobStep::Read, Some(now + POLLS.next(&mut job.polls)));
             }
         }
+        if !job.is_unanswered() {
+            self.lines.leave(id, job);
+        }
         // `poll_action` has put off its claim because of the error.
         if self.steps.error(&id).is_some() && job.claim.is_none() {
             job.lingers_until.inspect(|&due| self.claims.set(id, due));
@@ -283,7 +301,11 @@ impl Queue {
 
     /// Has the job's step start at `due`, unless it waits for something else, which will call this again.
     fn schedule(&mut self, id: JobId, policy: &Policy, due: Instant) {
-        let Some(job) = self.jobs.get(&id).filter(|job| matches!(job.task, StepTask::None)) else {
+        let is_free = |job: &&QueuedJob| {
+            matches!(job.task, StepTask::None)
+                && !matches!(job.admission, Some(Admission::Waiting(_)))
+        };
+        let Some(job) = self.jobs.get(&id).filter(is_free) else {
             return;
         };
         match job.is_unanswered() && policy.keeps_order() {
@@ -314,7 +336,10 @@ impl Queue {
     ) -> Option<(InputPath, Action)> {
         if std::mem::take(&mut self.has_cancelled) {
             return Some((InputPath::root(), Action::EndCancelledRuns));
+        } else if let Some(id) = self.lines.to_unload.pop() {
+            return Some((InputPath::root(), Action::Unload(id)));
         }
+        while self.admit_one(uploads, policy, now) {}
         while let Some(id) = self.claims.pop_due(policy, now) {
             let job = self.jobs.get_mut(&id)?;
             // While its result cannot be written, an input stays where people can see it.
@@ -392,7 +417,8 @@ impl Queue {
     }
 
     fn remove(&mut self, id: JobId, (policy, lanes): Context, now: Instant) {
-        let Some(job) = self.jobs.remove(&id) else { return };
+        let Some(mut job) = self.jobs.remove(&id) else { return };
+        self.lines.leave(id, &mut job);
         lanes.end(job.claim.flatten());
         if let StepTask::UnderWay { cancel, counted, .. } = job.task {
             cancel.raise();
@@ -405,7 +431,10 @@ impl Queue {
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.claims.first_due().into_iter().chain(self.steps.first_due()).min()
+        [self.claims.first_due(), self.steps.first_due(), self.lines.poll_timeout()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn first_unread(&self) -> Option<Instant> {
@@ -413,7 +442,7 @@ impl Queue {
     }
 
     pub fn len(&self) -> usize {
-        self.jobs.len()
+        self.jobs.len() + self.lines.unloaded
     }
 }
 

@@ -65,7 +65,8 @@ impl Order {
 impl Queue {
     /// Under `existing = "replace"`, the result that stays must be that of a name's latest job.
     pub(super) fn join_path_order(&mut self, id: JobId, policy: &Policy) {
-        let is_unpublished = |job: &&QueuedJob| !matches!(job.step, JobStep::Retire(_));
+        let is_unpublished =
+            |job: &&QueuedJob| !matches!(job.step, JobStep::Retire(_)) && !job.is_unloaded;
         if let Some(job) = self.jobs.get(&id).filter(is_unpublished).filter(|_| policy.replaces) {
             self.order.join(Sequence::Path(job.path.clone()), (job.arrived, job.since), id);
         }
@@ -79,9 +80,7 @@ impl Queue {
         else {
             return;
         };
-        if job.has_bytes
-            && policy.problems.iter().any(|problem| problem.name == *name && problem.keeps_order())
-        {
+        if job.has_bytes && policy.keeps_order_of(name) {
             self.order.join(
                 Sequence::Problem(lanes.mount_points.of(&job.path), name.clone()),
                 (job.arrived, job.since),

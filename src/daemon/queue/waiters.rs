@@ -2,15 +2,17 @@
 
 use std::time::Instant;
 
-use super::{Queue, StepTask};
+use super::{Queue, QueuedJob, StepTask};
 use crate::daemon::messages::{Wait, Waiter};
 use crate::daemon::uploads::WaitReason;
-use crate::spool::JobStep;
+use crate::spool::{JobId, JobStep};
 
 impl Queue {
     /// Oldest first.
     pub fn waiters(&self, now: Instant) -> impl Iterator<Item = Waiter<'_>> {
-        self.jobs.iter().map(move |(id, job)| {
+        let has_name =
+            |(id, job): &(&JobId, &QueuedJob)| !job.is_unloaded || self.steps.error(id).is_some();
+        self.jobs.iter().filter(has_name).map(move |(id, job)| {
             let is_running =
                 matches!((&job.step, &job.task), (JobStep::Run(_), StepTask::UnderWay { .. }));
             let error = self.steps.error(id).filter(|_| !is_running).or(self.claims.error(id));

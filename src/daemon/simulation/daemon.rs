@@ -79,6 +79,7 @@ impl World {
                     self.schedule(Some(id), *run, cancel)
                 }
                 Action::EndCancelledRuns => self.cancel_waiting_runs(false),
+                Action::Unload(id) => self.daemon.folder.jobs.spools.unload(id),
                 Action::Report(_) => {}
                 action => {
                     let folder = Arc::clone(&self.daemon.folder);

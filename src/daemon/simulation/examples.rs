@@ -96,3 +96,17 @@ fn after_a_crash_a_run_waits_for_an_earlier_job_that_is_still_being_read() {
 fn a_claim_that_a_full_outbox_has_put_off_is_made_up_for() {
     simulate(archiving(), vec![upload("a.cat"), WorkFor(6000, Slow::FullOutbox)]).check_queue();
 }
+
+#[test]
+fn jobs_that_wait_only_on_disk_are_answered_once_and_in_order() {
+    for interruption in [Wait(1), Crash, Reload { changes_command: true }] {
+        let mut moves = vec![SetPaused(true), WorkFor(100, Slow::Nothing)];
+        for name in ["f.cat", "e.cat", "a.cat", "d.cat", "a.cat", "b.cat"] {
+            moves.extend([upload(name), WorkFor(6000, Slow::Nothing)]);
+        }
+        moves.extend([interruption, WorkFor(100, Slow::Nothing), SetPaused(false)]);
+        let limits = Limits { admitted_jobs: 1, ..Limits::default() };
+        simulate(Settings { limits, one_at_a_time: true, replaces: true, ..archiving() }, moves)
+            .check_queue();
+    }
+}

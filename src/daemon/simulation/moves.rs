@@ -178,13 +178,14 @@ pub(super) fn settings(afters: &'static [&'static str]) -> impl Strategy<Value =
 
 /// Mostly so small that a few files fill the backlog, and have to share their retries.
 fn limits() -> impl Strategy<Value = Limits> {
-    let small = (0..2_usize, 0..2_usize, 1..3_usize, 1..3_usize).prop_map(
-        |(fresh_tasks, fresh_finds, backlog_tasks, portion)| Limits {
+    let small = (0..2_usize, 0..2_usize, 1..3_usize, 1..3_usize, 1..4_usize).prop_map(
+        |(fresh_tasks, fresh_finds, backlog_tasks, portion, admitted_jobs)| Limits {
             fresh_tasks,
             fresh_finds,
             backlog_tasks,
             portion,
             retries: 1,
+            admitted_jobs,
         },
     );
     prop_oneof![Just(Limits::default()), small]

@@ -4,8 +4,14 @@ use super::*;
 use crate::outcome::{InputError, InputErrorKind};
 use crate::spool::Progress;
 
-const LIMITS: Limits =
-    Limits { fresh_tasks: 2, fresh_finds: 1, backlog_tasks: 4, portion: 2, retries: 64 };
+const LIMITS: Limits = Limits {
+    fresh_tasks: 2,
+    fresh_finds: 1,
+    backlog_tasks: 4,
+    portion: 2,
+    retries: 64,
+    admitted_jobs: 64,
+};
 
 fn small_policy() -> Policy {
     Policy { limits: LIMITS, ..policy() }

@@ -270,6 +270,11 @@ impl Uploads {
             .min()
     }
 
+    /// Whether more than so many files may yet ask for a run. A listing may find any number.
+    pub fn has_more_unread_than(&self, count: usize) -> bool {
+        self.scans.listing_since().is_some() || self.unread.len() + self.compact.queued() > count
+    }
+
     /// For a file that is not done with: when it came, and its lane.
     pub fn arrival_of(&self, path: &InputPath) -> Option<(Instant, Lane)> {
         self.active.get(path).map(|file| (file.known.arrived, file.known.lane))

@@ -124,3 +124,25 @@ fn a_mistyped_outbox_is_refused() {
     assert_has(&site.run("pause --outbox typo").exits(2).stderr, "cannot find");
     assert!(!site.exists("typo"));
 }
+
+#[test]
+#[ignore = "takes a minute"]
+fn more_jobs_than_stay_in_memory_are_counted_and_each_answered_once() {
+    const JOBS: usize = 9000;
+    let site =
+        Site::with_config(&queue_config("archive", "input.archive = 'archive'\nlog = 'warn'"));
+    (0..JOBS).for_each(|number| site.write(format!("inbox/{number}.fingers"), typed(number).0));
+    site.run("pause").exits(0);
+    for _ in 0..2 {
+        let daemon = site.watch();
+        daemon.leaves_in_inbox(&[]);
+        daemon.until("all are counted", || daemon.status()["waiting_count"] == JOBS);
+        daemon.stop();
+    }
+    site.run("resume").exits(0);
+    site.run("watch --once").exits(0);
+    assert_eq!([site.files("outbox").len(), site.files("archive").len()], [JOBS; 2]);
+    for number in 0..JOBS {
+        assert_eq!(site.read(format!("outbox/{number}.fingers.out")), Some(typed(number).1));
+    }
+}

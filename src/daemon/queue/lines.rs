@@ -1,0 +1,148 @@
+//! The lines in which jobs wait to be answered, so that a million of them fit in memory.
+//!
+//! Each problem has a line on each mount. Only so many of its jobs are admitted at a time, oldest
+//! first, and the others take no step. Of a job far back in a long line, nothing but its turn is kept:
+//! its first step reads its note again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::{Queue, QueuedJob, StepTask};
+use crate::daemon::lanes::Lane;
+use crate::daemon::mount_points::MountPoint;
+use crate::daemon::policy::Policy;
+use crate::daemon::uploads::Uploads;
+use crate::pipeline::LONGEST_WAIT_FOR_ORDER;
+use crate::spool::{JobId, JobStep};
+
+#[derive(Default)]
+pub(super) struct Lines {
+    indexes: BTreeMap<(MountPoint, Option<String>), usize>,
+    lines: Vec<Line>,
+    /// How many of the jobs that wait are known only by their turn.
+    pub unloaded: usize,
+    /// Jobs that the spool can drop from memory too.
+    pub to_unload: Vec<JobId>,
+}
+
+#[derive(Default)]
+struct Line {
+    /// By a job's arrival in nanoseconds, then by when the daemon first heard of it.
+    waiting: BTreeSet<(u64, Instant, JobId)>,
+    admitted: usize,
+    /// Since when it has had room, but has waited for inputs that may be older.
+    closed_since: Option<Instant>,
+}
+
+/// Where a job is that has no answer yet. The number is that of its line.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Admission {
+    Waiting(usize),
+    Admitted(usize),
+}
+
+impl Lines {
+    pub fn join(&mut self, id: JobId, job: &mut QueuedJob, mount: MountPoint) {
+        let index = *self.indexes.entry((mount, job.problem.clone())).or_insert(self.lines.len());
+        self.lines.resize_with(self.indexes.len(), Line::default);
+        self.lines[index].waiting.insert(turn_of(id, job));
+        job.admission = Some(Admission::Waiting(index));
+    }
+
+    pub fn leave(&mut self, id: JobId, job: &mut QueuedJob) {
+        match job.admission.take() {
+            Some(Admission::Waiting(index)) => {
+                _ = self.lines[index].waiting.remove(&turn_of(id, job))
+            }
+            Some(Admission::Admitted(index)) => self.lines[index].admitted -= 1,
+            None => {}
+        }
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        Some(self.lines.iter().filter_map(|line| line.closed_since).min()? + LONGEST_WAIT_FOR_ORDER)
+    }
+}
+
+impl Queue {
+    /// A job whose name lingers stays, since its file may still change.
+    pub(super) fn unload_if_far_back(&mut self, id: JobId, policy: &Policy) {
+        if let Some(job @ QueuedJob { admission: Some(Admission::Waiting(index)), .. }) =
+            self.jobs.get(&id)
+            && job.lingers_until.is_none()
+            && self.lines.lines[*index].waiting.len() > policy.limits.admitted_jobs
+        {
+            self.jobs.remove(&id);
+            self.lines.unloaded += 1;
+            self.lines.to_unload.push(id);
+        }
+    }
+
+    /// Admits the next job of a line that has room. Returns false if none has.
+    pub(super) fn admit_one(&mut self, uploads: &Uploads, policy: &Policy, now: Instant) -> bool {
+        let Lines { indexes, lines, unloaded, .. } = &mut self.lines;
+        let admit = |((mount, problem), &index): (&(MountPoint, Option<String>), &usize)| {
+            let line = &mut lines[index];
+            let closed_since = line.closed_since.take();
+            let room =
+                policy.limits.admitted_jobs.checked_sub(line.admitted).filter(|&it| it > 0)?;
+            let &(arrived, since, id) = line.waiting.first()?;
+            // During a pause it could not be read, and so would have no name in the status.
+            if policy.is_paused && !self.jobs.contains_key(&id) {
+                return None;
+            }
+            // The scheduler puts the admitted jobs in order, so those must be the oldest.
+            if problem.as_ref().is_some_and(|name| policy.keeps_order_of(name))
+                && uploads.has_more_unread_than(room.saturating_sub(line.waiting.len()))
+            {
+                if now
+                    < *line.closed_since.insert(closed_since.unwrap_or(now))
+                        + LONGEST_WAIT_FOR_ORDER
+                {
+                    return None;
+                }
+            }
+            line.waiting.pop_first();
+            line.admitted += 1;
+            let job = self.jobs.entry(id).or_insert_with(|| {
+                *unloaded -= 1;
+                QueuedJob::unloaded(mount, problem, (arrived, since))
+            });
+            job.admission = Some(Admission::Admitted(index));
+            Some(id)
+        };
+        indexes.iter().find_map(admit).inspect(|&id| self.schedule(id, policy, now)).is_some()
+    }
+}
+
+impl QueuedJob {
+    /// Its mount stands for its path until its first step has told that.
+    fn unloaded(
+        mount: &MountPoint,
+        problem: &Option<String>,
+        (arrived, since): (u64, Instant),
+    ) -> Self {
+        Self {
+            path: mount.clone(),
+            is_unloaded: true,
+            arrived: SystemTime::UNIX_EPOCH + Duration::from_nanos(arrived),
+            since,
+            problem: problem.clone(),
+            admission: None,
+            lane: Lane::Backlog,
+            is_large: false,
+            has_bytes: true,
+            lingers_until: None,
+            is_open: false,
+            claim: None,
+            step: JobStep::Read,
+            task: StepTask::None,
+            polls: 0,
+        }
+    }
+}
+
+fn turn_of(id: JobId, job: &QueuedJob) -> (u64, Instant, JobId) {
+    let arrived = job.arrived.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    (arrived.as_nanos() as u64, job.since, id)
+}
