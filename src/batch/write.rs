@@ -9,7 +9,7 @@ use crate::error::Fatal;
 use crate::input::Input;
 use crate::migrate::EarlierResults;
 use crate::outbox::{Change, Effect, Outbox, OutboxWriter, StageOptions, Staged};
-use crate::pipeline::{Abort, Committer, LONGEST_GATHERING, Reply, ResultSource, Reuse};
+use crate::pipeline::{Abort, Committer, Reply, ResultSource, Reuse};
 use crate::report::{Row, RowStatus};
 use crate::sys::{Route, real_path};
 
@@ -24,8 +24,7 @@ pub(crate) fn write_results(
     if pass.engine.catalogue.has_programs() && destination.reuse == Reuse::Nothing {
         unfinished.begin().map_err(Fatal::at("write to", &destination.root))?;
     }
-    let (committer, reuse, run) =
-        (Committer::new(LONGEST_GATHERING), destination.reuse, Arc::clone(&writer.run));
+    let (committer, reuse, run) = (Committer::new(), destination.reuse, Arc::clone(&writer.run));
     let old = EarlierResults::new(pass.config);
     let route = Route::new(&real_path(&pass.selection.root), &real_path(&destination.root));
     let work = move |task: Task, reply: Reply<_>| match read_and_stage(
@@ -33,7 +32,7 @@ pub(crate) fn write_results(
         (&writer, &route),
         (reuse, &old),
     ) {
-        Ok((progress, Some(staged))) => committer.submit(staged, progress, reply),
+        Ok((progress, Some(staged))) => committer.submit(staged, progress, true, reply),
         ended => reply.send(ended.map(|(progress, _)| progress)),
     };
     let (cancel, mut is_any_blocked) = (pass.cancel.clone(), false);

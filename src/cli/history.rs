@@ -23,7 +23,7 @@ use crate::text::{escape, escape_path};
 #[command(after_help = "\
 Examples:
   dropsolve history --failed --since 2d        What has failed lately
-  dropsolve history orders.2.csv               Which delivery was archived under this name
+  dropsolve history orders.2.csv               Which input was archived under this name
   dropsolve history --format csv > all.csv     For a spreadsheet")]
 pub(super) struct Arguments {
     /// Only inputs that match, by their own name, their result's or the one they were moved to

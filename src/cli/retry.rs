@@ -22,7 +22,7 @@ use crate::text::escape_path;
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  dropsolve retry --dry-run              Show what would be moved
+  dropsolve retry --dry-run              Show what would be retried
   dropsolve retry '*.csv'                Only these
   dropsolve retry --solved --since 2d    Answer the last two days' inputs again")]
 pub(super) struct Arguments {
@@ -34,7 +34,7 @@ pub(super) struct Arguments {
     solved: bool,
     #[command(flatten)]
     period: Period,
-    /// Show what would be moved, and move nothing
+    /// Show what would be retried, and change nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

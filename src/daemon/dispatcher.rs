@@ -25,9 +25,7 @@ use crate::cancel::Cancel;
 use crate::engine::Solved;
 use crate::error::Step;
 use crate::input::InputPath;
-use crate::pipeline::{
-    Abort, GroupQueue, LONGEST_GATHERING, Pool, Pools, ProgramRun, Reply, RunTask, Scheduler,
-};
+use crate::pipeline::{Abort, GroupQueue, Pool, Pools, ProgramRun, Reply, RunTask, Scheduler};
 use crate::spool::{Disposal, JobId, JobStep, JobSteps, JobTask, Progress};
 use crate::sys::{MountTable, locked};
 
@@ -86,8 +84,7 @@ struct JobWorkers {
     /// By problem, so that its outcomes stay in order.
     saves: Arc<GroupQueue<(MountPoint, String), JobTask<ProgramRun>>>,
     results: GroupQueue<(MountPoint, Pool), JobTask>,
-    backlog_results: GroupQueue<MountPoint, JobTask>,
-    retirements: GroupQueue<(MountPoint, Disposal, bool), JobTask<Disposal>>,
+    retirements: GroupQueue<(MountPoint, Disposal, Pool), JobTask<Disposal>>,
 }
 
 impl JobWorkers {
@@ -100,11 +97,10 @@ impl JobWorkers {
             GroupQueue::new(move |group| step(&steps, group))
         }
         Self {
-            claims: queue(steps, JobSteps::claim),
+            claims: queue(steps, JobSteps::claim).gathering_if(|key| key.1 == Pool::Backlog),
             saves: Arc::new(queue(steps, JobSteps::save)),
-            results: queue(steps, JobSteps::publish),
-            backlog_results: queue(steps, JobSteps::publish).gathering_for(LONGEST_GATHERING),
-            retirements: queue(steps, JobSteps::retire),
+            results: queue(steps, JobSteps::publish).gathering_if(|key| key.1 == Pool::Backlog),
+            retirements: queue(steps, JobSteps::retire).gathering_if(|key| key.2 == Pool::Backlog),
         }
     }
 }
@@ -229,14 +225,11 @@ impl Dispatcher {
             }
             JobStep::Publish { .. } => {
                 let task = JobTask { id, input: (), reply: reply_to(Step::Write) };
-                match pool {
-                    Pool::Backlog => self.workers.backlog_results.submit(mount, task),
-                    _ => self.workers.results.submit((mount, pool), task),
-                }
+                self.workers.results.submit((mount, pool), task);
             }
             JobStep::Retire(disposal) => {
                 let task = JobTask { id, input: disposal, reply: reply_to(Step::Retire) };
-                self.workers.retirements.submit((mount, disposal, pool == Pool::Large), task);
+                self.workers.retirements.submit((mount, disposal, pool), task);
             }
         }
     }

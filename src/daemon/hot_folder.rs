@@ -24,7 +24,7 @@ use crate::hook::Hook;
 use crate::input::{After, Rules};
 use crate::migrate::EarlierResults;
 use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
-use crate::pipeline::{Committer, LONGEST_GATHERING, Pool, Pools, thread_count};
+use crate::pipeline::{Committer, Pools, thread_count};
 use crate::program::sweep_scratch;
 use crate::retention::{Lists, Retention};
 use crate::spool::{ArchiveDir, JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
@@ -84,8 +84,7 @@ pub(super) struct HotFolder {
     pub engine: Engine,
     pub inbox: Tree,
     pub writer: Arc<OutboxWriter>,
-    committer: Arc<Committer<(Version, Looked)>>,
-    backlog_committer: Arc<Committer<(Version, Looked)>>,
+    pub committer: Arc<Committer<(Version, Looked)>>,
     pub jobs: Arc<JobSteps>,
     pub history: History,
     /// Once started, it lasts for as long as the outbox is the same.
@@ -192,14 +191,12 @@ impl HotFolder {
             archive: archive.place(),
             failed: failed.place(),
         });
-        let new_committer = |longest_gathering| {
+        let committer = {
             let (history, retention) = (history.clone(), Arc::clone(&retention));
-            Committer::observed(longest_gathering, move |moment, results| {
+            Committer::observed(move |moment, results| {
                 tasks::record_kept_results((&history, &retention), moment, results)
             })
         };
-        let committer = new_committer(Duration::ZERO);
-        let backlog_committer = new_committer(LONGEST_GATHERING);
 
         let jobs = Arc::new(JobSteps {
             spools,
@@ -224,7 +221,6 @@ impl HotFolder {
             threads,
             rules,
             committer,
-            backlog_committer,
             jobs,
             history,
             hook,
@@ -275,11 +271,6 @@ impl HotFolder {
     /// The hook, if these settings have one.
     pub fn active_hook(&self) -> Option<&Hook> {
         self.hook.as_deref().filter(|_| self.config.hook.is_some())
-    }
-
-    /// A fresh arrival's result does not wait for the large groups of the backlog.
-    pub fn committer_for(&self, pool: Pool) -> &Committer<(Version, Looked)> {
-        if pool == Pool::Backlog { &self.backlog_committer } else { &self.committer }
     }
 
     pub fn outbox_guard(&self) -> &MountGuard {

@@ -34,6 +34,10 @@ impl Segments {
         self.outbox.root().join(below_outbox())
     }
 
+    pub fn is_empty(&self) -> io::Result<bool> {
+        Ok(self.list()?.is_empty())
+    }
+
     pub(crate) fn folder(&self) -> io::Result<Option<Arc<Folder>>> {
         if_found(self.outbox.folder(&below_outbox()))
     }

@@ -2,7 +2,10 @@
 //! config changed to a queue. In doubt it has not, since a second run is better than a wrong result.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
@@ -59,7 +62,16 @@ impl EarlierResults {
             _ => {
                 labels::note_first_use(outbox);
                 let noted = outbox.tree.folder(STATE_FOLDER.as_ref()).and_then(|state| {
-                    _ = if is_queue { state.create(name).map(drop) } else { state.remove(name) };
+                    // In a new outbox no input has an earlier result, so none is looked for.
+                    let backdate = |file: File| match is_unused(outbox) {
+                        Ok(true) => file.set_modified(SystemTime::UNIX_EPOCH),
+                        _ => Ok(()),
+                    };
+                    _ = if is_queue {
+                        state.create(name).and_then(backdate)
+                    } else {
+                        state.remove(name)
+                    };
                     state.stat(name)
                 });
                 let since = noted.ok().flatten().map_or_else(SystemTime::now, |it| it.modified());
@@ -276,4 +288,12 @@ fn is_answer_on_disk(FoundResult { folder, name, stat, .. }: &FoundResult) -> io
         true => Ok(folder.child(name)?.entries()?.next().is_some()),
         false => file.take(1024).read_to_end(&mut start).map(|_| !start.trim_ascii().is_empty()),
     }
+}
+
+/// Whether the outbox has neither a result nor a record.
+fn is_unused(outbox: &Outbox) -> io::Result<bool> {
+    let is_state =
+        |entry: io::Result<(OsString, _)>| entry.is_ok_and(|(name, _)| name == STATE_FOLDER);
+    Ok(outbox.tree.folder(Path::new(""))?.entries()?.all(is_state)
+        && Segments::of(outbox.tree.clone()).is_empty()?)
 }

@@ -2,7 +2,6 @@
 
 use std::iter;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::{Abort, GroupQueue, Reply};
 use crate::activity;
@@ -10,13 +9,11 @@ use crate::error::Step;
 use crate::outbox::Staged;
 use crate::sys::{Flusher, Tree};
 
-/// For a batch or a backlog, where nobody waits for any one result.
-pub(crate) const LONGEST_GATHERING: Duration = Duration::from_millis(100);
-
 /// Publishes staged results. `T` is what it replies once a result is in place.
 pub(crate) struct Committer<T> {
-    /// By mount, so that a hung share in the outbox holds up only its own results.
-    queue: GroupQueue<u64, Commit<T>>,
+    /// By mount, so that a hung share in the outbox holds up only its own results, and by whether
+    /// they can wait for a larger group.
+    queue: GroupQueue<(u64, bool), Commit<T>>,
     observe: Observer<T>,
 }
 
@@ -36,26 +33,27 @@ struct Commit<T> {
 }
 
 impl<T: Send + 'static> Committer<T> {
-    /// Where nobody waits for any one result, a wait for fewer and larger groups pays.
-    pub fn new(longest_gathering: Duration) -> Arc<Self> {
-        Self::observed(longest_gathering, |_, _| {})
+    /// For a batch.
+    pub fn new() -> Arc<Self> {
+        Self::observed(|_, _| {})
     }
 
     /// `observe` sees the results that are about to appear, and then those that are in place.
     pub fn observed(
-        longest_gathering: Duration,
         observe: impl Fn(Moment, &mut dyn Iterator<Item = &mut T>) + Send + Sync + 'static,
     ) -> Arc<Self> {
         let observe: Observer<T> = Arc::new(observe);
         let observer = Arc::clone(&observe);
         let queue = GroupQueue::new(move |group| commit_and_reply(group, &observer));
-        Arc::new(Self { queue: queue.gathering_for(longest_gathering), observe })
+        Arc::new(Self { queue: queue.gathering_if(|&(_, can_wait)| can_wait), observe })
     }
 
     /// Replies with `value` when the result is visible, and on disk if it was staged to be.
-    pub fn submit(&self, mut staged: Staged, mut value: T, reply: Reply<T>) {
+    pub fn submit(&self, mut staged: Staged, mut value: T, can_wait: bool, reply: Reply<T>) {
         match staged.unflushed() {
-            Some(write) => self.queue.submit(write.mount_id(), Commit { staged, value, reply }),
+            Some(write) => {
+                self.queue.submit((write.mount_id(), can_wait), Commit { staged, value, reply })
+            }
             None => {
                 let mut observe = |moment| (self.observe)(moment, &mut iter::once(&mut value));
                 observe(Moment::BeforePublishing);

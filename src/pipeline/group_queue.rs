@@ -9,11 +9,12 @@ use crate::sys::locked;
 use crate::threads::spawn;
 
 const LARGEST_GROUP: usize = 4096;
+const LONGEST_GATHERING: Duration = Duration::from_millis(100);
 
 /// One queue and one thread for each key, so that a key whose work hangs holds up no other. The
 /// thread takes whatever is queued: a lone item goes at once, and a burst shares its flushes.
 pub(crate) struct GroupQueue<K, T> {
-    longest_gathering: Duration,
+    gathers: fn(&K) -> bool,
     /// A key is here for as long as its thread runs.
     queues: Arc<Mutex<BTreeMap<K, VecDeque<T>>>>,
     work: Arc<dyn Fn(Vec<T>) + Send + Sync>,
@@ -22,12 +23,13 @@ pub(crate) struct GroupQueue<K, T> {
 impl<K: Ord + Clone + Send + 'static, T: Send + 'static> GroupQueue<K, T> {
     pub fn new(work: impl Fn(Vec<T>) + Send + Sync + 'static) -> Self {
         let (queues, work) = (Arc::default(), Arc::new(work));
-        Self { longest_gathering: Duration::ZERO, queues, work }
+        Self { gathers: |_| false, queues, work }
     }
 
-    /// Waits up to this long before each group, while more items keep coming.
-    pub fn gathering_for(self, longest_gathering: Duration) -> Self {
-        Self { longest_gathering, ..self }
+    /// For these keys it waits a little before each group, while more items keep coming. That pays
+    /// in a batch or a backlog, where nobody waits for any one item.
+    pub fn gathering_if(self, gathers: fn(&K) -> bool) -> Self {
+        Self { gathers, ..self }
     }
 
     /// Never blocks. If no thread can be started, the item is dropped.
@@ -37,7 +39,8 @@ impl<K: Ord + Clone + Send + 'static, T: Send + 'static> GroupQueue<K, T> {
             return queue.push_back(item);
         }
         let (shared, work) = (Arc::clone(&self.queues), Arc::clone(&self.work));
-        let (own_key, gathering) = (key.clone(), self.longest_gathering);
+        let own_key = key.clone();
+        let gathering = if (self.gathers)(&key) { LONGEST_GATHERING } else { Duration::ZERO };
         let started = spawn("worker", move || {
             while let Some(group) = next_group(&shared, &own_key, gathering) {
                 _ = catch_unwind(AssertUnwindSafe(|| work(group)));

@@ -16,7 +16,7 @@ mod sets;
 mod steps;
 mod waiting_answers;
 
-pub(crate) use committer::{Committer, LONGEST_GATHERING, Moment, commit};
+pub(crate) use committer::{Committer, Moment, commit};
 pub(crate) use group_queue::GroupQueue;
 pub(crate) use pools::{Pool, Pools, build_pool, thread_count};
 

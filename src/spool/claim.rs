@@ -138,8 +138,11 @@ impl JobSteps {
         if to_flush.is_empty() {
             to_flush.extend(job.open(folder, Part::Snapshot).map_err(spool_error)?.map(|it| it.0));
         }
-        to_flush
-            .extend(job.open(folder, Part::MarkerSnapshot).map_err(spool_error)?.map(|it| it.0));
+        if note.marker.is_some() {
+            to_flush.extend(
+                job.open(folder, Part::MarkerSnapshot).map_err(spool_error)?.map(|it| it.0),
+            );
+        }
         if let Some(marker) = &note.marker
             && let Some(marker) =
                 open_if_file(&self.inbox_folder(inbox, &path)?, &path.sibling(&marker.name))?

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -16,7 +16,7 @@ use super::job::{Note, Stage};
 use super::{Spool, spool_error};
 use crate::pipeline::Abort;
 use crate::raw_text::RawText;
-use crate::sys::{Folder, Tree, check_written, if_found, locked};
+use crate::sys::{Folder, Tree, if_found, locked};
 
 const NOTES: &str = "notes.jsonl";
 /// No note comes near it.
@@ -103,14 +103,12 @@ impl Group {
     ) -> Result<u64, Abort> {
         // The first line end closes a line that a full disk or a power cut has torn. The second keeps
         // this line apart from the zeros that a power cut can leave in place of the next.
-        let mut bytes = b"\n".to_vec();
+        let mut bytes = Vec::with_capacity(1024);
+        bytes.push(b'\n');
         serde_json::to_writer(&mut bytes, line).map_err(|error| spool_error(error.into()))?;
         bytes.push(b'\n');
         let folder = self.folder(inbox)?;
-        let append = || {
-            let mut notes = folder.open_for_appending(NOTES.as_ref())?;
-            notes.write_all(&bytes).and_then(|()| check_written(&notes))
-        };
+        let append = || folder.append(NOTES, &bytes);
         self.spool.with_reserve(inbox, frees_space, append).map_err(spool_error)?;
         Ok(self.written.fetch_add(1, Ordering::SeqCst) + 1)
     }

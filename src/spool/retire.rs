@@ -348,9 +348,10 @@ impl Retiring<'_> {
             let (folder, has_marker) = (job.folder(inbox)?, job.state().note.marker.is_some());
             let markers = [Part::Marker, Part::MarkerSnapshot].into_iter().filter(|_| has_marker);
             let is_left = moves.last().is_none_or(|input| input.copy.is_some());
-            let (companions, is_folder) = {
+            let (companions, is_folder, is_built_in) = {
                 let note = &job.state().note;
-                (0..note.companions.len(), note.contents.is_some())
+                let is_built_in = matches!(&note.stage, Stage::Published { record, .. } if record.answer.is_some());
+                (0..note.companions.len(), note.contents.is_some(), is_built_in)
             };
             let companions =
                 companions.flat_map(|it| [Part::Companion(it), Part::CompanionSnapshot(it)]);
@@ -361,7 +362,8 @@ impl Retiring<'_> {
                     .map_err(spool_error)?;
                 input = Some(Part::Copy);
             }
-            let mut parts = markers.chain([Part::Result]).chain(input).chain(companions);
+            let result = (!is_built_in).then_some(Part::Result);
+            let mut parts = markers.chain(result).chain(input).chain(companions);
             parts.try_for_each(|part| folder.remove_tree(&job.name(part))).map_err(spool_error)
         });
         // An input that a power cut brought back must still have its note.

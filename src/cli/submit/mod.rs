@@ -29,9 +29,9 @@ use crate::text::escape_path;
 #[command(after_help = "\
 Examples:
   dropsolve submit scans/*.pdf                     Copy these to the inbox
-  cat \"$(dropsolve submit --wait board.tetris)\"    Print this delivery's result")]
+  cat \"$(dropsolve submit --wait board.tetris)\"    Print this file's own result")]
 pub(super) struct Arguments {
-    /// The files to deliver. They stay as they are
+    /// The files to submit. They stay as they are
     #[arg(value_name = "FILE", required = true, value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
     /// Wait for each file's result, and print its path
@@ -68,7 +68,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     let (inputs, markers) = check(&arguments.files, &config, keeps)?;
     let has_no_daemon = status.is_some_and(|status| !status.running);
     if arguments.wait && has_no_daemon {
-        log::error!("nothing was delivered: {}", no_daemon(&config.outbox));
+        log::error!("nothing was submitted: {}", no_daemon(&config.outbox));
         return Ok(Exit::NotRunning);
     }
     let mut results = arguments.wait.then(|| OwnResults::from_now(&config, keeps)).transpose()?;
@@ -96,11 +96,11 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
                     false => (Exit::NotRunning, no_daemon(&config.outbox)),
                 };
                 let path = escape_path(input.path);
-                log::error!("cannot deliver {path}: the inbox has a file of that name, and {why}");
+                log::error!("cannot submit {path}: the inbox has a file of that name, and {why}");
                 exit = exit.max(its_exit);
             }
             Err(error) => {
-                log::error!("cannot deliver {}: {error}", escape_path(input.path));
+                log::error!("cannot submit {}: {error}", escape_path(input.path));
                 exit = exit.max(Exit::Trouble);
             }
         }
@@ -116,7 +116,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     }
     if has_no_daemon && !wanted_markers.is_empty() {
         log::info!(
-            "delivered to {}, but {}",
+            "submitted to {}, but {}",
             escape_path(&config.inbox),
             no_daemon(&config.outbox)
         );

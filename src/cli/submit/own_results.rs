@@ -71,7 +71,7 @@ impl<'a> OwnResults<'a> {
     /// Call it before anything is delivered.
     pub fn from_now(config: &'a Config, keeps: bool) -> Result<Self, Fatal> {
         if config.watch.history_size.0 == 0 {
-            let message = "nothing was delivered: --wait finds results through the history, \
+            let message = "nothing was submitted: --wait finds results through the history, \
                            so `watch.history_size` must not be 0";
             return Err(Fatal::Refused(message.into()));
         }

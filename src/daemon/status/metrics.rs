@@ -50,17 +50,17 @@ impl Metrics {
         let Self { verdicts, read_bytes, arrival_to_result } = self;
         registry.register(
             "verdicts",
-            "Verdicts published, by problem and outcome",
+            "Results published, by problem and outcome",
             verdicts.clone(),
         );
         registry.register(
             "read_bytes",
-            "Bytes of input read for those verdicts",
+            "Bytes of input read for those results",
             read_bytes.clone(),
         );
         registry.register(
             "arrival_to_result_seconds",
-            "Time from first sight of an input to its verdict",
+            "Time from first sight of an input to its result",
             arrival_to_result.clone(),
         );
         for (name, help, value) in [

@@ -66,7 +66,7 @@ pub(in crate::daemon) fn look(
         });
     match looked {
         Ok((version, (looked, Some(staged)))) => {
-            folder.committer_for(task.pool).submit(staged, (version, looked), reply)
+            folder.committer.submit(staged, (version, looked), task.pool == Pool::Backlog, reply)
         }
         ended => reply.send(ended.map(|(version, (looked, _))| (version, looked))),
     }

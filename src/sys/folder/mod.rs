@@ -7,7 +7,7 @@ mod trust;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -17,7 +17,7 @@ use rustix::fs::{self, Access, AtFlags, Dir, FileType, Gid, Mode, OFlags, StatxF
 use rustix::io::Errno;
 
 use super::file_system::FileSystemKind;
-use super::{NAME_MAX, Readers, Stat, if_found};
+use super::{NAME_MAX, Readers, Stat, check_written, if_found};
 
 const OPEN_FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
@@ -68,6 +68,8 @@ pub(crate) struct Folder {
     pub(super) readers: OnceLock<Readers>,
     /// It is known to let in the readers of what has this access.
     pub(super) admitted: OnceLock<super::Access>,
+    /// The first file that `append` has written to.
+    appended: OnceLock<(&'static str, File)>,
 }
 
 impl AsFd for Folder {
@@ -83,7 +85,7 @@ impl Folder {
     }
 
     fn new(descriptor: OwnedFd, links: Links) -> Self {
-        let (file_system, mount_id, stat, readers, admitted) = Default::default();
+        let (file_system, mount_id, stat, readers, admitted, appended) = Default::default();
         Self {
             descriptor,
             links,
@@ -94,6 +96,7 @@ impl Folder {
             stat,
             readers,
             admitted,
+            appended,
         }
     }
 
@@ -300,6 +303,21 @@ impl Folder {
     /// Like `open_or_create`, but each write goes to the end.
     pub fn open_for_appending(&self, name: &OsStr) -> io::Result<File> {
         self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::APPEND, 0o666)
+    }
+
+    /// Adds to the end of a file, which stays open with the folder. On a share it does not, since that
+    /// cannot remove an open file.
+    pub fn append(&self, name: &'static str, bytes: &[u8]) -> io::Result<()> {
+        if let Some((_, file)) = self.appended.get().filter(|(known, _)| *known == name) {
+            return (&*file).write_all(bytes);
+        }
+        let mut file = self.open_for_appending(name.as_ref())?;
+        file.write_all(bytes)?;
+        if !self.is_local() {
+            return check_written(&file);
+        }
+        _ = self.appended.set((name, file));
+        Ok(())
     }
 
     fn open_writable(&self, name: &OsStr, flags: OFlags, mode: u32) -> io::Result<File> {

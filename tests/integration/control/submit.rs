@@ -94,7 +94,7 @@ fn a_submitted_file_does_not_linger_but_a_copy_of_it_does() {
 fn with_no_daemon_it_delivers_only_if_it_need_not_wait_and_a_queue_loses_nothing() {
     let site = Site::with_config(MODES[1]);
     site.write("a.tetris", TETRIS);
-    assert_has(&site.run("submit --wait a.tetris").exits(3).stderr, "nothing was delivered");
+    assert_has(&site.run("submit --wait a.tetris").exits(3).stderr, "nothing was submitted");
     assert!(site.files("inbox").is_empty());
     assert_has(&site.run("submit a.tetris").exits(0).stderr, "no daemon");
     site.write("a.tetris", BAD_TETRIS);

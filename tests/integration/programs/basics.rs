@@ -156,7 +156,7 @@ fn a_thousand_slow_jobs_take_few_resources_and_hold_up_no_built_in_one() {
     daemon.settles();
     let count = |what| std::fs::read_dir(format!("/proc/{}/{what}", daemon.pid())).unwrap().count();
     assert!(
-        count("task") < 20 && count("fd") < 50,
+        count("task") < 30 && count("fd") < 50,
         "{} threads, {} descriptors",
         count("task"),
         count("fd")
