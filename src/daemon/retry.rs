@@ -3,32 +3,38 @@
 //! A program runs again when its result has gone. So this removes the result, and gives the input an
 //! event, upon which a running daemon looks at it.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{File, FileTimes};
 use std::io;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 
 use crate::config::Config;
-use crate::history::RecordOutcome;
+use crate::history::{RecordOutcome, Segments};
 use crate::input::{Found, InputPath, walk};
 use crate::outbox::Outbox;
-use crate::sys::{Folder, Links, Tree, hidden, unique_id};
+use crate::sys::{Folder, Links, Tree, hidden, is_visible_name, unique_id};
+use crate::text::spell_path;
 
 /// The inputs in the inbox whose result has one outcome.
 pub(crate) struct KeptFiles<'a> {
     config: &'a Config,
     outcome: RecordOutcome,
     outbox: Outbox,
+    /// By input, the name and size of its result in the history. They are read when first needed.
+    records: OnceCell<HashMap<String, (OsString, u64)>>,
 }
 
 impl<'a> KeptFiles<'a> {
     pub fn new(config: &'a Config, outcome: RecordOutcome) -> Self {
         let tree = Tree::new(&config.outbox, Links::Refuse).cached();
         let outbox = Outbox::of_inbox(tree, config, config.rules(&config.inbox, &[]));
-        Self { config, outcome, outbox }
+        Self { config, outcome, outbox, records: OnceCell::new() }
     }
 
     /// Each with the time of its result. That is the ctime, since a program may set any mtime.
@@ -69,8 +75,36 @@ impl<'a> KeptFiles<'a> {
             }
         };
         let find = |wanted| self.outbox.kept_result(&folder, wanted, path).transpose();
-        let name = wanted.iter().find_map(find).ok_or(io::ErrorKind::NotFound)??;
-        Ok((folder, name))
+        let name = wanted
+            .iter()
+            .find_map(find)
+            .transpose()?
+            .or_else(|| self.recorded_result(&folder, path));
+        Ok((folder, name.ok_or(io::ErrorKind::NotFound)?))
+    }
+
+    /// The daemon's flags may give results other names than the config does.
+    fn recorded_result(&self, folder: &Folder, path: &InputPath) -> Option<OsString> {
+        let (name, size) = self
+            .records
+            .get_or_init(|| self.read_records())
+            .get(spell_path(path.as_path()).as_str())?;
+        let stat = folder.stat(name).ok()??;
+        (stat.is_folder() || stat.size() == *size).then(|| name.clone())
+    }
+
+    fn read_records(&self) -> HashMap<String, (OsString, u64)> {
+        let mut results = HashMap::new();
+        _ = Segments::of(self.outbox.tree.clone()).for_each_record(|record| {
+            let name = record.result_name(|_| false).filter(|name| is_visible_name(name));
+            let input = spell_path(record.input.as_path());
+            match name.zip(record.result_bytes).filter(|_| record.outcome == self.outcome) {
+                Some(result) if record.job.is_none() => results.insert(input, result),
+                _ => results.remove(&input),
+            };
+            ControlFlow::Continue(())
+        });
+        results
     }
 }
 

@@ -203,7 +203,10 @@ fn why_no_input(name: &OsStr, stat: &Stat, config: &Config, rules: &Rules) -> Op
 
 /// Opens only a regular file, and does not block if a FIFO takes its place.
 fn open(path: &Path) -> io::Result<File> {
-    if !Stat::at(path)?.is_file() {
+    let stat = Stat::at(path)?;
+    if stat.is_folder() {
+        return Err(io::Error::other("it is a folder; move it into the inbox with `mv`"));
+    } else if !stat.is_file() {
         return Err(io::Error::other(NotInput::Special.to_string()));
     }
     File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)

@@ -118,3 +118,15 @@ fn a_folder_that_cannot_be_entered_is_left_out() {
     assert_has(&run.stderr, "old/closed: you may not enter it");
     assert_eq!(site.files("inbox"), ["open.tetris"]);
 }
+
+#[test]
+fn a_kept_input_is_retried_whatever_name_the_daemons_flags_gave_its_result() {
+    let site = Site::with_config("watch.settle = '100ms'");
+    site.write("inbox/a.own", "x");
+    let daemon = site.start("watch --result {stem}.copy -- tee -a seen").ready();
+    daemon.gives("a.copy", "x");
+    daemon.until("it has a record", || site.run("history").stdout.contains("a.own"));
+    assert_has(&site.run("retry --solved").exits(0).stdout, "another try at a.own");
+    daemon.until("it has run again", || site.read("seen").unwrap() == "xx");
+    daemon.gives("a.copy", "x");
+}

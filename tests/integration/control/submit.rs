@@ -157,7 +157,7 @@ fn nothing_is_delivered_if_one_file_would_get_no_result() {
         ("a.out", "named like an answer"),
         ("empty.tetris", "it is empty"),
         ("fifo", "not a regular file"),
-        ("other", "not a regular file"),
+        ("other", "it is a folder"),
         ("missing", "No such file"),
         ("other/good.tetris", "the same name"),
         ("inbox/there.tetris", "in the inbox already"),

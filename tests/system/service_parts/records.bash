@@ -20,12 +20,12 @@ test -e ~/mended && cat
 END
   systemctl restart "$unit"
 
-  for user in uploader colleague root; do
+  for user in uploader root; do
     member sh -c "umask 077 && mkdir -p batch/week && echo $user >batch/week/$user.picky"
   done
   member mv batch "$spool/inbox/"
   await test ! -e "$spool/inbox/batch"
-  for user in uploader colleague root; do
+  for user in uploader root; do
     await prints "moved to $spool/failed/batch/week/$user" member dropsolve history --failed "${flags[@]}"
   done
   refused stranger dropsolve history "${flags[@]}"
@@ -33,14 +33,15 @@ END
   prints uploader.picky member env -C "$spool" dropsolve retry --dry-run
 
   touch "$spool/home/mended"
-  for user in uploader colleague root; do
+  prints '^nothing to retry' as colleague dropsolve retry "${flags[@]}"
+  for user in uploader root; do
     (umask 077 && prints '^moved 1 of 1' as $user dropsolve retry "$user.picky" "${flags[@]}")
     await test ! -e "$spool/inbox/batch"
     same "$(member cat "$spool"/{outbox/batch/week/$user.picky.out,archive/batch/week/$user.picky})" "$user"$'\n'"$user"
   done
-  shown "$unit: a member reads the history; files of mode 600 from a pruned folder are retried by their owner, another member and root"
+  shown "$unit: a member reads the history; files of mode 600 from a pruned folder are retried by their owner and root, and by no other member"
 
-  await prints '^3$' grep -c '"outcome":"solved"' "$spool/home/told"
+  await prints '^2$' grep -c '"outcome":"solved"' "$spool/home/told"
   await prints '^4$' grep -c '\s0\{16\}$' "$spool/home/sets"
   shown "$unit: the hook is told, and has no capability"
 }
