@@ -29,6 +29,17 @@ fn a_faithful_copy_of_the_input_has_its_mtime() {
 }
 
 #[test]
+fn a_result_that_comes_out_the_same_gets_its_programs_mtime_too() {
+    let site = Site::with_file_program("file", r#"cp -p "$1" "$2""#, KEYS);
+    site.write("inbox/a.own", "text");
+    for time in [1000, 1000, 2000] {
+        tool(&mut site.shell(&format!("touch -d @{time} inbox/a.own")));
+        site.run("batch").exits(0);
+        assert_eq!(mtime(&site, "outbox/a"), (time, 0));
+    }
+}
+
+#[test]
 fn solve_and_check_keep_the_inputs_mtime_too() {
     let site = Site::with_config("problems.own.command = ['stat', '-c%Y', '{input}']");
     site.write("inbox/a.in", "text");
@@ -95,6 +106,7 @@ fn on_a_share_a_job_leaves_anothers_result_with_the_same_size_and_mtime() {
     site.deliver("inbox/a.two", "2\n");
     daemon.gives("a", "2\n");
     tool(&mut site.shell("echo more >> inbox/a.one"));
-    daemon.until("it has a new result", || site.copies_in("outbox", "1\nmore\n") == 1);
+    let is_new = |name| site.read(name).is_some_and(|text| text == "1\nmore\n");
+    daemon.until("it has a new result", || is_new("outbox/a") || is_new("outbox/a.1"));
     assert_eq!(site.read("outbox/a").unwrap(), "2\n");
 }
