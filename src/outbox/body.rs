@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
+use std::fs::{File, FileTimes, Permissions};
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
@@ -151,8 +151,7 @@ impl<'a> Body<'a> {
                 folder.open_file(name)?.0
             }
         };
-        // Not every file system keeps times.
-        _ = self.given_mtime().map(|time| written.set_modified(time));
+        self.given_mtime().inspect(|&time| set_mtime(&written, time));
         Ok(written)
     }
 }
@@ -184,6 +183,11 @@ fn digest_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
     })
 }
 
+/// Sets the mtime where the file system can. Some FUSE servers ignore one that comes without an atime.
+fn set_mtime(file: &File, time: SystemTime) {
+    _ = file.set_times(FileTimes::new().set_accessed(SystemTime::now()).set_modified(time));
+}
+
 /// Copies a file. The kernel shares the blocks where it can.
 fn copy_file(mut source: &File, mut copy: File) -> io::Result<File> {
     source.rewind()?;
@@ -211,7 +215,7 @@ fn copy_folder(
                 access,
                 unflushed,
             )?;
-            _ = target.open_file(&name)?.0.set_modified(source.open_file(&name)?.1.modified());
+            set_mtime(&target.open_file(&name)?.0, source.open_file(&name)?.1.modified());
             continue;
         }
         let (file, stat) = source.open_file(&name)?;
@@ -220,7 +224,7 @@ fn copy_folder(
             let mode = copy.metadata()?.mode();
             _ = copy.set_permissions(Permissions::from_mode(mode | (mode & 0o444) >> 2));
         }
-        _ = copy.set_modified(stat.modified());
+        set_mtime(&copy, stat.modified());
         unflushed.map_or(Ok(()), |unflushed| unflushed.include(|| copy.sync_data()))?;
     }
     unflushed.map_or(Ok(()), |unflushed| unflushed.include(|| target.flush()))

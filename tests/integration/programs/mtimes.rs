@@ -105,6 +105,7 @@ fn on_a_share_a_job_leaves_anothers_result_with_the_same_size_and_mtime() {
     site.rename("outbox/a", "outbox/taken");
     site.deliver("inbox/a.two", "2\n");
     daemon.gives("a", "2\n");
+    assert_eq!([mtime(&site, "behind/a"), mtime(&site, "behind/taken")], [(0, 0); 2]);
     tool(&mut site.shell("echo more >> inbox/a.one"));
     let is_new = |name| site.read(name).is_some_and(|text| text == "1\nmore\n");
     daemon.until("it has a new result", || is_new("outbox/a") || is_new("outbox/a.1"));
