@@ -7,7 +7,9 @@ use std::time::{Instant, SystemTime};
 
 use super::{Abort, Pool};
 use crate::cancel::Cancel;
-use crate::engine::{Digest, Engine, InputReader, Problem, SolveOptions, Solved, Work, check_size};
+use crate::engine::{
+    Digest, Engine, InputReader, NameTemplate, Problem, SolveOptions, Solved, Work, check_size,
+};
 use crate::error::Step;
 use crate::input::{Input, InputPath, NotInput};
 use crate::outbox::{Effect, Outbox, RunKey};
@@ -216,7 +218,13 @@ impl<'a> Input<'a> {
         cancel: &Cancel,
     ) -> Result<Arc<Solved>, Abort> {
         let (started, path) = (Instant::now(), Some(self.path.as_path()));
-        let companions = &Vec::from_iter(self.companions().iter().map(|it| &it.file));
+        // By name, since a reload may have changed `with` since the job was taken.
+        let named = |wanted: NameTemplate| {
+            self.companions().iter().find(|it| it.name.as_str() == wanted.as_str())
+        };
+        let companions =
+            run.problem.with.iter().filter_map(|name| name.spellings().find_map(named));
+        let companions = &Vec::from_iter(companions.map(|it| &it.file));
         let options = SolveOptions {
             companions,
             job,

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Duration;
 
 use super::list::{Item, contents_of};
@@ -23,20 +24,16 @@ impl Retention {
         destination: Destination,
         cancel: &Cancel,
     ) -> io::Result<()> {
+        // A folder that is out of reach for now must not count as empty.
+        if_found(self.open(destination, Path::new("")))?;
         let (mut items, mut added) = (Vec::new(), Ok(()));
         Segments::of(self.outbox.clone()).for_each_record(|record| {
-            added = (|| {
-                cancel.check()?;
-                match if_found(self.items_of(destination, &record)) {
-                    // What we may not open is someone else's.
-                    Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
-                    found => items.extend(found?.into_iter().flatten()),
-                }
-                if items.len() >= ITEMS_AT_ONCE {
-                    self.add(destination, &std::mem::take(&mut items))?;
-                }
-                Ok(())
-            })();
+            // What cannot be opened has gone, or is someone else's.
+            items.extend(self.items_of(destination, &record).unwrap_or_default());
+            added = cancel.check();
+            if added.is_ok() && items.len() >= ITEMS_AT_ONCE {
+                added = self.add(destination, &std::mem::take(&mut items));
+            }
             if added.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         added.and_then(|()| self.add(destination, &items))

@@ -42,6 +42,8 @@ impl Retention {
             Ok(Some(Found::Other) | None) => return None,
             Ok(Some(Found::Younger(time))) => time,
             Ok(Some(Found::InUse)) => a_little_later,
+            // A file or a link has taken the place of its folder.
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => return None,
             Err(error) => {
                 log::warn!("cannot remove {path} (retention.{key}): {error}");
                 a_little_later

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::fchown;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -132,7 +133,13 @@ impl ArchiveFolder {
         let before = Stat::of(source)?;
         if before.is_folder() {
             let unflushed = flusher.register(&self.folder)?;
-            let each = &|file: &File| unflushed.include(|| file.sync_data());
+            let each = &|file: &File| {
+                // Only root can. Its own subfolders could not be emptied by the daemon later.
+                if *access == Access::Usual && Stat::of(file)?.is_folder() {
+                    _ = fchown(file, Some(before.owner()), None);
+                }
+                unflushed.include(|| file.sync_data())
+            };
             let copy =
                 FolderCopy { access, breaks_outward_links: false, each, go_on: &|| cancel.go_on() };
             copy.make(&from.enter(source)?, (&self.folder, hidden))?;

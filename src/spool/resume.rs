@@ -27,7 +27,7 @@ use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::migrate::OldClaim;
 use crate::pipeline::Abort;
-use crate::sys::{Flusher, Folder, Readers, Stamp, Stat, Tree, locked};
+use crate::sys::{Flusher, Folder, Readers, Stamp, Tree, locked};
 
 const LARGEST_GROUP: u32 = 1024;
 /// With this many jobs in memory, those that are found in a spool stay on disk until their turn.
@@ -158,14 +158,21 @@ impl JobSteps {
         let mut jobs = Vec::new();
         for note in notes.by_number.into_values().filter(|it| !matches!(it.stage, Stage::Forgotten))
         {
-            let (snapshot, has_input) =
-                (Part::Snapshot.name(note.number), names.contains(&Part::Input.name(note.number)));
-            // One that a power cut has torn is shorter. The claim then takes the original.
-            let is_whole = |stat: Stat| stat.size() >= note.stamp.size;
-            let has_snapshot =
-                names.contains(&snapshot) && folder.stat(&snapshot)?.is_some_and(is_whole);
-            if names.contains(&snapshot) && !has_snapshot {
-                folder.remove(&snapshot)?;
+            let has_input = names.contains(&Part::Input.name(note.number));
+            // A snapshot that a power cut has torn is shorter. The claim then takes the original.
+            let keep_if_whole = |part: Part, taken: Stamp| {
+                let name = part.name(note.number);
+                let found = if names.contains(&name) { folder.stat(&name)? } else { None };
+                match found {
+                    Some(stat) if stat.size() < taken.size => folder.remove(&name).map(|()| false),
+                    found => Ok(found.is_some()),
+                }
+            };
+            let has_snapshot = keep_if_whole(Part::Snapshot, note.stamp)?;
+            let mut has_all_snapshots = has_snapshot;
+            for (index, companion) in note.companions.iter().enumerate() {
+                has_all_snapshots &=
+                    keep_if_whole(Part::CompanionSnapshot(index), companion.stamp)?;
             }
             let is_leaving = matches!(note.stage, Stage::Published { target: Some(_), .. });
             let is_claimed =
@@ -174,7 +181,7 @@ impl JobSteps {
             jobs.push(FoundJob {
                 job,
                 is_lingering: !is_claimed,
-                has_bytes: is_claimed || has_snapshot,
+                has_bytes: is_claimed || has_all_snapshots,
             });
         }
         Ok(Some(jobs))

@@ -188,7 +188,8 @@ impl Retiring<'_> {
             leaving.job.flush(&self.inbox)?;
         }
         let path = InputPath::new(leaving.job.usable_path(Step::Retire, path.as_path()));
-        let planned = self.plan(&archive, &mut leaving, (&folder, &input, &access), &path);
+        let planned =
+            self.plan(&archive, &mut leaving, (&folder, &input, &access), (&path, target.as_ref()));
         planned.map_err(|error| {
             if self.steps.stop.is_raised() { Abort::Cancelled } else { cannot_retire(error) }
         })?;
@@ -200,7 +201,7 @@ impl Retiring<'_> {
         archive: &ArchiveDir,
         leaving: &mut Leaving,
         (folder, input, access): (&Folder, &File, &Access),
-        path: &InputPath,
+        (path, earlier_target): (&InputPath, Option<&InputPath>),
     ) -> io::Result<()> {
         let (job, config) = (&leaving.job, &self.steps.config);
         let to = match self.folders.get(path.folder()) {
@@ -252,7 +253,11 @@ impl Retiring<'_> {
             }
             _ => Ok(false),
         };
-        let name = first_free_name(&to.folder, path.name(), is_taken)?;
+        let name = match earlier_target {
+            // Its marker or a companion may have got there before a crash.
+            Some(it) if it.folder() == to.path && !is_taken(it.name())? => it.name().to_owned(),
+            _ => first_free_name(&to.folder, path.name(), is_taken)?,
+        };
         let parts = marker.as_ref().map(|(part, file)| (*part, file, marker_name(&name)));
         let companions = companions
             .iter()

@@ -341,9 +341,14 @@ impl<'a> Taking<'a> {
         }
         // People rename a file to give it the right extension. It is then answered as its new problem.
         let problem = steps.engine.problem_of(&input.file, input.path.as_path());
+        let needs_companions = problem.as_ref().is_some_and(|problem| !problem.with.is_empty());
         let problem = problem.map(|problem| problem.name.clone());
         (&input.file).rewind().map_err(Abort::unreadable)?;
         let starts_again = problem.is_some() && problem != job.state().note.problem;
+        // A job gets its companions only when it is taken, so the file has to become a new one.
+        if starts_again && needs_companions {
+            return Ok(());
+        }
         steps.spools.count_job(&job.path(), false);
         let changed = job.update_file(self.inbox, |note| {
             note.path = self.spool.below_home(input.path);

@@ -225,6 +225,13 @@ fn deliver(
     let copies = sources.iter().map(|source| inbox.copy_in(&open(source.path)?, cancel));
     let copies = copies.collect::<io::Result<Vec<_>>>()?;
     let delivery = Delivery::stamp(&copies[copies.len() - 1].open()?, InputPath::new(source.name))?;
+    // An earlier file of this name that lacks its companions would take these.
+    let name = InputPath::new(source.name);
+    while !source.companions.is_empty() && inbox.folder().stat(source.name)?.is_some() {
+        if !await_free_name(config, &name, cancel)? {
+            return Ok(None);
+        }
+    }
     let take_name = |(copy, Source { name, .. }): (&HiddenCopy, &Source)| loop {
         match if keeps { copy.replace(name) } else { copy.deliver(name) } {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {

@@ -193,8 +193,10 @@ impl Queue {
     }
 
     pub fn handle_failed_attempt(&mut self, id: JobId, next: &ProgramRun) {
-        if let Some(QueuedJob { step: JobStep::Run(run), .. }) = self.jobs.get_mut(&id) {
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        if let JobStep::Run(run) = &mut job.step {
             (run.attempt, run.not_before) = (next.attempt, next.not_before);
+            self.lines.leave(id, job);
         }
     }
 
@@ -283,7 +285,10 @@ impl Queue {
                 (job.step, due) = (JobStep::Read, Some(now + POLLS.next(&mut job.polls)));
             }
         }
-        if !job.is_unanswered() {
+        // A job that waits for its next attempt must not keep others from their first.
+        if !job.is_unanswered()
+            || matches!(&job.step, JobStep::Run(run) if run.not_before.is_some())
+        {
             self.lines.leave(id, job);
         }
         // `poll_action` has put off its claim because of the error.

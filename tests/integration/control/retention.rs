@@ -172,3 +172,19 @@ fn a_list_of_another_user_is_not_trusted() {
     assert_has(&site.run("watch --once").stderr, "belongs to another user");
     assert_eq!(site.files("archive"), ["a.tetris"]);
 }
+
+#[test]
+fn a_subfolder_that_has_become_a_link_holds_up_nothing() {
+    for before in ["", "retention.archive = '1h'"] {
+        let config = |more| queue_config("archive", &format!("{FOLDERS}\n{more}"));
+        let site = Site::with_config(&config(before));
+        site.write("inbox/old/a.tetris", TETRIS);
+        site.write("inbox/b.tetris", TETRIS);
+        site.run("watch --once").exits(0);
+        site.rename("archive/old", "elsewhere");
+        site.link("archive/old", "../elsewhere");
+        site.write("config.toml", config("retention.archive = '1ms'"));
+        assert!(!site.run("watch --once").exits(0).stderr.contains("cannot"));
+        assert_eq!([site.files("archive"), site.files("elsewhere")], [["old"], ["a.tetris"]]);
+    }
+}

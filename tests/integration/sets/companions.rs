@@ -217,3 +217,48 @@ fn retention_removes_the_companions_too() {
     daemon.logs("archive/b.shp (retention.archive)");
     daemon.until("the archive is empty", || site.files("archive").is_empty());
 }
+
+#[test]
+fn submit_gives_no_companions_to_an_earlier_file_that_waits_for_its_own() {
+    let site = site("archive", "0s");
+    site.write("inbox/a.shp", "broken upload");
+    write_set(&site, "new/a", "1");
+    site.run("submit new/a.shp new/a.dbf new/a.shx").exits(3);
+    assert_eq!(site.files("inbox"), ["a.shp"]);
+    let daemon = site.watch();
+    let mut submit = site.start("submit new/a.shp new/a.dbf new/a.shx");
+    submit.logs("waiting for the file of that name");
+    assert!(!site.exists("inbox/a.dbf") && !site.exists("runs"));
+    std::fs::remove_file(site.path("inbox/a.shp")).unwrap();
+    assert_eq!(submit.ends(), Some(0));
+    daemon.gives("a.shp.out", &set("1"));
+}
+
+#[test]
+fn a_file_that_gets_its_right_name_late_waits_for_its_companions() {
+    let site = site("archive", "1h");
+    let daemon = site.watch();
+    site.write("inbox/a.dat", "shp 1\n");
+    daemon.makes("outbox/a.dat.err");
+    site.rename("inbox/a.dat", "inbox/a.shp");
+    daemon.holds("a.shp", "companions: a.dbf, a.shx");
+    site.write("inbox/a.dbf", "dbf 1\n");
+    site.write("inbox/a.shx", "shx 1\n");
+    daemon.gives("a.shp.out", &set("1"));
+}
+
+#[test]
+fn a_waiting_job_outlasts_a_torn_snapshot_and_another_order_of_its_companions() {
+    let site = site("archive", "1h");
+    site.run("pause").exits(0);
+    let daemon = site.watch();
+    write_set(&site, "inbox/a", "1");
+    daemon.until("it is a job", || daemon.status()["waiting"][0]["job"].is_string());
+    daemon.stop();
+    let snapshot = site.files("inbox").into_iter().find(|it| it.ends_with(".with-0-snapshot"));
+    site.write(format!("inbox/{}", snapshot.unwrap()), "d");
+    let config = site.read("config.toml").unwrap();
+    site.write("config.toml", config.replace("dbf', '{stem}.shx", "shx', '{stem}.dbf"));
+    site.run("resume").exits(0);
+    site.watch().gives("a.shp.out", &set("1"));
+}
