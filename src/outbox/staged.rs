@@ -78,10 +78,21 @@ impl Staged {
             let open = self.open_folder.take();
             let open = open.map_or_else(|| tree.unwrap_or(self.tree()).folder(&self.folder), Ok);
             let Some(folder) = if_found(open)? else { return Ok(false) };
+            let target = self.target.as_ref().filter(|_| folder.is_on_network());
+            let paths = target
+                .map(|(temporary, it)| [temporary, &it.name].map(|name| self.folder.join(name)));
             // A result counts only if its folder is still in the outbox once the result is in it.
             let is_published = if_found(self.publish_in(&folder))? == Some(true)
                 && self.tree().leads_to(&self.folder, &folder);
             if !is_published {
+                // A server that went away may have renamed it after all, and then it must not be
+                // given another name.
+                if let Some([temporary, result]) = paths
+                    && self.tree().stat(&temporary)?.is_none()
+                    && self.tree().stat(&result)?.is_some()
+                {
+                    return Err(io::Error::other("the share did not confirm it"));
+                }
                 self.temporaries.drain(..).for_each(|name| _ = folder.remove_tree(&name));
             }
             Ok(is_published)

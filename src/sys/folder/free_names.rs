@@ -17,7 +17,7 @@ use rustix::io::Errno;
 
 use super::Folder;
 use crate::sys::hidden::STAGED;
-use crate::sys::{FileLock, name_hash};
+use crate::sys::{FileLock, begins_with, name_hash};
 
 /// While it exists, no other dropsolve process reserves the name. It is a locked file, so one that a
 /// crash has left stands in nobody's way.
@@ -44,20 +44,35 @@ impl Folder {
         {
             return Ok(());
         }
-        // NFS repeats a request whose answer was lost, and so can find its own link.
-        let is_linked = || {
-            let files = self.stat(name)?.zip(target.stat(new_name)?);
-            io::Result::Ok(
-                files.is_some_and(|(it, new)| new.is_hard_linked() && it.is_same_file(&new)),
-            )
+        let moved = match fs::linkat(
+            &self.descriptor,
+            name,
+            &target.descriptor,
+            new_name,
+            AtFlags::empty(),
+        ) {
+            Ok(()) => return self.remove(name),
+            Err(Errno::EXIST) => Err(Errno::EXIST.into()),
+            Err(_) => target
+                .reserve_name(new_name)
+                .and_then(|_reserved| self.move_to_own_name(name, target, new_name)),
         };
-        match fs::linkat(&self.descriptor, name, &target.descriptor, new_name, AtFlags::empty()) {
-            Err(Errno::EXIST) if !is_linked()? => Err(Errno::EXIST.into()),
-            Ok(()) | Err(Errno::EXIST) => self.remove(name),
-            Err(_) => {
-                let _reserved = target.reserve_name(new_name)?;
-                self.move_to_own_name(name, target, new_name)
-            }
+        let is_taken = moved.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::AlreadyExists);
+        // A server that went away may have made the link without saying so.
+        if is_taken && self.is_linked_as(name, target, new_name)? {
+            self.remove(name)
+        } else {
+            moved
+        }
+    }
+
+    fn is_linked_as(&self, name: &OsStr, target: &Self, new_name: &OsStr) -> io::Result<bool> {
+        let Some((file, stat)) = self.open_if_file(name)?.filter(|it| it.1.is_hard_linked()) else {
+            return Ok(false);
+        };
+        match target.stat(new_name)?.filter(|new| target.may_be_link(new, &stat)) {
+            Some(_) => begins_with(&target.open_file(new_name)?.0, &file, stat.size(), &|| Ok(())),
+            None => Ok(false),
         }
     }
 
