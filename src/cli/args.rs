@@ -45,7 +45,8 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    /// Exits on a usage error. With no command, the arguments are those of `watch`.
+    /// Parses the arguments, and exits on a usage error. With no command, they are those of
+    /// `watch`.
     pub fn from_process() -> (Globals, Command) {
         let mut words: Vec<_> = std::env::args_os().collect();
         let first_error = match Self::try_parse_from(&words) {

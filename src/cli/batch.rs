@@ -70,8 +70,9 @@ pub(super) fn run(arguments: &args::Batch, settings: &Settings) -> Result<Exit, 
     })
 }
 
-/// A config chooses the names of results and much of their text, and files in its outbox are replaced
-/// without asking. So one that was found in passing has no say outside its own folder.
+/// Refuses to write outside the current folder under a config that was only found in passing. A
+/// config chooses the names of results and much of their text, and files in its outbox are replaced
+/// without asking.
 fn check_found_outbox(config: &Config, root: &Path, is_root_named: bool) -> Result<(), Fatal> {
     let (here, outbox, root) = (real_path(".".as_ref()), config.real_folders()[1], real_path(root));
     let has_say = !is_root_named || root.starts_with(outbox);

@@ -72,7 +72,8 @@ pub(super) fn run(arguments: &args::Check, settings: &Settings) -> Result<Exit, 
     Ok(exit)
 }
 
-/// A config that merely lies in the current folder leaves out no test, by its globs or its folders.
+/// Rules from the flags alone. A config that merely lies in the current folder must not exclude
+/// tests by its globs or its folders.
 fn rules_of_flags(arguments: &args::Check, config: &Config, root: &Path) -> Result<Rules, Fatal> {
     let flags = arguments.settings.overrides();
     let ignore = Globs::at_any_depth(&flags.ignore).map_err(Fatal::Refused)?;

@@ -55,7 +55,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     let is_wanted = |record: &Record| {
         let names = [&record.result, &record.moved_to].into_iter().flatten();
         let mut paths = names.map(Path::new);
-        // A path is also found as it is printed.
+        // A path also matches literally, so that one can be pasted from this command's output.
         let is_chosen = |path: &Path| {
             arguments.glob.as_ref().is_some_and(|glob| path.ends_with(glob))
                 || path
@@ -117,7 +117,7 @@ impl Printer {
 
     fn print(&mut self, record: &Record) -> io::Result<()> {
         match self {
-            // The history can be edited by whoever can write to the outbox.
+            // Escape the row, since whoever can write to the outbox can edit the history.
             Self::Text { out, zone, here } => {
                 writeln!(out, "{}", escape(text_row(record, zone, here.as_deref()).as_bytes()))
             }

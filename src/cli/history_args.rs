@@ -22,7 +22,7 @@ pub(super) struct Period {
 }
 
 impl Period {
-    /// Swapped ends must not look like a time in which nothing happened.
+    /// Refuses swapped ends, which would look like a period in which nothing happened.
     pub fn check(&self) -> Result<(), Fatal> {
         if self.since.zip(self.until).is_some_and(|(since, until)| since >= until) {
             let message =
@@ -51,7 +51,7 @@ fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
     })
 }
 
-/// A GLOB works as one of `input.only` does.
+/// Compiles the GLOB argument, which matches as a glob of `input.only` does.
 pub(super) fn only_glob(glob: &Option<String>) -> Result<OnlyGlobs, Fatal> {
     OnlyGlobs::new(glob.as_slice()).map_err(|error| Fatal::Refused(escape(error.as_bytes())))
 }

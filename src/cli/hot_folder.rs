@@ -1,4 +1,4 @@
-//! What the commands share that deal with a daemon's folders from outside.
+//! Shared code of the commands that act on a daemon's folders from outside.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -41,7 +41,7 @@ impl Folders {
     }
 }
 
-/// A mistyped folder must not look like one with nothing in it.
+/// Refuses a missing folder, so that a mistyped name does not look like an empty folder.
 pub(super) fn check_exists(folder: &Path) -> Result<(), Fatal> {
     folder.metadata().map(drop).map_err(Fatal::at("find", folder))
 }
@@ -50,7 +50,8 @@ pub(super) fn no_daemon(outbox: &Path) -> String {
     format!("no daemon has the outbox {}", escape_path(outbox))
 }
 
-/// The daemon's flags may say otherwise than the config. If it does not run, a spool shows that it has a queue.
+/// Whether the hot folder is a mirror. A running daemon's status decides, since its flags may
+/// override the config. Otherwise a spool shows that it is a queue.
 pub(super) fn keeps_inputs(config: &Config, status: Option<&Status>) -> bool {
     match status.and_then(|status| status.after) {
         Some(after) => after == After::Keep,

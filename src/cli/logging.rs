@@ -24,7 +24,7 @@ pub(super) struct Logging {
 }
 
 impl Logging {
-    /// With a `queue`, lines go there in place of standard error.
+    /// Installs the logger. With a `queue`, lines go there instead of straight to standard error.
     pub fn start(verbose: u8, quiet: bool, queue: Option<LogQueue>) -> Self {
         let from_flags = match verbose {
             0 => quiet.then_some(LevelFilter::Error),
@@ -88,7 +88,8 @@ fn write_with_time(out: &mut Formatter, record: &log::Record) -> io::Result<()> 
     writeln!(out, "[{time} {style}{level:<5}{style:#}] {}", message.replace('\n', "\n    "))
 }
 
-/// Children inherit the variable, so it counts only if it names our own standard error.
+/// Whether standard error goes to the journal. Children inherit `JOURNAL_STREAM`, so it counts only
+/// if it names our own standard error.
 fn is_under_journal() -> bool {
     let Ok(stream) = std::env::var("JOURNAL_STREAM") else { return false };
     let stderr = io::stderr()

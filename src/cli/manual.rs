@@ -44,7 +44,7 @@ pub(super) fn page() -> Result<Exit, Fatal> {
     stdout::write(render().map_err(Fatal::to("make the manual page"))?).map(|_| Exit::Success)
 }
 
-/// One page for all commands, where the library would refer to a page for each.
+/// Renders one page for all commands. The library by itself would refer to a page for each.
 fn render() -> io::Result<Vec<u8>> {
     let (command, mut page) = (Arguments::command(), Vec::new());
     let top = Man::new(command.clone());

@@ -1,4 +1,7 @@
 //! The command line: arguments, one file per command, logging and progress.
+//!
+//! `settings` finds the config. `bulk` is what `batch` and `check` share, and `hot_folder` is
+//! shared by the commands that act on a daemon's folders.
 
 mod args;
 mod batch;
@@ -33,7 +36,7 @@ use crate::program::await_scratch_removals;
 use crate::sys::{capabilities, process};
 use crate::threads::spawn;
 
-/// The exit statuses, in the order in which one outweighs another.
+/// The exit statuses. When several apply, the later one wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Success,
@@ -56,7 +59,7 @@ impl Exit {
         }
     }
 
-    /// How a run over many files ends.
+    /// The exit status of a command that handles many files.
     fn of_run(signal: Option<i32>, was_hindered: bool, has_failures: bool) -> Self {
         match signal {
             Some(signal) => Self::Signal(signal),

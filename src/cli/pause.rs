@@ -64,7 +64,7 @@ impl WhichDaemon {
     fn outbox(&self, settings: &Settings) -> Result<Tree, Fatal> {
         let overrides = Overrides { outbox: self.outbox.clone(), ..Overrides::default() };
         let config = settings.of_daemon(overrides, has_state_folder)?;
-        // In the wrong folder this must not seem to have worked.
+        // A pause in the wrong folder must not seem to have worked.
         if self.outbox.is_some() || !config.inbox.exists() {
             check_exists(&config.outbox)?;
         }
@@ -72,7 +72,7 @@ impl WhichDaemon {
     }
 }
 
-/// Returns once no daemon runs, or its status shows that it has seen the change and `is_done`.
+/// Waits until no daemon runs, or its status shows that it has seen the change and `is_done` holds.
 fn await_status(
     outbox: &Tree,
     is_paused: bool,

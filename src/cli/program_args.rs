@@ -38,7 +38,7 @@ impl ProgramArguments {
     }
 }
 
-/// Contests give their limits in seconds, so a bare number is that.
+/// Parses a time limit. A bare number means seconds, as contests give their limits.
 pub(super) fn time_limit(text: &str) -> Result<Duration, &'static str> {
     const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
     let in_seconds =

@@ -53,7 +53,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     let retired = RetiredInputs::new(&config, outcome);
     let mut inputs = retired.list()?;
     inputs.retain(|input| is_wanted(&[&input.delivered_as, &input.kept_as], input.time));
-    // Only `--inbox` hides what the config says of inputs.
+    // `--inbox` resets `after` to `keep`, so then the daemon or its spool has to tell the mode.
     let keeps = match folders.inbox {
         Some(_) => keeps_inputs(&config, Status::read(&config.outbox).ok().as_ref()),
         None => config.after == After::Keep,
@@ -88,8 +88,8 @@ fn move_back(
     inputs: &[RetiredInput],
     &Arguments { solved, dry_run, .. }: &Arguments,
 ) -> Result<Exit, Fatal> {
-    // An archive may hold hundreds of inputs that came under one name, and they would come back to it.
-    // So they take turns now, if a daemon is there to take each.
+    // An archive may hold hundreds of inputs that arrived under one name, and they all go back to
+    // that name. So they take turns, if a daemon is there to take each.
     let status = Status::read(&config.outbox).unwrap_or_default();
     let takes_turns = solved && status.running && !keeps_inputs(config, Some(&status));
     let verb = if dry_run { "would move" } else { "moved" };
@@ -138,7 +138,7 @@ fn move_back(
     Ok(exit)
 }
 
-/// `retired` is `None` if inputs are kept.
+/// The message for an empty selection. `retired` is `None` in a mirror.
 fn nothing_to_retry(
     config: &Config,
     arguments: &Arguments,

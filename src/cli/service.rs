@@ -38,7 +38,8 @@ pub(super) fn instance_config(name: &str) -> Result<PathBuf, Fatal> {
     }
 }
 
-/// Someone who has just edited the service's config may take it for the one that every command reads.
+/// Logs a note if the service's config exists but is not in use. Someone who has just edited it may
+/// assume that every command reads it.
 pub(super) fn note_if_unused(source: Option<&Path>) {
     let Ok(service) = Path::new(CONFIG).canonicalize() else { return };
     let is_a_services = |source: &Path| {

@@ -12,7 +12,7 @@ use crate::error::Fatal;
 /// Where the config comes from, and the flags that every command has.
 #[derive(Clone)]
 pub(super) struct Settings {
-    /// `None` leaves the defaults.
+    /// The config file. With `None`, the defaults apply.
     pub source: Option<PathBuf>,
     /// A flag or the environment names the source. Otherwise it was only found in the current folder.
     pub is_named: bool,
@@ -48,14 +48,14 @@ impl Settings {
         self.load(overrides).inspect(|config| self.logging.follow(config))
     }
 
-    /// The same for a command that is given its files, and so is not about this hot folder.
+    /// Like `adopt`, for a command that is given its files, and so is not about this hot folder.
     pub fn adopt_in_passing(&self, overrides: Overrides) -> Result<Config, Fatal> {
         self.adopt(Overrides { trust: Trust::FoundInPassing, ..overrides })
     }
 
-    /// The settings of the daemon that a command is about. With no config named or at hand, that is
-    /// the service or instance whose folder this is. Elsewhere it is the service, unless a folder is
-    /// named or the default outbox `is_in_use`.
+    /// The settings of the daemon that a command is about. A config or a folder that is named or
+    /// found decides. Otherwise it is the service or instance whose folder is the current one, or
+    /// else the service, unless the default outbox `is_in_use`.
     pub fn of_daemon(
         &self,
         overrides: Overrides,

@@ -14,7 +14,7 @@ use crate::program::await_scratch_removals;
 use crate::sys::{is_signal_ignored, process};
 use crate::threads::spawn;
 
-/// Under `--once`, SIGHUP interrupts. Otherwise it reloads.
+/// Handles the daemon's signals. SIGHUP reloads, except under `--once`, where it interrupts.
 pub(super) fn for_daemon(once: bool) -> Result<daemon::Signals, Fatal> {
     let ((stop_sender, stops), (reload_sender, reloads)) =
         (crossbeam_channel::bounded(1), crossbeam_channel::bounded(1));

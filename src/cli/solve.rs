@@ -134,7 +134,7 @@ impl OperandSolver {
         solver.solve_file(path, &folder)
     }
 
-    /// `folder` is the real path of the file's folder.
+    /// Solves one file. `folder` is the real path of its folder.
     fn solve_file(&self, path: &Path, folder: &Path) -> Result<Reply, EnvError> {
         let unreadable = |error| Step::Read.failed(error);
         let file = File::open(path).map_err(unreadable)?;
@@ -154,7 +154,8 @@ impl OperandSolver {
         }
     }
 
-    /// `None` unless its problem takes companions. They lie in `folder`.
+    /// Solves a file with its companions, which lie in `folder`. Returns `None` if its problem
+    /// takes no companions.
     fn solve_with_companions(
         &self,
         path: &InputPath,
@@ -201,7 +202,7 @@ impl OperandSolver {
         Ok(Reply { solved: self.engine.solve_large(file, size, options)?, drawing: None })
     }
 
-    /// For an input that may be read only once.
+    /// Solves an input that can be read only once.
     fn solve_stream(
         &self,
         stream: impl Read,
@@ -247,7 +248,8 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    /// Returns whether to go on, which needs someone who is still reading.
+    /// Prints one input's outcome. Returns whether to go on, which is pointless once the pipe has
+    /// closed.
     fn print(&mut self, input: &Operand, reply: Result<Reply, EnvError>) -> Result<bool, Fatal> {
         // The signal's thread is about to end the process, and a cancelled run is no error.
         while self.cancel.is_raised() {

@@ -19,7 +19,7 @@ use crate::threads::within;
 /// An operator must get an answer even if the outbox hangs.
 const LONGEST_WAIT: Duration = Duration::from_millis(2500);
 const LONGEST_LOOK: Duration = Duration::from_millis(400);
-/// `--json` lists more.
+/// The most entries that are printed in each section. `--json` lists more.
 const LISTED: usize = 50;
 
 #[derive(Serialize)]
@@ -62,7 +62,7 @@ pub(super) fn run(arguments: &args::Status, settings: &Settings) -> Result<Exit,
         stdout::write(format!("{verdict}: {}\n", escape(status.summary().as_bytes())))?;
         return Ok(if is_well { Exit::Success } else { Exit::Failure });
     } else if status.running {
-        // The file can be edited by whoever can write to the outbox.
+        // Escape each line, since whoever can write to the outbox can edit the status file.
         stdout::write(
             describe(&status, &outbox, now)
                 .iter()

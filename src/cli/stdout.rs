@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 
 use crate::error::Fatal;
 
-/// Returns whether anyone is still reading.
+/// Writes and flushes. Returns whether anyone is still reading.
 pub(super) fn write(bytes: impl AsRef<[u8]>) -> Result<bool, Fatal> {
     let mut stdout = io::stdout().lock();
     is_read(stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()))
@@ -24,7 +24,7 @@ pub(super) fn copy(bytes: impl Read) -> Result<bool, Fatal> {
     copy_to_end(bytes).map(|last| last.is_some())
 }
 
-/// The same, and adds a line end if there is none.
+/// Like `copy`, but adds a final line end if there is none.
 pub(super) fn copy_as_line(bytes: impl Read) -> Result<bool, Fatal> {
     copy_to_end(bytes)?.map_or(Ok(false), |last| if last == b'\n' { Ok(true) } else { write("\n") })
 }

@@ -19,7 +19,7 @@ pub(super) fn run(arguments: &args::Watch, settings: &Settings) -> Result<Exit, 
         config.log_warnings();
     };
     let stopped = daemon::run(load, adopt, &signals, arguments.once);
-    // A finished `--once` is a command like any other, whose output a pager may take its time over.
+    // After a finished `--once`, wait for the whole log: a pager may be slow to read it.
     let is_finished = stopped.as_ref().is_ok_and(|stopped| stopped.signal.is_none());
     while !log_queue::drain(Duration::from_millis(200)) && is_finished && signals.stops.is_empty() {
     }

@@ -25,8 +25,9 @@ impl ConfigError {
         Self { span: value.span(), message: message.to_string() }
     }
 
-    /// The parser's error in `text`. One about an unknown key says where the key belongs, or which
-    /// was probably meant. One about a command in a single string gives it as a list.
+    /// Converts the parser's error in `text`. For an unknown key, the message says where the key
+    /// belongs or which was probably meant. For a command in a single string, it shows the list to
+    /// write.
     pub fn of_toml(error: &toml::de::Error, text: &str) -> Self {
         let advice = || {
             let (table, span) = (DeTable::parse(text).ok()?, error.span()?);
@@ -87,7 +88,7 @@ fn as_list(command: &str) -> toml::Value {
     }
 }
 
-/// The message for the last of these keys, unless the default file has it in that section.
+/// The message for an unknown key, given by its path. `None` if the default file has that key.
 fn unknown_key(keys: &[&str]) -> Option<String> {
     let (section, given) = match *keys {
         ["problems", _] => return None,
@@ -124,7 +125,7 @@ fn default_keys() -> Vec<(&'static str, &'static str)> {
     keys
 }
 
-/// Each with whether it is a section.
+/// The top-level keys, each with whether it is a section.
 pub(super) fn top_level_keys() -> Vec<(&'static str, bool)> {
     let keys = default_keys();
     let is_section = |name| name == "problems" || keys.iter().any(|key| key.0 == name);

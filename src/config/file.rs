@@ -14,7 +14,7 @@ use crate::input::After;
 use crate::outbox::Style;
 use crate::program::{InputMode, OutputMode};
 
-/// In the file's order, which is the order in which `paths` are tried.
+/// The problems' tables in the file's order, which is the order in which `paths` are tried.
 pub(super) type ProblemTables = IndexMap<Spanned<String>, ProblemTable>;
 
 /// The top level of the file.

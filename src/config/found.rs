@@ -25,7 +25,7 @@ pub(crate) enum Trust {
     FoundInPassing,
 }
 
-/// Like `File::open`, but a pipe, which would never answer, is refused.
+/// Like `File::open`, but refuses anything but a regular file, since a pipe could block for ever.
 pub(super) fn open(path: &Path) -> io::Result<File> {
     use rustix::fs::{Mode, OFlags};
     let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
@@ -56,7 +56,7 @@ pub(super) fn check_owner(path: &Path, file: &File, origin: &Origin) -> Result<(
     Ok(())
 }
 
-/// Whether it is TOML that has keys, but none of dropsolve's.
+/// Whether the text is another tool's config: TOML that has keys, but none of dropsolve's.
 pub(super) fn is_another_tools(text: &str) -> bool {
     let ours = top_level_keys();
     DeTable::parse(text).map(toml::Spanned::into_inner).is_ok_and(|table| {

@@ -1,4 +1,8 @@
 //! The settings: as written (`file`), and as resolved from the file and the flags (`Config`).
+//!
+//! `values` parses single values. `paths`, `problems`, `program` and `sets` each resolve a part of
+//! the file. `error` and `warnings` point at mistakes. `found` limits the trust in a config that
+//! nobody named, and `service` knows where the package puts its own.
 
 mod error;
 mod file;
@@ -43,7 +47,7 @@ use crate::text::{escape, escape_path};
 /// The commented default file.
 pub(crate) const DEFAULT_TEXT: &str = include_str!("../../config.toml");
 const LARGEST_FILE: u64 = 1 << 20;
-/// Each warning quotes its line, which may be as long as the file.
+/// The warnings are limited, since each quotes its line, which may be as long as the file.
 const MOST_WARNINGS: usize = 20;
 
 /// What the command line says. It wins over the file.
@@ -60,7 +64,7 @@ pub(crate) struct Overrides {
     pub problem: Option<String>,
     pub program: Option<GivenProgram>,
     pub encoding: Option<EncodingLabel>,
-    /// For programs that set no limits of their own, in place of those that suit real tools.
+    /// Other default limits for programs that set none. `None` leaves those that suit real tools.
     pub limits: Option<DefaultLimits>,
     pub trust: Trust,
 }
@@ -68,7 +72,7 @@ pub(crate) struct Overrides {
 /// The settings in force. Every path is absolute.
 pub(crate) struct Config {
     pub source: Option<PathBuf>,
-    /// Of `source`. With no file there is nothing to distrust.
+    /// How far `source` is trusted. With no file there is nothing to distrust.
     pub trust: Trust,
     pub inbox: PathBuf,
     pub outbox: PathBuf,
@@ -94,7 +98,7 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    /// With no `source`, the defaults.
+    /// Reads the config file, or takes the defaults if there is no `source`, and applies the flags.
     pub fn load(source: Option<&Path>, overrides: &Overrides) -> Result<Self, Fatal> {
         let read = source.map(|path| Origin::read(path, overrides.trust)).transpose()?;
         let origin = match read.flatten() {
@@ -208,7 +212,7 @@ impl Config {
         })
     }
 
-    /// Call where the settings come into force.
+    /// Logs the warnings. Call it when the settings come into force.
     pub fn log_warnings(&self) {
         self.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     }
@@ -218,14 +222,14 @@ impl Config {
             .map_err(|error| Fatal::Refused(format!("cannot show the settings as TOML: {error}")))
     }
 
-    /// For paths below `tree`.
+    /// The engine for paths below `tree`.
     pub fn engine_for(&self, tree: &Path) -> Engine {
         let mut engine = self.engine();
         engine.catalogue.locator = self.catalogue.locator.below(&real_path(tree));
         engine
     }
 
-    /// For paths below the inbox.
+    /// The engine for paths below the inbox.
     pub fn engine(&self) -> Engine {
         Engine { catalogue: self.catalogue.clone(), max_size: self.written.input.max_size.0 }
     }
@@ -253,7 +257,7 @@ impl Config {
         globs.any(|glob| starts_with_folder(glob, below_inbox))
     }
 
-    /// For a daemon, which can take some problems only as jobs.
+    /// Refuses a problem that needs a queue if the daemon is to be a mirror.
     pub fn check_for_daemon(&self) -> Result<(), Fatal> {
         let problems = self.catalogue.in_force().iter().filter(|_| self.after == After::Keep);
         let Some((problem, setting)) =
@@ -317,7 +321,7 @@ impl Origin {
         Self { path: None, folder, home: None, text: String::new(), trust: Trust::Named }
     }
 
-    /// `None` if the file is passed over.
+    /// Reads the file. Returns `None` if it was found in passing and is another tool's.
     fn read(named: &Path, trust: Trust) -> Result<Option<Self>, Fatal> {
         let read = || {
             let file = if trust == Trust::Named { File::open(named) } else { found::open(named) }?;
@@ -355,7 +359,8 @@ impl Origin {
     }
 }
 
-/// The error is the first line that is not UTF-8. A NUL counts as such: it is a sign of UTF-16.
+/// The file as text, or the number of the first line that is not UTF-8. A NUL counts as invalid,
+/// since it is a sign of UTF-16.
 fn utf8_text(bytes: &[u8]) -> Result<String, usize> {
     let is_bad = |line: &[u8]| line.contains(&0) || str::from_utf8(line).is_err();
     match bytes.split(|&byte| byte == b'\n').position(is_bad) {

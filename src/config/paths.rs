@@ -17,12 +17,12 @@ pub(super) struct Folders {
     pub outbox: PathBuf,
     pub archive: PathBuf,
     pub failed: PathBuf,
-    /// The same, in that order, with every link resolved.
+    /// The same four folders, in that order, with every link resolved.
     pub real: [PathBuf; 4],
 }
 
 impl Folders {
-    /// Also writes every path back into `file` in full.
+    /// Resolves the four folders, and writes every path back into `file` in full.
     pub fn resolve(file: &mut ConfigFile, origin: &Origin) -> Result<Self, ConfigError> {
         if origin.home.is_none() {
             refuse_tilde(file)?;
@@ -84,7 +84,8 @@ impl Folders {
     }
 }
 
-/// `outbox/{date}` would otherwise make a folder of that very name. One that exists is taken as meant.
+/// Refuses a path such as `outbox/{date}`, which would make a folder of that very name. An existing
+/// folder is taken as meant.
 pub(crate) fn refuse_placeholder(path: &Path) -> Result<(), String> {
     for part in path.ancestors() {
         let name = part.file_name().unwrap_or_default();
@@ -109,7 +110,8 @@ pub(super) fn home_folder(folder: &Path) -> Option<PathBuf> {
     home.filter(|home| home.is_absolute() && !is_ambiguous)
 }
 
-/// With the wrong one of two folders, files would be stranded, or strangers' files taken.
+/// Refuses a leading `~` whose meaning is unclear. A wrong guess would strand files, or take other
+/// people's.
 fn refuse_tilde(file: &ConfigFile) -> Result<(), ConfigError> {
     let message = "a leading `~` is unclear, because something named `~` lies beside the config \
                    file or no home folder is set; write the full path, or `./~` for that folder";

@@ -9,7 +9,8 @@ use super::{ConfigError, Origin, nearest, program, sets, unplaced};
 use crate::engine::{Globs, Method, Problem, is_filler_word, is_number, presets};
 use crate::solvers::{Keys, Shapes, Solver};
 
-/// Also rewrites `tables` to describe every problem in full.
+/// Builds the problems from `tables` and the presets, and rewrites `tables` to describe every
+/// problem in full.
 pub(super) fn resolve(
     tables: &mut ProblemTables,
     origin: &Origin,
@@ -60,7 +61,7 @@ pub(super) fn unknown_problem(given: &str, names: &[&str]) -> String {
     format!("unknown problem `{given}`; did you mean `{guess}`? The problems are {names}")
 }
 
-/// A built-in problem goes without the default extensions that the config gives to another.
+/// Takes from each built-in problem the default extensions that the config gives to another.
 /// `problems` starts with those of `tables`, in the same order.
 fn yield_extensions(problems: &mut [Problem], tables: &ProblemTables) {
     let presets = presets();
@@ -175,7 +176,7 @@ fn built_in(
     Ok(Method::BuiltIn { solver, separator })
 }
 
-/// Each solver has a preset of its own name, with its default options.
+/// The solver of this name with its default options, from the preset of the same name.
 fn solver_named(name: &Spanned<String>) -> Result<Solver, ConfigError> {
     let presets = presets();
     let solvers: Vec<_> = presets
@@ -219,9 +220,11 @@ fn extensions(given: &Spanned<Vec<String>>) -> Result<Vec<String>, ConfigError> 
     given.get_ref().iter().map(check).collect()
 }
 
-/// `problems` starts with those of `tables`, in the same order.
+/// Refuses an extension that two problems have. `problems` starts with those of `tables`, in the
+/// same order.
 fn check_extensions(problems: &[Problem], tables: &ProblemTables) -> Result<(), ConfigError> {
-    // Backwards, so that of two claimants the one from the file is met second, and is blamed.
+    // Go backwards, so that of two such problems the one from the file is met second, and is
+    // blamed.
     let mut owners = HashMap::new();
     for (index, problem) in problems.iter().enumerate().rev() {
         for extension in &problem.extensions {

@@ -26,7 +26,7 @@ pub(crate) struct GivenProgram {
 }
 
 impl GivenProgram {
-    /// It runs in the current folder, wherever the config lies.
+    /// The problem for this program. It runs in the current folder, wherever the config lies.
     pub(super) fn problem(&self, limits: DefaultLimits) -> Result<Problem, ConfigError> {
         let refused = |message| ConfigError::about(&unplaced(()), message);
         let here = std::env::current_dir()
@@ -124,7 +124,7 @@ fn with_defaults(command: &Spanned<Vec<String>>, origin: &Origin) -> Result<Prog
     Ok(Program { may_start, ..Program::new(arguments, origin.folder.clone()) })
 }
 
-/// For a table that has no `command`.
+/// Refuses a program's options in a table that has no `command`.
 pub(super) fn refuse_options(table: &ProblemTable) -> Result<(), ConfigError> {
     let message = |key| format!("`{key}` is an option of a `command`");
     refuse(&table.timeout, &message("timeout"))?;

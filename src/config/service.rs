@@ -6,7 +6,7 @@ use crate::sys::real_path;
 
 pub(crate) const CONFIG: &str = "/etc/dropsolve/config.toml";
 const SPOOL: &str = "/var/spool/dropsolve";
-/// Each has a folder for each instance.
+/// The folders of the instances' configs and of their data. Each has a subfolder for each instance.
 pub(crate) const INSTANCE_CONFIGS: &str = "/etc/dropsolve/instances";
 pub(crate) const INSTANCE_SPOOLS: &str = "/var/spool/dropsolve-instances";
 
@@ -19,7 +19,7 @@ pub(super) fn spool_of(config_folder: &Path) -> Option<PathBuf> {
     Some(Path::new(INSTANCE_SPOOLS).join(instance))
 }
 
-/// The config of the service or instance whose outbox this is, if it is one's.
+/// The config of the service or instance that has this outbox, if any does.
 pub(crate) fn config_with_outbox(outbox: &Path) -> Option<PathBuf> {
     let (outbox, instances) = (real_path(outbox), Path::new(INSTANCE_CONFIGS).read_dir());
     let configs = instances.into_iter().flatten().flatten().map(|it| it.path().join("config.toml"));

@@ -6,7 +6,7 @@ use super::problems::refuse;
 use crate::engine::{NameTemplate, Problem};
 use crate::program::InputMode;
 
-/// One bit of a number stands for each.
+/// Missing companions are noted as the bits of a `u32`.
 const MOST_COMPANIONS: usize = u32::BITS as usize;
 
 /// Adds `marker` and `with` to a problem that has the rest of its table.
@@ -59,8 +59,8 @@ pub(super) fn resolve(mut problem: Problem, table: &ProblemTable) -> Result<Prob
     Ok(problem)
 }
 
-/// A companion is never an input, so its name must not take all files from a problem. `problems`
-/// starts with those of `tables`, in the same order.
+/// Refuses a `with` name that matches every file of some problem, since a companion is never an
+/// input. `problems` starts with those of `tables`, in the same order.
 pub(super) fn check_companions(
     problems: &[Problem],
     tables: &ProblemTables,

@@ -91,7 +91,7 @@ impl<'de, const LEAST: u64> Deserialize<'de> for Size<LEAST> {
 }
 
 impl<const LEAST: u64> Serialize for Size<LEAST> {
-    /// In the largest unit that is exact, so that it reads back the same.
+    /// Writes the size in the largest unit that is exact, so that it reads back the same.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let power = (self.0.max(1).trailing_zeros() / 10).min(4);
         let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];

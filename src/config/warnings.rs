@@ -56,7 +56,8 @@ pub(super) fn find(file: &ConfigFile, origin: &Origin) -> Vec<ConfigError> {
     warnings
 }
 
-/// A daemon would otherwise tell of it only when the first file comes.
+/// A warning if the program cannot be found. A daemon would otherwise report that only when the
+/// first file comes.
 pub(super) fn missing_program(program: &Program) -> Option<ConfigError> {
     let name = &program.arguments[0];
     let is_one_string = name.as_encoded_bytes().contains(&b' ');

@@ -37,12 +37,12 @@ pub(crate) struct Catalogue {
     /// Those in force come first, in the order that their `paths` are tried.
     pub(super) problems: Arc<[Arc<Problem>]>,
     count_in_force: usize,
-    /// All that the problems in force claim.
+    /// All extensions of the problems in force.
     pub extensions: Arc<[String]>,
     pub(super) forced: Option<Arc<Problem>>,
     pub(super) detect: Arc<[Detect]>,
     pub locator: Locator,
-    /// For the built-in solvers, where a file has no byte order mark.
+    /// The encoding that the built-in solvers assume for a file with no byte order mark.
     pub(super) encoding: Option<&'static Encoding>,
 }
 

@@ -7,7 +7,7 @@ const DEEPEST_BRACES: usize = 64;
 const NAMED_CLASSES: &str =
     "alnum alpha blank cntrl digit graph lower print punct space upper xdigit";
 
-/// The error says what the glob has that it must not.
+/// Translates a glob. The error completes the sentence "the glob has …".
 pub(super) fn to_regex(glob: &str) -> Result<String, &'static str> {
     let (mut regex, mut rest) = (String::from("(?s)^"), glob.chars());
     let (mut depth, mut starts_part) = (0, true);

@@ -54,8 +54,9 @@ impl Locator {
         }
     }
 
-    /// In a hot folder, globs start at its top. Elsewhere any folder above the file may be given as
-    /// the tree, so they start at each, though not above the config's folder if that holds the file.
+    /// Whether the globs match an input. In a hot folder they are anchored at its top. Elsewhere
+    /// any folder above the file might be given as the tree, so each is tried as the anchor, but
+    /// none above the config's folder if that holds the file.
     pub(super) fn matches(&self, globs: &Globs, input: &Path) -> bool {
         if globs.is_empty() {
             return false;

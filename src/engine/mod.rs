@@ -1,5 +1,9 @@
 //! From bytes to an answer: which problem an input poses, and solving it with a built-in solver or
 //! a user's program. Nothing here knows of folders, results or commands.
+//!
+//! The `catalogue` holds each `problem`. `recognise` picks one, helped by `names`, `globs`,
+//! `location` and `formats`, and `solve` gives the outcome. Every input passes through the
+//! `reader`. `template` makes the names of results, markers and companions.
 
 mod catalogue;
 mod formats;

@@ -14,7 +14,8 @@ pub(super) fn fold(name: &str) -> Cow<'_, str> {
         let has_capitals = name.bytes().any(|byte| byte.is_ascii_uppercase());
         return if has_capitals { name.to_ascii_lowercase().into() } else { name.into() };
     }
-    // One character for each, whatever its place in the word, so that a glob's `?` matches it.
+    // Map each character to one character, whatever its place in the word, so that a glob's `?`
+    // matches it.
     let lower = |letter: char| match letter {
         'ς' => 'σ',
         _ => letter.to_lowercase().next().unwrap_or(letter),

@@ -16,7 +16,7 @@ use crate::text::escape_path;
 pub(crate) struct Problem {
     pub name: String,
     pub method: Method,
-    /// In lower case.
+    /// Its extensions, in lower case.
     pub extensions: Vec<String>,
     pub paths: Globs,
     /// The name of its answers, in place of the one that `naming` gives.
@@ -33,7 +33,7 @@ pub(crate) enum Method {
 }
 
 impl Problem {
-    /// One that takes no file of its own accord.
+    /// A problem with no extensions or paths, so that no file's name leads to it.
     pub fn new(name: &str, method: Method) -> Self {
         let (extensions, paths, result, with, marker) = Default::default();
         Self { name: name.into(), method, extensions, paths, result, with, marker }
@@ -74,7 +74,7 @@ impl Problem {
         Vec::from_iter(chosen.map(|(_, name)| escape_path(name.expand(input).as_ref()))).join(", ")
     }
 
-    /// For an input that is not the set of files that this problem takes.
+    /// The error for an input that is not the set of files that this problem takes, if it is not.
     pub(super) fn refuse_input(&self, options: SolveOptions) -> Option<InputError> {
         let message = if self.takes_folders() != options.folder.is_some() {
             format!("the problem `{}` takes a folder, and this is a file", self.name)

@@ -50,12 +50,13 @@ impl<'a, R: Read> InputReader<'a, R> {
         Self { reader, cancel, limit, bytes_read: 0, large_file: None }
     }
 
-    /// The file, if parts of it may be skipped. One past the limit must fail where it would in a pipe.
+    /// The file, if parts of it may be skipped. A file past the size limit is read in order, so
+    /// that it fails at the same place as in a pipe.
     pub(super) fn large_file(&self) -> Option<&'a LargeFile<'a>> {
         self.large_file.filter(|file| file.length <= self.limit)
     }
 
-    /// With those that were skipped.
+    /// How many bytes have been read, including those that were skipped.
     fn bytes_read(&self) -> u64 {
         self.bytes_read.saturating_add_signed(self.large_file.map_or(0, LargeFile::skipped))
     }

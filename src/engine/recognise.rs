@@ -49,7 +49,8 @@ impl<'a> Recognised<'a> {
         Self { large_file, ..self }
     }
 
-    /// Any line is a valid typing text, so the answer does not show that this input is one.
+    /// Whether the input was taken for a typing text by its content alone. Any line is a valid
+    /// typing text, so an answer does not prove that guess right.
     pub fn is_guessed_typing_text(&self) -> bool {
         self.guessed && matches!(self.problem.solver(), Some(Solver::Fingers(_)))
     }
@@ -61,7 +62,7 @@ impl<'a> Recognised<'a> {
     pub fn solve(mut self, options: SolveOptions) -> Result<Solved, SolveError> {
         match &self.problem.method {
             Method::Program(program) => {
-                // The file has more than the program is to get if it has a header.
+                // A program is not given the header, so then it cannot be handed the file itself.
                 let file = options.file.filter(|_| self.header_line.is_none());
                 let bytes = self.text.into_raw(self.header_line)?;
                 Solved::by_program(&self.problem, program, bytes, SolveOptions { file, ..options })
@@ -85,7 +86,7 @@ impl<'a> Recognised<'a> {
 }
 
 impl Catalogue {
-    /// `path` is below the inbox or the tree given; standard input has none.
+    /// Recognises an input. `path` is below the inbox or the tree given; standard input has none.
     pub fn recognise<'a>(
         &self,
         path: Option<&Path>,
@@ -212,7 +213,8 @@ impl Catalogue {
         by_file_name(&self.problems, &fold(&name.to_string_lossy()))
     }
 
-    /// `title` is the problem of a loose header. It picks the rules if the content suits its solver.
+    /// Recognises an input by its content. `title` is the problem of a loose header, which is
+    /// chosen if the content suits its solver.
     fn by_content<'c>(
         &'c self,
         text: &mut Text,

@@ -26,7 +26,7 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    /// The same, but taking every input for this problem.
+    /// A copy of this engine that takes every input for this problem.
     pub fn forcing(&self, problem: Arc<Problem>) -> Self {
         Self { catalogue: self.catalogue.forcing(problem), max_size: self.max_size }
     }
@@ -44,7 +44,7 @@ impl Engine {
         Ok(recognised.splitting(large_file))
     }
 
-    /// Reads the start of a file to tell only that. `None` if no problem takes it.
+    /// Reads just enough of a file to tell its problem. `None` if no problem takes it.
     pub fn problem_of(&self, file: &File, path: &Path) -> Option<Arc<Problem>> {
         let cancel = Cancel::default();
         let mut reader = InputReader::new(file, self.max_size, &cancel);
@@ -61,7 +61,7 @@ impl Engine {
         self.solve_reader(InputReader::new(reader, self.max_size, options.cancel), size, options)
     }
 
-    /// The same for a large file, on several threads.
+    /// Like [`Self::solve`], for a large file, on several threads.
     pub fn solve_large(
         &self,
         file: &LargeFile,
@@ -159,7 +159,7 @@ impl Solved {
         Self::from_result(problem, solved.map(|solved| Self { is_guess, ..solved }))
     }
 
-    /// An error of the input is an outcome too.
+    /// Turns an input's error into an outcome. Only an environment error remains an error.
     pub fn from_result(
         problem: Option<Arc<Problem>>,
         solved: Result<Self, SolveError>,
@@ -195,7 +195,7 @@ impl Solved {
         self.outcome.is_ok() && self.problem.as_ref().is_some_and(|problem| problem.has_no_answer())
     }
 
-    /// Blanks and line ends are no answer either.
+    /// Whether the answer is empty, or only blanks and line ends.
     pub fn has_empty_answer(&self) -> bool {
         let is_blank = |answer: &Answer| answer.bytes.trim_ascii().is_empty();
         match &self.output {

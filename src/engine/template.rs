@@ -20,7 +20,7 @@ const TIME: &str = "{time}";
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct NameTemplate {
     text: String,
-    /// Those that the problems claim, so that the stem of `a.tar.gz` can be `a`.
+    /// The problems' extensions, so that the stem of `a.tar.gz` can be `a`.
     extensions: Arc<[String]>,
 }
 
@@ -69,7 +69,8 @@ impl NameTemplate {
         self.expand_at(name, SystemTime::UNIX_EPOCH)
     }
 
-    /// The time is local, and has no colons, which shares refuse.
+    /// The name for an input that `arrived` at this time. `{time}` is local, and has no colons,
+    /// which shares refuse.
     pub fn expand_at(&self, name: &OsStr, arrived: SystemTime) -> OsString {
         let arrival = |format| {
             TimeZone::system()
@@ -108,7 +109,8 @@ impl NameTemplate {
         self.text.contains(DATE) || self.text.contains(TIME)
     }
 
-    /// As it is written, then in capitals and in small letters: `MAP.SHP` comes with `MAP.DBF`.
+    /// The template as written, then in capitals and in small letters, since `MAP.SHP` comes with
+    /// `MAP.DBF`.
     pub fn spellings(&self) -> impl Iterator<Item = Self> {
         let capitals =
             [NAME, STEM].iter().fold(self.text.to_ascii_uppercase(), |text, placeholder| {

@@ -51,7 +51,7 @@ impl Checker {
         Self { program: Program { timeout, ..Program::new(arguments, folder) }, convention }
     }
 
-    /// What its convention calls it.
+    /// What messages call this program: "checker" or "validator".
     pub fn noun(&self) -> &'static str {
         match self.convention {
             Convention::Testlib => "checker",
@@ -92,7 +92,7 @@ impl Checker {
         let ended = Exchange::run(&self.program, launch, AnswerIn::Nothing, cancel)?;
         let accepts = self.accepts(&ended);
 
-        // A verdict opens a message, and an interpreter's error ends it.
+        // A verdict comes at the start of the output, and an interpreter's error at its end.
         let written = read_feedback(&feedback);
         let message = match (written, last_lines(&ended.messages, None)) {
             (Some(written), Some(printed)) if accepts.is_err() => Some(written + "\n" + &printed),

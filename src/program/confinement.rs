@@ -14,12 +14,13 @@ pub(super) const DEFAULT_VARIABLE: &str = "DROPSOLVE_CONFINE";
 
 /// What a confined program is denied, besides other runs' scratch folders.
 pub(crate) struct Confinement {
-    /// Real paths. The spools lie in the inbox.
+    /// The real paths of the four folders. The spools lie in the inbox.
     folders: [PathBuf; 4],
 }
 
 impl Confinement {
-    /// For a problem with this `confine`, in a hot folder with these real folders.
+    /// The confinement, if any, of a problem with this `confine` in a hot folder with these real
+    /// folders.
     pub fn of(confine: Option<bool>, folders: &[PathBuf; 4]) -> Option<Self> {
         let by_default = || std::env::var_os(DEFAULT_VARIABLE).is_some_and(|value| value == "1");
         confine.unwrap_or_else(by_default).then(|| Self { folders: folders.clone() })
@@ -44,14 +45,15 @@ impl Confinement {
         let others = other_runs_folder(scratch)?;
         ruleset.allow_all_but(self.folders.iter().chain([&others]).map(PathBuf::as_path))?;
         ruleset.allow(&scratch.path)?;
-        // It may be the input itself or the spool's snapshot, which `/dev/stdin` opens anew.
+        // Standard input may be the input itself or its snapshot, and `/dev/stdin` opens that anew.
         stdin.map_or(Ok(()), |stdin| ruleset.allow_reading(stdin))?;
         Ok(Some(ruleset))
     }
 }
 
-/// All of `TMPDIR`, since the hook and programs that are not confined keep files there too. If others
-/// share it, as they do `/tmp`, only the folder of our scratch folders.
+/// The folder to deny, so that other runs' files are out of reach. That is all of a private
+/// `TMPDIR`, since the hook and unconfined programs keep files there too. In a shared one, such as
+/// `/tmp`, it is only the parent of our scratch folders.
 fn other_runs_folder(scratch: &Scratch) -> io::Result<PathBuf> {
     let mut folder = scratch.path.canonicalize()?;
     folder.pop();

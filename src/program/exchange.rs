@@ -54,11 +54,11 @@ pub(super) enum AnswerIn<'a> {
 pub(super) struct Ended {
     pub stop: Stop,
     pub status: ExitStatus,
-    /// Empty unless the answer is there.
+    /// Its standard output, which is empty unless that is the answer.
     pub stdout: Collector,
     /// The end of its messages.
     pub messages: Vec<u8>,
-    /// The start of those on standard output, and of those on standard error.
+    /// The start of its messages on standard output, and of those on standard error.
     pub message_starts: [Vec<u8>; 2],
 }
 
@@ -149,7 +149,7 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    /// Gives the group time to clean up.
+    /// Sends SIGTERM, and gives the group time to clean up.
     fn terminate(&mut self, group: &mut ProcessGroup) {
         group.signal(Signal::TERM);
         let deadline = Instant::now() + TIME_TO_CLEAN_UP;
@@ -190,7 +190,7 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// Names the program, unless it is not to blame.
+/// The error of a failed start. It names the program, unless a lack of resources is to blame.
 fn start_error(program: &Program, mut error: io::Error) -> io::Error {
     if remedy_for_resources(&error).is_none() {
         let name = escape_path(program.arguments[0].as_ref());

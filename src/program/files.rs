@@ -19,8 +19,8 @@ pub(super) struct RunFiles {
 }
 
 impl RunFiles {
-    /// `None` for a program that has only its standard streams, and can use the common `TMPDIR`.
-    /// `bytes` are the input's.
+    /// Makes the scratch folder and copies the input's `bytes` there if needed. Returns `None` for
+    /// a program that has only its standard streams, and can use the common `TMPDIR`.
     pub fn prepare(
         program: &Program,
         names: &RunNames,
@@ -81,7 +81,8 @@ impl RunFiles {
         })
     }
 
-    /// The path is random, and equal inputs are to give equal failures.
+    /// Removes the scratch folder's path from a message. The path is random, and equal inputs
+    /// should give equal failures.
     pub fn without_scratch_path(&self, mut line: &[u8]) -> Vec<u8> {
         let path = [self.scratch.path.as_os_str().as_bytes(), b"/"].concat();
         let mut kept = Vec::new();
@@ -92,7 +93,8 @@ impl RunFiles {
         [&kept, line].concat()
     }
 
-    /// A program that fails on a full disk says nothing of its input.
+    /// Fails if the scratch folder's disk is full, since a program's failure then says nothing of
+    /// its input.
     pub fn check_space(&self) -> io::Result<()> {
         let free =
             Folder::open(&self.scratch.path, Links::Refuse).and_then(|folder| folder.free_bytes());
@@ -103,8 +105,8 @@ impl RunFiles {
     }
 }
 
-/// Fills an empty file with `bytes`. If a file has the same bytes, the copy may share the blocks of
-/// that `original`.
+/// Fills an empty file with `bytes`. `original` is a file with the same bytes, whose blocks the
+/// copy shares if it can.
 pub(super) fn copy_input(
     mut bytes: impl Read,
     original: Option<&File>,

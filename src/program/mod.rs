@@ -2,7 +2,9 @@
 //! answer. `files` gives it paths in place of either, in a `scratch` folder.
 //!
 //! `run` prepares one run and judges its end. In between, `exchange` starts the program, collects
-//! what it writes and ends it. `confinement` keeps it away from other inputs and results.
+//! what it writes and ends it. `confinement` keeps it away from other inputs and results. `stdin`,
+//! `output` and `placeholders` handle its input, its answer and its arguments. A `checker` is a
+//! program that judges an answer, and `ruling` interprets what it says.
 
 mod checker;
 mod confinement;
@@ -41,10 +43,10 @@ pub(crate) struct DefaultLimits {
 }
 
 impl DefaultLimits {
-    /// For `check`, where a program that runs on is wrong.
+    /// The limits in `check`, where a program that runs long is wrong.
     pub const OF_A_JUDGE: Self = Self { timeout: Duration::from_secs(10), max_output: 64 << 20 };
 
-    /// For real tools, whose answer may be as large as their input.
+    /// The limits for real tools, whose answer may be as large as their input.
     pub fn for_tools(largest_input: u64) -> Self {
         Self { timeout: Duration::from_secs(3600), max_output: largest_input }
     }
@@ -81,15 +83,15 @@ pub(crate) struct Program {
     pub success: Vec<u8>,
     pub input: InputMode,
     pub output: OutputMode,
-    /// Slots of its own. `None` shares the common ones.
+    /// How many slots of its own the program has. `None` shares the common ones.
     pub jobs: Option<usize>,
     pub retries: u32,
     pub retry_delay: Duration,
-    /// As written. `None` leaves it to the environment.
+    /// The `confine` setting as written. `None` leaves it to the environment.
     pub confine: Option<bool>,
-    /// What comes of that.
+    /// The confinement that follows from `confine`, if any.
     pub confinement: Option<Confinement>,
-    /// Otherwise it is from the command line, where its limits are set in other ways.
+    /// False for a program from the command line, whose limits are set in other ways.
     pub is_from_config: bool,
     /// False if its config is not trusted as code.
     pub may_start: bool,
@@ -115,7 +117,7 @@ impl Program {
         }
     }
 
-    /// With the modes that `{input}` and `{output}` in its arguments imply.
+    /// Sets the modes that `{input}` and `{output}` in the arguments imply.
     pub fn with_implied_modes(self) -> Self {
         Self {
             input: if self.has_placeholder("input") { InputMode::File } else { self.input },
@@ -137,7 +139,7 @@ impl Program {
 
     /// What every run of it starts from.
     fn launch(&self, stdin: Option<File>) -> Launch<'_> {
-        // Those that dropsolve inherited are about dropsolve itself.
+        // These inherited variables are meant for dropsolve itself, so remove them.
         let inherited = ["NOTIFY_SOCKET", "DROPSOLVE_JOB", confinement::DEFAULT_VARIABLE];
         let variables = inherited.map(|name| (name, None)).into();
         Launch {
@@ -149,7 +151,8 @@ impl Program {
         }
     }
 
-    /// A name that is not on `PATH` gives the empty path, which the system does not find either.
+    /// The path to execute. A name that is not on `PATH` gives the empty path, so the start fails
+    /// as "not found".
     fn executable(&self) -> PathBuf {
         let name = &self.arguments[0];
         match name.as_encoded_bytes().contains(&b'/') {

@@ -12,9 +12,9 @@ use crate::outcome::{FailureCause, InputError, SolveError};
 use crate::sys::{EntryKind, Folder, Links};
 use crate::text::escape_path;
 
-/// Up to here standard output stays in memory.
+/// Standard output stays in memory up to this size.
 const MOST_IN_MEMORY: usize = 1 << 20;
-/// Up to here it stays there too if no scratch folder can be made.
+/// If no scratch folder can be made, standard output stays in memory up to this size.
 const MOST_WITHOUT_SCRATCH: usize = 64 << 20;
 /// How much of an answer on disk is also kept in memory, for reports.
 const KEPT_START: usize = 1024;
@@ -26,12 +26,13 @@ pub(crate) struct Output {
     scratch: Scratch,
     name: PathBuf,
     pub is_folder: bool,
-    /// Of all its files.
+    /// The total size of its files.
     pub size: u64,
 }
 
 impl Output {
-    /// Takes what a program left under this name, unless that fails its input.
+    /// Takes what a program left under this name. An output that is missing or cannot be published
+    /// fails the input.
     pub(super) fn collect(
         scratch: Scratch,
         name: &OsStr,
@@ -79,7 +80,7 @@ impl Output {
         tempfile::tempfile_in(&self.scratch.path)
     }
 
-    /// What stands for it in memory.
+    /// The start of the answer, or a description of a folder, to keep in memory.
     pub(super) fn start(&self) -> io::Result<Vec<u8>> {
         let mut start = Vec::new();
         match self.is_folder {

@@ -69,7 +69,7 @@ pub(super) fn of_checker(code: i32, printed: &Printed) -> Result<bool, String> {
     }
 }
 
-/// The same for a validator in the ICPC format.
+/// Whether an ICPC validator accepts the answer, or else how it broke.
 pub(super) fn of_validator(code: i32) -> Result<bool, String> {
     match code {
         42 | 43 => Ok(code == 42),
@@ -77,7 +77,7 @@ pub(super) fn of_validator(code: i32) -> Result<bool, String> {
     }
 }
 
-/// In any letter case, and not as part of a longer word.
+/// Whether the text starts with these whole words, in any letter case.
 fn starts_with_words(text: &str, words: &str) -> bool {
     text.trim_start().split_at_checked(words.len()).is_some_and(|(start, rest)| {
         start.eq_ignore_ascii_case(words) && !rest.starts_with(char::is_alphanumeric)

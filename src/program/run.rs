@@ -33,11 +33,11 @@ pub(crate) struct SolveOptions<'a> {
     pub modified: Option<SystemTime>,
     /// The input, if it is a folder.
     pub folder: Option<&'a Folder>,
-    /// In the order of its problem's `with`.
+    /// The input's companions, in the order of its problem's `with`.
     pub companions: &'a [&'a File],
     /// The ID of the input's job. Only a queue has jobs.
     pub job: Option<&'a str>,
-    /// From 1.
+    /// The number of the attempt, counted from 1.
     pub attempt: u32,
     pub cancel: &'a Cancel,
 }
@@ -66,7 +66,8 @@ pub(crate) struct RunNames<'a> {
 }
 
 impl Program {
-    /// Gives the answer, where it lies if that is only its start, and the end of standard error.
+    /// Runs the program once. Returns the answer, the output on disk if the answer is only its
+    /// start, and the end of standard error.
     pub fn run(
         &self,
         names: &RunNames,
@@ -119,7 +120,7 @@ impl Program {
         }
     }
 
-    /// It gets `record` on standard input, and gives no answer.
+    /// Runs the program as the hook. It gets `record` on standard input, and gives no answer.
     pub fn run_as_hook(&self, record: &[u8], cancel: &Cancel) -> Result<(), SolveError> {
         let launch = self.launch(Some(stdin::copy_of(record, None)?));
         let ended = Exchange::run(self, launch, AnswerIn::Nothing, cancel)?;

@@ -1,7 +1,7 @@
 //! A folder of its own for each run of a program that needs one.
 //!
 //! They lie in one folder under `TMPDIR` that only this user can enter. It exists while any run
-//! needs it, and is locked meanwhile, so that one that a crash left can be told.
+//! needs it, and is locked meanwhile, so that a folder which a crash left can be recognised.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
@@ -70,7 +70,8 @@ impl Scratch {
 }
 
 impl Drop for Scratch {
-    /// On a thread of its own, because a large tree takes long, and the daemon's loop drops some.
+    /// Removes the folder on another thread, because a large tree takes long, and the daemon's
+    /// event loop drops some of these.
     fn drop(&mut self) {
         struct Removal(PathBuf, Option<Arc<Parent>>);
 
@@ -88,7 +89,7 @@ impl Drop for Scratch {
     }
 }
 
-/// For the moment before the process exits. What is not removed in time is swept later.
+/// Waits for pending removals before the process exits. What is not removed in time is swept later.
 pub(crate) fn await_scratch_removals(longest: Duration) {
     let started = Instant::now();
     let is_pending = || REMOVALS.load(Ordering::SeqCst) > 0 || locked(&PARENT).strong_count() > 0;

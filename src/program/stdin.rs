@@ -12,7 +12,7 @@ use super::files::{copy_input, scratch_error};
 /// A copy of up to this size needs no `TMPDIR`.
 const MOST_IN_MEMORY: u64 = 4 << 20;
 
-/// `original`, which has the same bytes, or else a copy of `bytes`.
+/// The file for standard input: `original` opened again if possible, or else a copy of `bytes`.
 pub(super) fn for_input(mut bytes: impl Read, original: Option<&File>) -> io::Result<File> {
     let Some(file) = original.and_then(reopened) else { return copy_of(bytes, original) };
     // A program would be blamed for a read error or a slow share, or take an error for the end of

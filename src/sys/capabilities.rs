@@ -21,7 +21,7 @@ pub(crate) fn restrict(lowers_override: bool) -> io::Result<()> {
     let held = capabilities(None).ok().filter(|held| !held.permitted.is_empty());
     let Some(held) = held.filter(|_| !rustix::process::geteuid().is_root()) else { return Ok(()) };
     let mut wanted = CapabilitySets { inheritable: CapabilitySet::empty(), ..held };
-    // Only an inheritable one can be ambient.
+    // Only an inheritable capability can be ambient.
     if !held.inheritable.is_empty() {
         clear_ambient_capability_set()?;
         // A sandbox may forbid the call. The inheritable set alone gives an ordinary program nothing.
@@ -32,7 +32,8 @@ pub(crate) fn restrict(lowers_override: bool) -> io::Result<()> {
     }
     wanted.effective.remove(CapabilitySet::DAC_OVERRIDE);
     set_capabilities(None, wanted)?;
-    // Without it, a file that was judged could not be opened but by its name.
+    // Overriding needs `/proc/self/fd`, to open the very file that was checked and not just its
+    // name.
     if Path::new("/proc/self/fd").is_dir() {
         _ = LOWERED.set(wanted);
     }
@@ -49,7 +50,7 @@ pub(super) fn with_override<T>(call: impl FnOnce() -> Result<T, Errno>) -> Resul
     let effective = lowered.effective | CapabilitySet::DAC_OVERRIDE;
     set_capabilities(None, CapabilitySets { effective, ..lowered })?;
     let result = call();
-    // Not a panic, which would leave this thread to its next task with the capability in force.
+    // Abort, since a panic would leave this thread to its next task with the capability in force.
     if set_capabilities(None, lowered).is_err() {
         std::process::abort();
     }

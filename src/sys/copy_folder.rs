@@ -14,18 +14,18 @@ const DEEPEST: usize = 256;
 /// How a folder is copied. Files keep their mtimes and their holes. Pipes, sockets and devices hold
 /// nothing, and are left out.
 pub(crate) struct FolderCopy<'a> {
-    /// With the usual access, everything keeps its mode.
+    /// The copy's access. With `Access::Usual`, everything keeps its mode.
     pub access: &'a Access,
     /// Links that lead out of the folder get a target that leads nowhere.
     pub breaks_outward_links: bool,
-    /// It sees each new file and folder, once that is complete.
+    /// Called with each new file and folder, once that is complete.
     pub each: &'a dyn Fn(&File) -> io::Result<()>,
-    /// It is called as the copy gets on, and can end it.
+    /// Called regularly during the copy. An error from it ends the copy.
     pub go_on: &'a dyn Fn() -> io::Result<()>,
 }
 
 impl FolderCopy<'_> {
-    /// A copy that fails is removed.
+    /// Copies `source` to `name` in `parent`. A copy that fails is removed.
     pub fn make(&self, source: &Folder, (parent, name): (&Folder, &OsStr)) -> io::Result<()> {
         parent.remove_tree(name)?;
         self.copy(source, (parent, name), 0).inspect_err(|_| _ = parent.remove_tree(name))
@@ -78,7 +78,8 @@ impl FolderCopy<'_> {
     }
 }
 
-/// For a link below this many folders. A `..` after a name could climb out through another link.
+/// Whether the target of a link at this depth stays inside the copy. A `..` after a name does not
+/// count as safe, since it could climb out through another link.
 fn stays_inside(target: &Path, depth: usize) -> bool {
     let parts = || target.components().filter(|&part| part != Component::CurDir);
     let ups = parts().take_while(|&part| part == Component::ParentDir).count();

@@ -36,12 +36,12 @@ impl FileLock {
         Ok(Self { file: folder.open_or_create(name)?, name: name.into(), is_on_share })
     }
 
-    /// Returns false if another process has a lock on the file.
+    /// Takes an exclusive lock. Returns false if another process has any lock on the file.
     pub fn lock(&self) -> io::Result<bool> {
         self.set(FlockType::WriteLock, WHOLE_FILE)
     }
 
-    /// Returns false if another process has an exclusive lock on the file.
+    /// Takes a shared lock. Returns false if another process has an exclusive lock on the file.
     pub fn lock_shared(&self) -> io::Result<bool> {
         self.set(FlockType::ReadLock, WHOLE_FILE)
     }
@@ -55,7 +55,8 @@ impl FileLock {
     }
 
     fn set(&self, kind: FlockType, range: Range<u64>) -> io::Result<bool> {
-        // An SMB client finds out about a lock by taking it for a moment.
+        // Try several times on a share, since an SMB client asks about a lock by taking it for a
+        // moment.
         let mut tries_left = if self.is_on_share { 10 } else { 0 };
         loop {
             match lock_range(&self.file, kind, range.clone()) {
@@ -73,8 +74,8 @@ impl FileLock {
         Ok(files.is_some_and(|(named, held)| named.is_same_file(&held)) && !self.is_forgotten())
     }
 
-    /// After a new connection, SMB refuses to flush the file. After its lease has run out, NFS
-    /// refuses to read it, if the read is direct and so gets to the server.
+    /// Whether the server has forgotten the lock. After a new connection, SMB refuses to flush the
+    /// file. After its lease has run out, NFS refuses a direct read, which gets to the server.
     fn is_forgotten(&self) -> bool {
         let read = || {
             _ = fcntl_setfl(&self.file, OFlags::DIRECT);

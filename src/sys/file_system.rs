@@ -59,8 +59,9 @@ impl FileSystemKind {
         matches!(self, Self::Nfs | Self::Smb | Self::Unknown)
     }
 
-    /// The SMB client keeps a closed file open for a while, and gives it to whoever opens its name
-    /// next, even if another machine has replaced it by then. It does not once a lock was asked about.
+    /// Makes the SMB client close this file promptly. Otherwise it keeps a closed file open for a
+    /// while, and gives it to whoever opens its name next, even if another machine has replaced it
+    /// by then. It does not do that with a file whose locks were asked about.
     pub fn forbid_late_close(self, file: &File) {
         if self == Self::Smb {
             // Asking takes the lock for a moment, so this is a byte that nobody writes.
@@ -87,14 +88,16 @@ pub(crate) fn is_local(file: &File) -> bool {
     FileSystemKind::of(file).is_local()
 }
 
-/// Call it after the last write to a file that is not flushed otherwise. A share may report a full
-/// disk only on a flush or on close, where Rust drops the error.
+/// Reports a late write error. Call it after the last write to a file that is not flushed
+/// otherwise: a share may report a full disk only on a flush or on close, where Rust drops the
+/// error.
 pub(crate) fn check_written(file: &File) -> io::Result<()> {
     if is_local(file) { Ok(()) } else { file.sync_data() }
 }
 
-/// Call it after the last write to a file in `folder` whose mtime is noted. An SMB server sets the
-/// mtime seconds later or on close, unless the client has set one.
+/// Keeps an SMB server from changing a file's mtime later. Call it after the last write to a file
+/// whose mtime is noted: the server sets the mtime seconds later or on close, unless the client has
+/// set one.
 pub(crate) fn pin_mtime(file: &File, folder: &Folder) {
     if folder.file_system() == FileSystemKind::Smb {
         let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
@@ -114,7 +117,7 @@ fn magic_number(file: impl AsFd) -> u32 {
     rustix::fs::fstatfs(file).map_or(0, |stats| stats.f_type as u32)
 }
 
-/// It does from Linux 5.8 on.
+/// Whether `syncfs` reports write errors, as it does from Linux 5.8 on.
 static SYNCFS_REPORTS_ERRORS: LazyLock<bool> = LazyLock::new(|| {
     let system = rustix::system::uname();
     let release = system.release().to_string_lossy();
@@ -131,7 +134,7 @@ pub(crate) enum Writer {
 }
 
 impl Writer {
-    /// For two files together.
+    /// The state of two files together: a writer of either counts, and `Absent` needs both.
     pub fn or(self, other: Self) -> Self {
         if self == Self::Absent || other == Self::Present { other } else { self }
     }

@@ -19,7 +19,8 @@ use rustix::io::Errno;
 use super::file_system::FileSystemKind;
 use super::{Folder, Tree, if_found, locked, process, raw};
 
-/// Up to here, flushing one by one beats flushing a whole file system with others' data in it.
+/// Up to this many files, flushing one by one beats flushing a whole file system with others' data
+/// in it.
 const FEW: usize = 8;
 
 /// How many files are kept open until their flush.
@@ -59,7 +60,8 @@ impl Drop for OpenFile {
 }
 
 impl Flusher {
-    /// Call it before the first byte is written, and [`Unflushed::finish_writing`] after the last.
+    /// Registers a write in `folder`. Call it before the first byte is written, and
+    /// [`Unflushed::finish_writing`] after the last.
     pub fn register(&self, folder: &Folder) -> io::Result<Unflushed> {
         let id = folder.mount_id()?;
         let find = |mounts: &[Weak<Mount>]| {
@@ -165,13 +167,13 @@ impl Unflushed {
         self.mount.id
     }
 
-    /// For one more file or folder that is written under this registration. `flush` is called
-    /// unless the flush of the whole file system will prove it.
+    /// Adds one more file or folder to this registration. `flush` is called unless the flush of the
+    /// whole file system will cover it.
     pub fn include(&self, flush: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         if self.mount.kind == FileSystemKind::LocalChecked { Ok(()) } else { flush() }
     }
 
-    /// In place of `finish_writing`, when all was written through `include`.
+    /// Ends a registration whose writes all went through `include`, in place of `finish_writing`.
     pub fn finish_including(self) -> Self {
         Self { is_flushed: self.mount.kind != FileSystemKind::LocalChecked, ..self }
     }
@@ -209,7 +211,8 @@ impl Mount {
         locked(&self.error).map_or(Ok(()), |error| Err(error.into()))
     }
 
-    /// Never waits: a write that joins during a `syncfs` that then fails is void like the others.
+    /// Whether the mount has reported no error. This never waits: a write that joins during a
+    /// `syncfs` that then fails is void like the others.
     fn is_sound(&self) -> bool {
         self.error.try_lock().map_or(true, |error| error.is_none())
     }

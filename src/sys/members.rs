@@ -10,7 +10,8 @@ use nix::unistd::{Group, User, getgrouplist};
 
 use super::locked;
 
-/// A look-up may ask a server, and a dropped folder needs several for each file.
+/// How long a membership is cached. A look-up may ask a server, and a dropped folder needs several
+/// for each file.
 const REMEMBERED_FOR: Duration = Duration::from_secs(2);
 
 /// The pairs of a user and a group that were last found to belong together, and when.
@@ -29,12 +30,12 @@ pub(super) fn is_member(user: u32, group: u32) -> io::Result<bool> {
     Ok(is_member)
 }
 
-/// The number, if it has no name.
+/// The user's name, or the number if there is none.
 pub(crate) fn user_name(user: u32) -> String {
     User::from_uid(user.into()).ok().flatten().map_or(user.to_string(), |user| user.name)
 }
 
-/// The number, if it has no name.
+/// The group's name, or the number if there is none.
 pub(crate) fn group_name(group: u32) -> String {
     Group::from_gid(group.into()).ok().flatten().map_or(group.to_string(), |group| group.name)
 }

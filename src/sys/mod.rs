@@ -1,10 +1,11 @@
-//! Linux as the promises need it.
+//! The Linux facilities on which dropsolve's promises rest.
 //!
 //! A [`Tree`] opens the [`Folder`]s below a root without following links, and refuses those whose
 //! mount has gone. A [`Flusher`] proves that written bytes are on disk. [`Stat`] and [`writer_of`]
-//! tell whether a file has changed or is still open. An [`Access`] keeps what is made from a private
-//! input private. `capabilities` and `members` serve the service,
-//! which overrides the modes of what is dropped. Every `unsafe` call is in `raw`.
+//! tell whether a file has changed or is still open. An [`Access`] keeps what is made from a
+//! private input private. `capabilities` and `members` serve the service, which overrides the modes
+//! of what is dropped. `process` starts and ends programs, `run_mark` finds their descendants, and
+//! a [`Ruleset`] confines them. Every `unsafe` call is in `raw`.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("dropsolve needs Linux");

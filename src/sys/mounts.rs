@@ -28,7 +28,8 @@ struct MountedFolder {
 }
 
 impl MountTable {
-    /// The same `Arc` for as long as nothing is mounted or unmounted. Empty without `/proc`.
+    /// The current table, which is the same `Arc` until a mount changes. It is empty without
+    /// `/proc`.
     pub fn current() -> Arc<Self> {
         type Source = (Option<File>, Option<Arc<MountTable>>);
         static SOURCE: LazyLock<Mutex<Source>> =
@@ -116,7 +117,7 @@ impl MountTable {
     }
 }
 
-/// The kernel flags the open file once for each change.
+/// Whether the table has changed. The kernel flags the open file once for each change.
 fn has_changed(file: &File) -> bool {
     let mut files = [PollFd::new(file, PollFlags::PRI)];
     poll(&mut files, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
@@ -149,7 +150,7 @@ struct Memory {
 }
 
 impl MountGuard {
-    /// `root` is a real path.
+    /// A guard for `root`, which must have its links resolved.
     pub fn new(root: &Path) -> Arc<Self> {
         let guard = Self { root: root.to_owned(), memory: Mutex::default() };
         guard.update();

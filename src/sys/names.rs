@@ -29,7 +29,8 @@ pub(crate) fn utf8_prefix(text: &[u8], length: usize) -> &[u8] {
     &text[..end.min(text.len())]
 }
 
-/// Whether this is one part of a path, and not hidden. For a name that has been read from a file.
+/// Whether this is one part of a path, and not hidden. Use it to check a name that was read from a
+/// file.
 pub(crate) fn is_visible_name(name: &OsStr) -> bool {
     let bytes = name.as_encoded_bytes();
     bytes.first().is_some_and(|&first| first != b'.') && !bytes.contains(&b'/')

@@ -17,8 +17,8 @@ pub(crate) fn first_free_name(
     Ok(numbered(name, free, limit))
 }
 
-/// The first number of which a test fails. It doubles, then halves, so a name that comes every minute
-/// does not cost a look at each old copy.
+/// The first number for which `test` is false. The search doubles and then bisects, so a name that
+/// comes every minute does not cost a look at each old copy.
 pub(crate) fn first_number_without(test: impl Fn(u64) -> io::Result<bool>) -> io::Result<u64> {
     let (mut low, mut high) = (0, 0);
     while high < u64::MAX / 2 && test(high)? {
@@ -48,8 +48,8 @@ pub(crate) fn without_number(found: &OsStr) -> impl Iterator<Item = OsString> {
     places.map(without).filter(|name| is_numbered(found, name, usize::MAX))
 }
 
-/// `a.tetris`, `a.1.tetris`, `a.2.tetris`: recognition reads the number as a case number. The
-/// name is cut to `limit` bytes.
+/// Puts a number before the last extension: `a.tetris`, `a.1.tetris`, `a.2.tetris`. Recognition
+/// reads it as a case number. The name is cut to `limit` bytes.
 pub(crate) fn numbered(name: &OsStr, number: u64, limit: usize) -> OsString {
     let name = name.as_encoded_bytes();
     let (stem, extension) = name.split_at(memchr::memrchr(b'.', name).unwrap_or(name.len()));
@@ -57,7 +57,7 @@ pub(crate) fn numbered(name: &OsStr, number: u64, limit: usize) -> OsString {
     let digits = number.to_string();
     parts.extend((number > 0).then_some(digits.as_bytes()));
     parts.extend(extension.get(1..));
-    // The longest part is the least likely to be the one that tells the problem.
+    // Cut the longest part, which is the least likely to be the one that tells the problem.
     let excess = parts.join(&b'.').len().saturating_sub(limit);
     if let Some(longest) =
         parts.iter_mut().max_by_key(|part| part.len()).filter(|part| part.len() > excess)

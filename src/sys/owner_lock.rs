@@ -41,7 +41,7 @@ fn is_taken(error: TryLockError) -> bool {
 pub(crate) enum Owner {
     /// There is no such file or folder.
     Missing,
-    /// Also where that cannot be told, so that nothing is swept up.
+    /// The owner is alive, or that cannot be told, so nothing may be swept up.
     Alive,
     /// Keep the lock while sweeping: it tells an owner that is only just starting to try again.
     Dead { _lock: File },

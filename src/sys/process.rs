@@ -23,7 +23,7 @@ use rustix::process::{
 use super::run_mark::{self, RunMark};
 use super::{Ruleset, locked, raw};
 
-/// From SIGTERM to SIGKILL.
+/// The time between SIGTERM and SIGKILL.
 pub(crate) const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(1);
 /// The longest wait for killed processes. One that takes longer hangs in the kernel, and will run
 /// none of its own code again.
@@ -89,9 +89,10 @@ pub(crate) fn await_all_groups() {
     }
 }
 
-/// For the moment before the process exits. No program can start after it.
+/// Kills every program before the process exits. No program can start after this.
 pub(crate) fn kill_all_groups() {
-    // One that has just started may not be listed yet. Its start may also hang on a share.
+    // Wait for a program that is starting and not listed yet, but not long: its start may hang on a
+    // share.
     let started = Instant::now();
     while STARTING.try_write().map(std::mem::forget).is_err()
         && started.elapsed() < TIME_TO_CLEAN_UP / 4
@@ -109,7 +110,7 @@ pub(crate) fn kill_all_groups() {
 /// Kills what the programs of an earlier daemon on this outbox have left running, unless that daemon
 /// stopped cleanly. Call it with the outbox's lock held, before any program starts.
 pub(crate) fn end_earlier_runs(outbox: &Path) {
-    // A reload leaves the outbox that was in force.
+    // After a reload to another outbox, release the processes that bear the old outbox's marks.
     run_mark::unmark(is_left_over);
     if let Err(error) = run_mark::claim(outbox) {
         log::warn!("the processes of a run that is cut short cannot all be found: {error}");
@@ -130,14 +131,14 @@ fn is_left_over(mark: RunMark) -> bool {
 
 /// What a program is started with.
 pub(crate) struct Launch<'a> {
-    /// From its own name on.
+    /// The arguments, starting with the program's own name.
     pub arguments: Vec<OsString>,
     pub folder: &'a Path,
     /// Changes to our own environment, in order. `None` removes a variable.
     pub variables: Vec<(&'static str, Option<OsString>)>,
     /// `None` is an empty input.
     pub stdin: Option<File>,
-    /// `None` leaves it all that we can reach.
+    /// The Landlock rules. With `None`, the program can reach all that we can.
     pub ruleset: Option<Ruleset>,
 }
 
@@ -162,14 +163,14 @@ impl Launch<'_> {
 pub(crate) struct ProcessGroup {
     id: Pid,
     mark: RunMark,
-    /// Of the leader, once it has been reaped.
+    /// The leader's exit status, once it has been reaped.
     status: Option<ExitStatus>,
     /// The group is known to be empty, so its id may pass to another process.
     has_ended: bool,
 }
 
 impl ProcessGroup {
-    /// Also gives the pipes of its standard output and its standard error.
+    /// Starts a program. Also returns the pipes of its standard output and its standard error.
     pub fn start(executable: &Path, mut launch: Launch) -> io::Result<(Self, [PipeReader; 2])> {
         let c_string = |text: &OsStr| CString::new(text.as_bytes());
         let arguments: Result<Vec<_>, _> = launch.arguments.iter().map(|it| c_string(it)).collect();

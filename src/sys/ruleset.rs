@@ -13,7 +13,8 @@ use rustix::fs::{Mode, OFlags};
 
 use super::{MountTable, raw};
 
-/// The third version adds `truncate`. The first is of no use: it forbids every rename between folders.
+/// The Landlock versions to try. The third adds `truncate`. The first is of no use: it forbids
+/// every rename between folders.
 const VERSIONS: [ABI; 2] = [ABI::V3, ABI::V2];
 
 pub(crate) struct Ruleset {
@@ -22,7 +23,8 @@ pub(crate) struct Ruleset {
 }
 
 impl Ruleset {
-    /// One that allows nothing yet. `None` if the kernel or a filter of system calls offers no Landlock.
+    /// A ruleset that allows nothing yet. `None` if the kernel or a filter of system calls offers
+    /// no Landlock.
     pub fn new() -> io::Result<Option<Self>> {
         for version in VERSIONS {
             let strict =
@@ -88,7 +90,8 @@ impl AsFd for Ruleset {
     }
 }
 
-/// What we cannot reach, a program cannot either. But a shortage of ours must not cost it a folder.
+/// Turns an error into `None`, since a program cannot reach what we cannot. A lack of descriptors
+/// or memory stays an error, or it would cost the program a folder.
 fn if_reachable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error)

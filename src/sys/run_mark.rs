@@ -22,7 +22,7 @@ use rustix::process::{
 use super::{name_hash, real_path, unique_id};
 
 const RUN_BITS: u32 = 30;
-/// It makes a mark far larger than any real limit, and still positive as a signed number.
+/// This bit makes a mark far larger than any real limit, and still positive as a signed number.
 const MARK_BIT: u64 = 1 << 62;
 
 /// The part that this process's marks have in common. It is random until an outbox is claimed.
@@ -46,7 +46,7 @@ impl RunMark {
         (Resource::Locks, Rlimit { current: Some(self.0), maximum: None })
     }
 
-    /// Whether this process gave it, or an earlier daemon on the same outbox.
+    /// Whether the mark is from this process, or from an earlier daemon on the same outbox.
     pub fn is_ours(self) -> bool {
         (self.0 ^ MARK_BIT) >> RUN_BITS == u64::from(OWNER.load(Ordering::SeqCst))
     }
@@ -73,7 +73,7 @@ pub(super) fn claim(outbox: &Path) -> io::Result<()> {
 /// Returns whether there were any.
 pub(super) fn kill_marked(is_wanted: impl Fn(RunMark) -> bool, longest: Duration) -> bool {
     let (started, mut found_any) = (Instant::now(), false);
-    // One may have forked just before it was killed, so look until none is left.
+    // A process may have forked just before it was killed, so look until none is left.
     while marked(&is_wanted).filter(|(_, process)| kill(process) && is_alive(process)).count() > 0 {
         found_any = true;
         if started.elapsed() >= longest {
@@ -92,7 +92,8 @@ pub(super) fn unmark(is_wanted: impl Fn(RunMark) -> bool) {
     }
 }
 
-/// Each comes with its open folder in `/proc`, which never stands for a later process with that id.
+/// The processes with these marks. Each comes with its open folder in `/proc`, which never stands
+/// for a later process with that id.
 fn marked(is_wanted: impl Fn(RunMark) -> bool) -> impl Iterator<Item = (Pid, File)> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
         let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
@@ -109,7 +110,7 @@ fn kill(process: &File) -> bool {
     pidfd_send_signal(process, Signal::KILL).is_ok()
 }
 
-/// A zombie has ended, unless other threads of it are left.
+/// Whether the process still runs. A zombie has ended, unless other threads of it are left.
 fn is_alive(process: &File) -> bool {
     read(process, "status").is_some_and(|status| {
         !(status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))

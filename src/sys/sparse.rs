@@ -40,7 +40,7 @@ fn for_each_data_chunk(
     }
 }
 
-/// The original's, but a copy is ours, and we must be able to read it.
+/// The original's mode, plus read permission for the owner, since we must be able to read our copy.
 pub(crate) fn mode_of_copy(original: &Stat) -> Permissions {
     Permissions::from_mode(original.mode() & 0o777 | 0o400)
 }
@@ -78,8 +78,8 @@ pub(crate) fn copy_with_holes(
     created.and_then(write).inspect_err(|_| _ = folder.remove(name))
 }
 
-/// Whether the first `length` bytes of two files that long are equal. It does not read their holes,
-/// and so moves their offsets.
+/// Whether the first `length` bytes of two files are equal. Both must be that long. It seeks past
+/// their holes, and so moves their offsets.
 pub(crate) fn begins_with(
     one: &File,
     other: &File,
@@ -118,7 +118,8 @@ pub(crate) fn check_space_for(file: &Stat, folder: &Folder) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::StorageFull, "a copy of it would not fit"))
 }
 
-/// FAT and some shares fill a hole with zeros. Only trying tells.
+/// Whether the folder's file system keeps holes. FAT and some shares fill them with zeros, and only
+/// trying tells.
 fn keeps_holes(folder: &Folder) -> io::Result<bool> {
     const LENGTH: u64 = 1 << 20;
     let name = format!("{}{}", hidden::PROBE, unique_id());

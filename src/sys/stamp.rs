@@ -30,7 +30,8 @@ impl Stamp {
         Ok(Self { identity: hash_numbers([found.ino(), born]), size: found.size(), modified })
     }
 
-    /// Some shares make up new inode numbers at each mount, so there the size and mtime decide.
+    /// Whether two stamps are of one unchanged file. Some shares make up new inode numbers at each
+    /// mount, so unless `is_local`, the size and mtime decide.
     pub fn matches(self, other: Self, is_local: bool) -> bool {
         self == Self { identity: if is_local { other.identity } else { self.identity }, ..other }
     }

@@ -12,12 +12,14 @@ use super::EntryKind;
 /// Device, inode, size, mtime and ctime. Hashed, as the daemon keeps one for each file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Version {
-    /// All but the ctime, which also moves when any link to the file is made, renamed or removed.
+    /// A hash of all but the ctime, which also moves when any link to the file is made, renamed or
+    /// removed.
     pub file: u64,
     pub ctime: u64,
 }
 
-/// The field types of `stat` differ between platforms; `i128` holds them all.
+/// What `stat` returns. Its field types differ between platforms, so they are read through `i128`,
+/// which holds them all.
 #[derive(Clone, Copy)]
 pub(crate) struct Stat(pub(super) rustix::fs::Stat);
 
@@ -114,7 +116,7 @@ impl Stat {
         time(self.0.st_ctime.into(), self.0.st_ctime_nsec.into())
     }
 
-    /// For a folder that is one input: its version then changes with anything in it.
+    /// The stat of a folder input, altered so that its version changes with anything in the folder.
     pub fn of_contents(mut self, bytes: u64, digest: u64, changed: SystemTime) -> Self {
         let changed = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         (self.0.st_size, self.0.st_mtime_nsec) = (bytes as _, (digest % 1_000_000_000) as _);

@@ -39,8 +39,8 @@ impl Tree {
         Self { guard: Some(guard), ..self }
     }
 
-    /// For the daemon's inbox: where the process has the capability, the modes that came with a drop
-    /// do not stand in the way.
+    /// Lets the daemon override the modes that came with a drop, if the process has the capability.
+    /// This is only for its inbox.
     pub fn overriding_modes(self) -> Self {
         Self { overrides_modes: capabilities::can_override(), ..self }
     }
@@ -61,7 +61,7 @@ impl Tree {
         }
         let root = self.open_root();
         let folder = relative.iter().fold(root, |folder, name| folder?.child(name));
-        // After the open, which may have made an automounter bring the mount back.
+        // Check after the open, which may have made an automounter bring the mount back.
         self.check_mounts(relative)?;
         Ok(self.remember(relative, folder?))
     }

@@ -37,7 +37,7 @@ pub(super) struct Wording {
     pub closing: String,
     /// The folder that failures are written to, if any.
     pub failure_files: Option<String>,
-    /// What finishes a run that was interrupted.
+    /// The advice on how to finish an interrupted run.
     pub to_finish: &'static str,
     /// The flags that say how answers are judged, if any.
     pub judged_by: Option<String>,
@@ -120,7 +120,8 @@ impl BulkRun<'_> {
         Ok(Exit::of_run(signal, tally.count(RowStatus::Blocked) > 0, has_failures))
     }
 
-    /// `out` is a folder of answers, which holds no inputs even if it lies in the tree.
+    /// Selects the inputs of `tree`. `out` is a folder of answers, which holds no inputs even if it
+    /// lies in the tree.
     pub fn selection(&self, tree: &Path, out: Option<&Path>) -> Result<Selection, Fatal> {
         let files = [&self.arguments.report, &self.arguments.table].map(Option::as_deref);
         let written: Vec<_> = files.into_iter().chain([out]).flatten().collect();
@@ -131,7 +132,8 @@ impl BulkRun<'_> {
     }
 }
 
-/// A changed result is listed at once and without a cap: no later run could show it again.
+/// The line for a changed result. These are printed at once and without a limit, since no later run
+/// could show them again.
 fn change(row: &Row) -> Option<String> {
     let (was, effect) = (row.was()?, row.effect.as_ref()?);
     if row.is_private {

@@ -11,14 +11,15 @@ use crate::sys::hidden::REPLACEMENT;
 use crate::sys::{Readers, Route, Stat, Tree, if_found, real_path};
 
 pub(super) struct OutputFile<'a> {
-    /// As in "cannot write the report".
+    /// The action for error messages, such as "write the report".
     action: &'static str,
     as_given: &'a Path,
     /// With links resolved, so that a link's target is replaced and not the link.
     real: PathBuf,
-    /// From the tree of inputs.
+    /// The route from the tree of inputs to this file's folder.
     route: Route,
-    /// It tells of a file that not all its readers could read, so only its owner gets to.
+    /// The file describes an input or an answer that not all its readers could read, so only its
+    /// owner may read it.
     is_private: bool,
 }
 
@@ -47,7 +48,7 @@ impl<'a> OutputFile<'a> {
         )))
     }
 
-    /// Call it for each row that the file gets.
+    /// Makes the file private if this row's input or expected answer is. Call it for each row.
     pub fn note_sources(&mut self, row: &Row, inputs: &Tree) {
         let of_input = || {
             let folder = inputs.folder(row.path.folder())?;

@@ -20,7 +20,8 @@ impl Progress {
         Self(bar)
     }
 
-    /// The pass holds only a window of the tree, so the total takes a walk of its own.
+    /// Counts the total on another thread. That takes a walk of its own, since the pass holds only
+    /// a window of the tree.
     pub fn count(&self, walk: impl FnOnce() -> usize + Send + 'static) -> Result<(), Fatal> {
         let bar = self.0.clone();
         if !bar.is_hidden() {

@@ -13,7 +13,7 @@ use crate::text::escape_path;
 pub(super) struct ReportAndTable<'a> {
     inputs: Tree,
     report: Option<(OutputFile<'a>, Page)>,
-    /// After an error no more rows are taken, and the run goes on.
+    /// After an error the table takes no more rows, but the run goes on.
     table: Option<(OutputFile<'a>, io::Result<Table>)>,
 }
 
@@ -62,13 +62,13 @@ impl<'a> ReportAndTable<'a> {
         }
     }
 
-    /// Each is saved even if the other cannot be.
+    /// Saves the report and the table. Each is saved even if the other cannot be.
     pub fn save(self, overview: &Overview) -> Result<(), Fatal> {
         let report = self.report.map_or(Ok(()), |(file, page)| {
             file.save(|out| out.write_all(page.render(overview).as_bytes()))
         });
         let table = match self.table {
-            // Unlike the page, it could not say that rows are missing.
+            // Unlike the page, a table could not say that rows are missing.
             Some(_) if overview.is_interrupted => {
                 log::warn!("the run was interrupted, so no table is written");
                 Ok(())

@@ -19,7 +19,7 @@ const LOGGED: &str = "-v logs them all";
 pub(super) struct Summary<'a> {
     pub tally: &'a Tally,
     pub wording: &'a Wording,
-    /// The one after `--`.
+    /// The program after `--`, or empty.
     pub program: &'a [OsString],
     pub remarks: Remarks,
     /// Visible files that are no inputs because of their names.

@@ -45,7 +45,7 @@ pub(super) struct Arguments {
 struct Source<'a> {
     path: &'a Path,
     name: &'a OsStr,
-    /// In the order of its problem's `with`.
+    /// Its companions, in the order of its problem's `with`.
     companions: Vec<Source<'a>>,
 }
 
@@ -77,7 +77,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     let cancel = Cancel::default();
     let interrupts = signals::cancel_on_interrupt(&cancel)?;
 
-    // Files that share a marker are all there before it is.
+    // A shared marker is delivered only after the last of its files.
     let marker_of = |input: &Source| config.marker_name(input.name);
     let last_with: HashMap<_, _> = inputs.iter().map(marker_of).zip(0..).collect();
     let (mut exit, mut wanted_markers) = (Exit::Success, HashSet::new());
@@ -124,8 +124,8 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     Ok(exit.max(results.map_or(Ok(Exit::Success), |results| results.print_all(&interrupts))?))
 }
 
-/// Gives the inputs, and the markers that are given for them. Nothing is delivered if one file would
-/// never get a result.
+/// Sorts the files into inputs and their markers. Fails if any file would never get a result, so
+/// that nothing is delivered then.
 fn check<'a>(
     files: &'a [PathBuf],
     config: &Config,
@@ -166,7 +166,7 @@ fn check<'a>(
     }
 }
 
-/// They have to be among the `files`, and lie beside it.
+/// The companions of an input. They have to be among the `files`, and lie beside it.
 fn companions_of<'a>(
     path: &Path,
     files: &'a [PathBuf],
@@ -212,8 +212,8 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
-/// A kept file is replaced, but in a queue the file that has the name may not be a job yet. `None` if
-/// that does not leave.
+/// Puts an input and its companions into the inbox. A mirror's file of the same name is replaced. A
+/// queue's may not be a job yet, so this waits for it to leave, and returns `None` if it does not.
 fn deliver(
     source: &Source,
     inbox: &InboxFolder,
@@ -245,7 +245,7 @@ fn deliver(
     for (index, pair) in copies.iter().zip(sources.iter().copied()).enumerate() {
         let delivered = take_name(pair);
         if !matches!(delivered, Ok(true)) {
-            // The next file of that name would take these for its own.
+            // Take back the companions, or the next file of that name would take them for its own.
             sources[..index].iter().for_each(|it| _ = inbox.folder().remove(it.name));
             return delivered.map(|_| None);
         }

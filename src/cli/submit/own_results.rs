@@ -1,7 +1,7 @@
-//! Waiting for the results of these very deliveries.
+//! Waiting for the results of exactly the files that were submitted.
 //!
-//! A name says nothing, since an earlier file may have had it. So each copy gets an mtime of its own, and
-//! its record is the one with its stamp. The status tells when no record is coming.
+//! A name proves nothing, since an earlier file may have had it. So each copy gets a unique mtime,
+//! and its record is the one with its stamp. The status shows when no record is coming.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -35,14 +35,16 @@ pub(super) struct Delivery {
 
 impl Delivery {
     pub fn stamp(file: &File, input: InputPath) -> io::Result<Self> {
-        // Every share holds microseconds or nothing below a hundredth of a second, which an odd count shows.
+        // A share keeps either microseconds or nothing below a hundredth of a second. An odd number
+        // of microseconds shows which.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64 | 1;
         _ = file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_micros(now));
         let stamp = Stamp::of(file)?;
         Ok(Self { input, stamp, has_own_time: stamp.modified == now * 1000 })
     }
 
-    /// A daemon on another machine may see another identity, so that counts only where the time cannot.
+    /// Whether this is the delivered file's stamp. A daemon on another machine may see another
+    /// identity, so the identity is compared only if the mtime is not unique.
     fn has_stamp(&self, stamp: Stamp) -> bool {
         self.stamp.matches(stamp, !self.has_own_time)
     }
@@ -50,7 +52,7 @@ impl Delivery {
 
 struct Expected {
     delivery: Delivery,
-    /// Its result, if it has one, and what it makes of the exit status.
+    /// Set once the wait is over: the result's path, if there is one, and the exit status.
     end: Option<(Option<PathBuf>, Exit)>,
     /// When the daemon last seemed to know of it.
     last_listed: Instant,
@@ -63,12 +65,12 @@ pub(super) struct OwnResults<'a> {
     keeps: bool,
     records: Follower,
     expected: Vec<Expected>,
-    /// By the name as records and the status spell it.
+    /// Indexes into `expected`, by the name as records and the status spell it.
     indexes: HashMap<String, Vec<usize>>,
 }
 
 impl<'a> OwnResults<'a> {
-    /// Call it before anything is delivered.
+    /// Starts following the history. Call it before anything is delivered.
     pub fn from_now(config: &'a Config, keeps: bool) -> Result<Self, Fatal> {
         if config.watch.history_size.0 == 0 {
             let message = "nothing was submitted: --wait finds results through the history, \
@@ -88,7 +90,7 @@ impl<'a> OwnResults<'a> {
         self.expected.push(Expected { delivery, end, last_listed, has_been_touched, told_reason });
     }
 
-    /// In the order of delivery.
+    /// Waits for each result and prints its path, in the order of delivery.
     pub fn print_all(mut self, interrupts: &Receiver<i32>) -> Result<Exit, Fatal> {
         let (mut exit, mut printed) = (Exit::Success, 0);
         let (mut last_running, mut next_status) = (Instant::now(), Instant::now() + STATUS_POLL);
@@ -102,7 +104,8 @@ impl<'a> OwnResults<'a> {
             if let Some(status) = status.transpose()? {
                 next_status = Instant::now() + STATUS_POLL;
                 last_running = if status.running { Instant::now() } else { last_running };
-                // The wait outlasts a restart.
+                // A daemon counts as stopped only after a while, so that the wait outlasts a
+                // restart.
                 self.take_status(&status, last_running.elapsed() > Status::STALE_AFTER);
             }
             while let Some((result, its_exit)) =
@@ -187,8 +190,8 @@ impl Expected {
         let Some(file) = found.ok().map(|(file, _)| file).filter(is_it) else {
             return Some("it was changed, replaced or removed before it was answered");
         };
-        // A kept file that is first seen at a start or a reload gets no record if its result is right
-        // already. One that changes does.
+        // A mirror's file that is first seen at a start or a reload gets no record if its result is
+        // already right. A changed file does get one, so touch it.
         if keeps && !std::mem::replace(&mut self.has_been_touched, true) {
             self.delivery = Delivery::stamp(&file, input.clone()).unwrap_or(self.delivery.clone());
         }
@@ -197,7 +200,7 @@ impl Expected {
     }
 }
 
-/// A script needs the very bytes, and a terminal must not obey them.
+/// Prints a path: as raw bytes for a script, and escaped for a terminal.
 fn print_path(path: &Path) -> Result<bool, Fatal> {
     match io::stdout().is_terminal() {
         true => stdout::write(escape_path(path) + "\n"),

@@ -24,7 +24,7 @@ const GROUP: u16 = 0x08;
 const MASK: u16 = 0x10;
 const OTHERS: u16 = 0x20;
 
-/// Each user and group has its rights with the mask applied.
+/// A file's effective permissions. The rights of each user and group have the mask applied.
 pub(super) struct Acl {
     owner: u32,
     users: Vec<(u32, u16)>,
@@ -71,7 +71,8 @@ impl Acl {
         Readers::new(self.owner, everyone, allowed(&self.users), allowed(&self.groups))
     }
 
-    /// All who surely have them. An entry that denies someone makes each wider entry uncertain.
+    /// All who surely have these rights. An entry that denies someone makes each wider entry
+    /// uncertain.
     pub fn at_least(&self, needed: u16) -> Readers {
         let denies = |entries: &[(u32, u16)]| entries.iter().any(|it| it.1 & needed != needed);
         let allowed = |entries: &[(u32, u16)]| {
@@ -139,14 +140,14 @@ pub(super) fn usual_mode(folder: impl AsFd, mode: u32) -> io::Result<u32> {
     })
 }
 
-/// The system call would change it for a moment, under the other threads.
+/// Reads the umask from `/proc`. The system call would change it for a moment, for all threads.
 fn umask() -> u32 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let value = status.lines().find_map(|line| line.strip_prefix("Umask:"));
     value.and_then(|value| u32::from_str_radix(value.trim(), 8).ok()).unwrap_or(0o077)
 }
 
-/// Empty if the file has none.
+/// Reads an ACL's attribute. It is empty if the file has none.
 fn attribute(get: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> io::Result<Vec<u8>> {
     const LARGEST: usize = 64 << 10;
     let read = |buffer: &mut [u8]| get(buffer).map(|length| buffer[..length].to_vec());
@@ -157,7 +158,7 @@ fn attribute(get: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> io::Result<Vec<
     }
 }
 
-/// Each is a tag, rights, and a user or a group.
+/// The entries of an ACL's attribute: each is a tag, rights, and the ID of a user or a group.
 fn entries(attribute: &[u8]) -> impl Iterator<Item = (u16, u16, u32)> {
     let (entries, _) = attribute.strip_prefix(&VERSION).unwrap_or_default().as_chunks();
     let entries = entries.iter().map(|&entry| u64::from_le_bytes(entry));

@@ -81,7 +81,8 @@ impl Access {
         }
     }
 
-    /// Brings an entry of `folder` that dropsolve made earlier into line, with all that is in it.
+    /// Gives this access to an entry of `folder` that dropsolve made earlier, and to all that is in
+    /// it.
     pub fn update(&self, folder: &Folder, name: &OsStr, opened: (&File, &Stat)) -> io::Result<()> {
         self.update_at(folder, name, opened, 0)
     }
@@ -108,7 +109,7 @@ impl Access {
         } else if stat.is_folder() && depth < DEEPEST {
             let inner = folder.child(name)?;
             for entry in inner.entries()? {
-                // What people have added is theirs.
+                // Files that people have added lack the mark, and are never opened up.
                 if let (name, EntryKind::File | EntryKind::Folder) = entry?
                     && let Ok((file, stat)) = inner.open_file(&name)
                     && (self.is_private() || is_marked(&file))
@@ -123,8 +124,8 @@ impl Access {
         }
     }
 
-    /// Whether a file can be moved as it is to a place that needs this access. One that is ours is
-    /// changed so that it can, unless that would change it under another name too.
+    /// Whether a file can be moved as it is to a place that needs this access. A file of ours is
+    /// restricted to fit, unless that would change it under another name too.
     pub fn fit_for_moving(&self, folder: &Folder, file: &File) -> io::Result<bool> {
         let (Self::Private(readers), stat) = (self, Stat::of(file)?) else { return Ok(true) };
         let (present, wanted) = (Acl::of(file, &stat)?.at_most(READ), readers.with_owner());
@@ -179,7 +180,8 @@ fn restrict(file: impl AsFd, folder: &Folder, readers: &Readers) -> io::Result<(
     Err(io::Error::other(CannotKeepPrivate))
 }
 
-/// The owner of what dropsolve makes does not count. On a share it may be any user.
+/// Whether `present` has no reader beyond `wanted`. The owner of what dropsolve makes does not
+/// count, since on a share that may be any user.
 fn is_within(present: &Readers, wanted: &Readers) -> bool {
     wanted.or(&Readers::only(present.owner)).includes(present)
 }

@@ -46,7 +46,7 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    /// Both paths have their links resolved.
+    /// A route between two paths, which must have their links resolved.
     pub fn new(from: &Path, to: &Path) -> Self {
         Self { from: (from.into(), OnceLock::new()), to: (to.into(), OnceLock::new()) }
     }
@@ -55,8 +55,9 @@ impl Route {
     /// account of the file and of its folders below `from`.
     pub fn access(&self, readers: &Readers) -> Access {
         let entering_to = || self.to.1.get_or_init(|| entering(&self.to.0, Acl::at_most));
-        // A file is ordinary if its group has both folders to itself, as the service's members do. A
-        // closed home folder above both does not make it so, since people open and copy those.
+        // A file counts as ordinary if a group that can read it has the destination to itself, as
+        // the service's members do. A closed home folder above both does not make it so, since
+        // people open and copy those.
         let is_shared = readers.is_everyone()
             || entering_to().iter().any(|it| it.has_groups() && readers.includes(it));
         let entering_from = self.from.1.get_or_init(|| entering(&self.from.0, Acl::at_least));
@@ -69,7 +70,7 @@ impl Route {
         Access::Private(narrower.fold(readers.clone(), |readers, it| readers.and(it)))
     }
 
-    /// Of an open file at `path` below `from`, which lies in `folder`.
+    /// The readers of an open file at `path` below `from`, which lies in `folder`.
     pub fn readers_of(
         &self,
         path: &Path,
@@ -88,7 +89,8 @@ impl Route {
         }
     }
 
-    /// Of a file anywhere. A link opens nothing that the folders of its target close.
+    /// The readers of a file anywhere. The folders of its real path count, since a link does not
+    /// bypass their permissions.
     pub fn readers_by_real_path(&self, real: &Path, file: (&File, &Stat)) -> io::Result<Readers> {
         let mut folders = real.ancestors().skip(1).take_while(|it| !self.from.0.starts_with(it));
         folders.try_fold(Readers::of_file(file)?, |readers, it| {
@@ -97,7 +99,7 @@ impl Route {
     }
 }
 
-/// Who can enter each folder on a path, of those that not everyone can.
+/// For each folder on a path that not everyone can enter, those who can.
 fn entering(path: &Path, allowed: fn(&Acl, u16) -> Readers) -> Vec<Readers> {
     let acls = path.ancestors().filter_map(|folder| if_found(Acl::at(folder)).transpose());
     let readers = acls.map(|acl| allowed(&acl.unwrap_or(Acl::UNKNOWN), ENTER));

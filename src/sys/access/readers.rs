@@ -13,11 +13,12 @@ use crate::sys::{Folder, Stat};
 
 static OUR_USER: LazyLock<u32> = LazyLock::new(|| rustix::process::geteuid().as_raw());
 
-/// Root and dropsolve's own user always count, and are not listed. The lists are sorted.
+/// Who can read a file. Root and dropsolve's own user always count, and are not listed. The lists
+/// are sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Readers {
-    /// The file's. It is among the `users` only if it can get to the file.
+    /// The file's owner, who is among the `users` only if able to get to the file.
     pub(super) owner: u32,
     everyone: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,12 +50,13 @@ impl Readers {
         Self::new(owner, false, Vec::new(), Vec::new())
     }
 
-    /// By its own permissions.
+    /// Who can read a file, by its own permissions alone.
     pub fn of_file((file, stat): (&File, &Stat)) -> io::Result<Self> {
         Ok(Acl::of(file, stat)?.at_least(if stat.is_folder() { READ | ENTER } else { READ }))
     }
 
-    /// By its own permissions, and by those of the folders in `path`, the last of which is `folder`.
+    /// Who can read an input, by its own permissions and those of the folders in `path`, the last
+    /// of which is `folder`.
     pub fn of_input(path: &Path, folder: &Folder, file: (&File, &Stat)) -> io::Result<Self> {
         let own = Self::of_file(file)?;
         Ok(Self::of_folders(path, folder)?.map_or(own.clone(), |folders| own.and(folders)))
@@ -95,7 +97,8 @@ impl Readers {
         Self { owner: self.owner, ..Self::new(0, false, users, groups.collect()) }
     }
 
-    /// For an input that also has this part. Its owner gets no result if that would show another's file.
+    /// The readers of an input that also includes this part. If the input's owner cannot read the
+    /// part, they lose the result, which would show another's file.
     pub fn with_part(&self, part: &Self) -> Self {
         let can_read = part.owner == self.owner || part.includes(&Self::only(self.owner));
         Self { owner: if can_read { self.owner } else { *OUR_USER }, ..self.and(part) }
@@ -108,7 +111,7 @@ impl Readers {
         Self::new(self.owner, self.everyone || other.everyone, users, groups)
     }
 
-    /// With the owner among them, as for a result.
+    /// These readers and the owner, who can always read a result.
     pub(super) fn with_owner(&self) -> Self {
         self.or(self)
     }

@@ -23,8 +23,8 @@ impl Folder {
         self.remove_empty_child(name)
     }
 
-    /// Each level takes two descriptors, so folders that lie too deep are moved up to `top` for the
-    /// next pass. Returns whether any were.
+    /// Removes this folder's entries. Each level takes two descriptors, so folders that lie too
+    /// deep are moved up to `top` for the next pass. Returns whether any were.
     fn remove_entries(&self, top: &Self, depth: usize) -> io::Result<bool> {
         const DEEPEST: usize = 8;
         let mut has_moved = false;
@@ -95,8 +95,8 @@ impl Folder {
             .map_err(|error| self.naming_error(error, name))
     }
 
-    /// File systems refuse a name, such as one with `:` on exFAT, in many ways. One is "no such
-    /// file" although `source`, which was to get the name, is there.
+    /// Turns a refusal of the new name into `InvalidFilename`. File systems refuse a name, such as
+    /// one with `:` on exFAT, in many ways. One is "no such file" although `source` is there.
     pub(super) fn naming_error(&self, error: Errno, source: &OsStr) -> io::Error {
         let is_refusal = match error {
             Errno::NOENT => {

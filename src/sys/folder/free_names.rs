@@ -92,9 +92,10 @@ impl Folder {
         self.on_entries_with(target, rename)?.map_err(|error| self.naming_error(error, name))
     }
 
-    /// Fails with `AlreadyExists` if the name is taken or reserved.
+    /// Reserves a name. Fails with `AlreadyExists` if it is taken or reserved.
     pub fn reserve_name(&self, name: &OsStr) -> io::Result<ReservedName<'_>> {
-        // It has the form of a temporary file that belongs to no run, so a sweep clears it.
+        // The lock file is named like a temporary file that belongs to no run, so a sweep clears
+        // it.
         let hash = name_hash(name.to_string_lossy().to_lowercase().as_ref());
         let file_name = OsString::from(format!("{STAGED}{hash:016x}-0.tmp"));
         let lock = FileLock::open(self, &file_name)?;
@@ -117,7 +118,7 @@ impl Folder {
         }
     }
 
-    /// Returns false if the file system lacks the flag.
+    /// Renames with `RENAME_NOREPLACE`. Returns false if the file system lacks that flag.
     fn rename_without_replacing(
         &self,
         name: &OsStr,

@@ -62,11 +62,11 @@ pub(crate) struct Folder {
     member_group: Option<Gid>,
     file_system: OnceLock<FileSystemKind>,
     mount_id: OnceLock<u64>,
-    /// Only for telling which folder it is.
+    /// A cached stat, which serves only to tell which folder this is.
     stat: OnceLock<Option<Stat>>,
     /// Who can get through it and the folders above it, up to the root of its tree.
     pub(super) readers: OnceLock<Readers>,
-    /// It is known to let in the readers of what has this access.
+    /// An access whose readers are known to be able to enter this folder.
     pub(super) admitted: OnceLock<super::Access>,
     /// The first file that `append` has written to.
     appended: OnceLock<(&'static str, File)>,
@@ -79,7 +79,8 @@ impl AsFd for Folder {
 }
 
 impl Folder {
-    /// `links` is about the entries below; the path itself is the user's choice and may be a link.
+    /// Opens a folder. `links` applies to the entries below; the path itself is the user's choice
+    /// and may be a link.
     pub fn open(path: &Path, links: Links) -> io::Result<Self> {
         Ok(Self::new(fs::open(path, OPEN_FOLDER, Mode::empty())?, links))
     }
@@ -108,7 +109,7 @@ impl Folder {
         })
     }
 
-    /// A folder that `open_file` has opened here. No link in it is followed.
+    /// Wraps a child folder that `open_file` has opened. No link in it is followed.
     pub fn enter(&self, opened: &File) -> io::Result<Self> {
         Ok(Self {
             member_group: self.member_group,
@@ -204,7 +205,7 @@ impl Folder {
         self.open_entry(".".as_ref(), OPEN_FOLDER)
     }
 
-    /// `None` if the file system does not say.
+    /// The free space, or `None` if the file system does not say.
     pub fn free_bytes(&self) -> io::Result<Option<u64>> {
         let stats = fs::fstatvfs(&self.descriptor)?;
         Ok((stats.f_blocks > 0).then(|| stats.f_bavail.saturating_mul(stats.f_frsize)))
@@ -269,7 +270,7 @@ impl Folder {
         Ok((file, stat))
     }
 
-    /// Whatever else has the name is not opened.
+    /// Opens the entry if it is a regular file. Anything else counts as missing, and is not opened.
     pub fn open_if_file(&self, name: &OsStr) -> io::Result<Option<(File, Stat)>> {
         let is_file = self.stat(name)?.is_some_and(|stat| stat.is_file());
         let opened = is_file.then(|| if_found(self.open_file(name))).transpose()?.flatten();

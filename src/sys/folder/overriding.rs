@@ -30,7 +30,7 @@ use crate::sys::{Stat, unique_id};
 type Overridden<T> = io::Result<Result<T, Errno>>;
 
 impl Folder {
-    /// Takes this for the inbox.
+    /// Treats this folder as the inbox, in which the modes of members' files may be overridden.
     pub(in crate::sys) fn overriding_modes(self) -> io::Result<Self> {
         let group = Gid::from_raw(Stat::of(&self.descriptor)?.0.st_gid);
         // `rsync -a` by root can give the inbox any group, whose members never asked for this.
@@ -117,8 +117,8 @@ impl Folder {
         }
     }
 
-    /// Then only a file's owner can link it, or someone who can read and write it anyway. `path`
-    /// leads to a file that we may not read.
+    /// Fails unless `fs.protected_hardlinks` is on. With it, only a file's owner can link the file,
+    /// or someone who can read and write it anyway. `path` leads to a file that we may not read.
     fn check_links_are_protected(&self, path: &str) -> io::Result<()> {
         // Older kernels let only root read the setting, so there a link is tried.
         let try_link = |_| {

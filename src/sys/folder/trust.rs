@@ -9,7 +9,7 @@ use super::Folder;
 use crate::sys::{Stat, hidden, unique_id};
 
 impl Folder {
-    /// Fails if another user has made this open child. One of ours is closed to others.
+    /// Fails if another user has made this open child. If it is ours, this closes it to others.
     pub fn check_own_child(&self, name: &OsStr, (child, stat): (&File, &Stat)) -> io::Result<()> {
         if stat.owner() != rustix::process::geteuid().as_raw()
             && stat.owner() != self.owner_of_ours()?
@@ -24,7 +24,8 @@ impl Folder {
         Ok(())
     }
 
-    /// Some file systems and shares give what we make to another user.
+    /// The owner that our new files get here. Some file systems and shares give them to another
+    /// user.
     fn owner_of_ours(&self) -> io::Result<u32> {
         let name = format!("{}{}", hidden::PROBE, unique_id());
         let owner = self.create(name.as_ref()).and_then(Stat::of).map(|stat| stat.owner());

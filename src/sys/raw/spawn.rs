@@ -30,15 +30,15 @@ pub(in crate::sys) struct NewProcess<'a> {
     pub folder: &'a CStr,
     /// Its standard input, output and error. None may be one of our own three.
     pub streams: [BorrowedFd<'a>; 3],
-    /// One that the system refuses stays as it is inherited.
+    /// Resource limits. One that the system refuses stays as it is inherited.
     pub limits: &'a [(Resource, Rlimit)],
-    /// Of Landlock.
+    /// The Landlock ruleset that confines it, if any.
     pub ruleset: Option<BorrowedFd<'a>>,
 }
 
 impl NewProcess<'_> {
-    /// The process leads a new session, so it has no terminal. The kernel kills it when the calling
-    /// thread ends.
+    /// Starts the process. It leads a new session, so it has no terminal. The kernel kills it when
+    /// the calling thread ends.
     pub fn spawn(&self) -> io::Result<Pid> {
         let (arguments, environment) = (pointers(self.arguments), pointers(self.environment));
         let (parent, mut stack, mut failure) = (getpid(), vec![0; STACK_SIZE], None);
