@@ -1,8 +1,8 @@
 //! What is due when, and what is tried again after an environment error.
 //!
 //! A full disk holds up any number of files, and trying a few tells as much as trying all. So each
-//! error gets a few tries a second, and each file that gets past it lets several more try. The same
-//! words may hide different causes, so the tries go round the folders, and round the files in each.
+//! error gets a few tries a second, and each success earns several more. One message may have
+//! different causes, so the tries rotate through the folders and the files in each.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
@@ -13,25 +13,26 @@ use crate::backoff::Backoff;
 use crate::error::EnvError;
 use crate::input::InputPath;
 
-/// For a file that is open or changing. A lease can still be refused just after the close event, so
-/// the first look comes soon.
+/// The delays between looks at a file that is open or changing. A lease can still be refused just
+/// after the close event, so the first look comes soon.
 pub(super) const POLLS: Backoff =
     Backoff { first: Duration::from_micros(250), longest: Duration::from_secs(1) };
-/// Under `--once`, a quarter of a second in all, for a writer that is just closing.
+/// How often `--once` polls a file that is open: a quarter of a second in all, which is enough for
+/// a writer that is just closing.
 pub(super) const POLLS_BEFORE_LEAVING: u8 = 10;
-/// After an environment error.
+/// The delays between tries after an environment error.
 pub(super) const RETRIES: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(8) };
 const ROUND: Duration = Duration::from_secs(1);
-/// Each of these may succeed in turn, so a million files are on their way after ten steps. Where
-/// the error is over for only some, this bounds the tries that are wasted.
+/// The further tries that one success earns. Each may succeed in turn, so a million files are
+/// released in ten steps. If the error is over for only some files, this bounds the wasted tries.
 const TRIES_PER_SUCCESS: usize = 4;
 
 pub(super) struct Agenda<K> {
     by_key: BTreeMap<K, Instant>,
     by_due: BTreeSet<(Instant, K)>,
     failures: BTreeMap<K, Failure>,
-    /// Those whose retry is due, by their error's text.
+    /// The keys whose retry is due but must wait its turn, by their error's text.
     held: BTreeMap<String, Held<K>>,
 }
 
@@ -39,13 +40,13 @@ struct Failure {
     error: EnvError,
     folder: InputPath,
     tries: u8,
-    /// What is due is a retry, and so has to wait for its turn.
+    /// The key is scheduled for a retry, which has to wait its turn once it is due.
     is_retry: bool,
 }
 
-/// What one error holds up.
+/// The keys that one error holds up.
 struct Held<K> {
-    /// Each with the key that was tried last. None is empty.
+    /// Each folder's keys, and the key that was tried last. No set is empty.
     folders: BTreeMap<InputPath, (BTreeSet<K>, Option<K>)>,
     last_folder: Option<InputPath>,
     round_ends: Instant,
@@ -62,14 +63,14 @@ impl<K> Default for Agenda<K> {
 }
 
 impl<K: Ord + Clone> Agenda<K> {
-    /// Replaces any earlier time, and any wait for a retry.
+    /// Schedules the key for `due`. This replaces any earlier time, and any wait for a retry.
     pub fn set(&mut self, key: K, due: Instant) {
         self.cancel(&key);
         self.by_key.insert(key.clone(), due);
         self.by_due.insert((due, key));
     }
 
-    /// Its error stays.
+    /// Unschedules the key, but keeps its error.
     pub fn cancel(&mut self, key: &K) {
         self.by_key.remove(key).inspect(|&due| _ = self.by_due.remove(&(due, key.clone())));
         if let Some(failure) = self.failures.get_mut(key)
@@ -83,7 +84,7 @@ impl<K: Ord + Clone> Agenda<K> {
         }
     }
 
-    /// Has it tried again later, except under `--once`. `path` is that of its file.
+    /// Records an error and schedules a retry, except under `--once`. `path` is the key's file.
     pub fn fail(
         &mut self,
         key: K,
@@ -101,7 +102,7 @@ impl<K: Ord + Clone> Agenda<K> {
         self.failures.insert(key, Failure { error, folder, tries, is_retry: true });
     }
 
-    /// It has got past its error, if it had one, and nothing is due for it.
+    /// Unschedules the key and clears its error, which lets other keys with that error try.
     pub fn succeed(&mut self, key: &K) {
         self.cancel(key);
         if let Some(Failure { error, folder, .. }) = self.failures.remove(key)
@@ -119,7 +120,7 @@ impl<K: Ord + Clone> Agenda<K> {
         self.failures.get(key).map(|failure| &failure.error)
     }
 
-    /// Whether it waits for its retry.
+    /// Whether the key is waiting for a retry.
     pub fn awaits_retry(&self, key: &K) -> bool {
         self.failures.get(key).is_some_and(|failure| failure.is_retry)
     }

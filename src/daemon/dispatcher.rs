@@ -29,11 +29,12 @@ use crate::pipeline::{Abort, GroupQueue, Pool, Pools, ProgramRun, Reply, RunTask
 use crate::spool::{Disposal, JobId, JobStep, JobSteps, JobTask, Progress};
 use crate::sys::{MountTable, locked};
 
-/// Each takes at most a MiB of memory. Past this many, programs wait until results can be written.
+/// The most long answers that may wait to be written; past that, no program starts. Each takes at
+/// most a MiB of memory.
 const MOST_WAITING_ANSWERS: usize = 256;
 const PERMITS: usize = 8;
 
-/// What tasks send to the loop.
+/// What tasks send to the event loop.
 pub(super) enum Message {
     Entries {
         listing: u64,
@@ -46,8 +47,8 @@ pub(super) enum Message {
     Result(TaskResult),
 }
 
-/// Lets a scanner send one part of a listing, and is given back when the loop drops that. A scanner
-/// that ran far ahead of the loop would fill the memory, and delay every message behind its own.
+/// Lets a scanner send one part of a listing, and is returned when the loop drops that part.
+/// Without it a scanner could run far ahead of the loop, fill the memory and delay other messages.
 pub(super) struct Permit(Receiver<()>);
 
 impl Drop for Permit {
@@ -64,16 +65,17 @@ pub(super) struct Dispatcher {
     pub watcher: Arc<Watcher>,
     pub messages: Receiver<(InputPath, Message)>,
     sender: Sender<(InputPath, Message)>,
-    /// It holds an item for each [`Permit`] that is in use.
+    /// A bounded channel that holds an item for each [`Permit`] in use.
     permits: (Sender<()>, Receiver<()>),
     pub mount_points: MountPoints,
     pools: BTreeMap<MountPoint, Pools>,
     pub scheduler: Scheduler,
-    /// Those of the latest look, until [`close_folders`](Self::close_folders).
+    /// The open folders of the latest look, kept until [`close_folders`](Self::close_folders).
     open_folders: Option<Arc<OpenFolders>>,
     /// Mounts on which a program's input is stuck. They get no more slots.
     stuck_mounts: Arc<Mutex<BTreeSet<MountPoint>>>,
-    /// By whether they are urgent: a scan of a large inbox takes seconds, and must not delay a new file.
+    /// Keyed by mount and urgency: a scan of a large inbox takes seconds, and must not delay a new
+    /// file.
     listings: GroupQueue<(MountPoint, bool), ListTask>,
     workers: JobWorkers,
 }
@@ -81,7 +83,7 @@ pub(super) struct Dispatcher {
 /// The steps of jobs that are done in groups, under one set of settings.
 struct JobWorkers {
     claims: GroupQueue<(MountPoint, Pool), JobTask<bool>>,
-    /// By problem, so that its outcomes stay in order.
+    /// Keyed by mount and problem, so that a problem's outcomes stay in order.
     saves: Arc<GroupQueue<(MountPoint, String), JobTask<ProgramRun>>>,
     results: GroupQueue<(MountPoint, Pool), JobTask>,
     retirements: GroupQueue<(MountPoint, Disposal, Pool), JobTask<Disposal>>,
@@ -126,8 +128,8 @@ impl Dispatcher {
         }
     }
 
-    /// For new settings with the same inbox. Tasks that are under way go on, and runs that have not
-    /// started come back, to start under the new settings.
+    /// Adopts new settings for the same inbox. Running tasks go on. Runs that have not started are
+    /// cancelled, so that they start again under the new settings.
     pub fn switch_to(&mut self, folder: Arc<HotFolder>, mounts: &MountTable) {
         self.workers = JobWorkers::new(&folder.jobs);
         self.folder = folder;
@@ -144,8 +146,8 @@ impl Dispatcher {
         self.listings.submit((InputPath::root(), true), Box::new(move || folder.remember_mounts()));
     }
 
-    /// Takes the inputs whose programs are stuck reading them. Returns how many lie on a mount of
-    /// their own, so that other programs can have their slots.
+    /// Records the inputs whose programs are stuck reading them. Returns how many are on a mount
+    /// below the inbox, so that their slots can go to other programs.
     pub fn set_stuck_programs(&self, inputs: impl Iterator<Item = InputPath>) -> usize {
         let mounts = Vec::from_iter(
             inputs.map(|path| self.mount_points.of(&path)).filter(|it| !it.is_root()),
@@ -165,8 +167,8 @@ impl Dispatcher {
         });
     }
 
-    /// Call it before the state hears of anything new. Later tasks then open their folders anew,
-    /// since those may have been replaced.
+    /// Makes later tasks reopen their folders, which may have been replaced. Call it before the
+    /// state gets any new event or result.
     pub fn close_folders(&mut self) {
         self.open_folders = None;
     }
@@ -210,7 +212,8 @@ impl Dispatcher {
                 let on_retry = move |run: &ProgramRun| {
                     save_attempt(run.clone(), Reply::<Progress>::new(Step::UseSpool, drop))
                 };
-                // Saving does not wait for the loop, which starts nothing more once it stops.
+                // The outcome is saved without going through the loop, which starts nothing once it
+                // stops.
                 let ended = Reply::new(Step::RunProgram, move |result| match result {
                     Ok(run) => save(run, reply),
                     Err(abort) => reply.send(Err(abort)),
@@ -278,7 +281,8 @@ impl Dispatcher {
         self.listings.submit(key, Box::new(list));
     }
 
-    /// In order with the listing of a folder that is made in its place, which sets a watch again.
+    /// Ends a folder's watch. This shares the queue of urgent listings, so it cannot undo the watch
+    /// that a new folder of the same name gets.
     pub fn unwatch(&self, path: InputPath) {
         let (mount, watcher) = (self.mount_points.of(&path), Arc::clone(&self.watcher));
         self.listings
@@ -295,7 +299,8 @@ impl Dispatcher {
         Reply::new(step, move |result| _ = sender.send((path, Message::Result(wrap(result)))))
     }
 
-    /// If a mount's pools cannot be started, the task is dropped, and its reply says so.
+    /// Runs a task in the pools of its mount. If they cannot be started, the task is dropped, and
+    /// its reply reports that.
     fn spawn(&mut self, path: &InputPath, pool: Pool, task: impl FnOnce() + Send + 'static) {
         let mount = self.mount_points.of(path);
         if mount.is_root() {

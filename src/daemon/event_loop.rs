@@ -22,13 +22,13 @@ use crate::threads::within;
 
 /// How often the status is refreshed.
 const TICK: Duration = Duration::from_millis(500);
-/// More tasks than the workers finish in a `GATHERING`.
+/// With more tasks than this under way, the workers stay busy through a `GATHERING`.
 const BUSY: usize = 1024;
 const GATHERING: Duration = Duration::from_millis(2);
 /// How long a stop waits for tasks: enough for a program to get SIGTERM and then SIGKILL.
 const TIME_TO_STOP: Duration = Duration::from_millis(1300);
 const TIME_FOR_LAST_STATUS: Duration = Duration::from_millis(400);
-/// How often to look whether the hook is done, when nothing else is left.
+/// How often to check whether the hook is done, when nothing else is left.
 const HOOK_POLL: Duration = Duration::from_millis(2);
 
 /// Why [`EventLoop::run`] returned.
@@ -47,7 +47,7 @@ pub(super) struct EventLoop {
     reporter: Reporter,
     mounts: Arc<MountTable>,
     next_tick: Instant,
-    /// Programs whose input hangs. They do not count against the slots.
+    /// How many programs are stuck on an input that hangs. They do not count against the slots.
     stuck_programs: usize,
     /// The pause that is in force.
     pause_id: Option<String>,
@@ -160,7 +160,7 @@ impl EventLoop {
         }
     }
 
-    /// Takes only so many that no event waits long.
+    /// Handles a bounded number of messages, so that no event waits long.
     fn handle_messages(&mut self, messages: impl Iterator<Item = (InputPath, Message)>) {
         let mut files = 0;
         for (path, message) in messages {
@@ -324,7 +324,8 @@ impl EventLoop {
             std::thread::sleep(HOOK_POLL);
         }
         let status = self.publish_status(&[]);
-        // Tasks that are left may have temporary files, which the marker has swept up later.
+        // Unfinished tasks may have temporary files. The run's marker then stays, so that the next
+        // start sweeps them.
         let is_clean = self.state.tasks_out() == 0;
         _ = within(TIME_FOR_LAST_STATUS, move || {
             folder.locked_outbox.status.await_written();

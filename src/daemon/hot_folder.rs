@@ -40,7 +40,8 @@ pub(super) struct Loader {
     pub load: Arc<dyn Fn() -> Result<Config, Fatal> + Send + Sync>,
     pub stop: Cancel,
     pub once: bool,
-    /// For an outbox that has just been locked. It concerns the whole process, so tests have their own.
+    /// Ends the programs that an earlier daemon left running on an outbox that has just been
+    /// locked. It affects the whole process, so tests replace it.
     pub end_earlier_runs: fn(&Path),
 }
 
@@ -73,7 +74,7 @@ impl Loading {
     }
 }
 
-/// All that a task needs. A task keeps the one that it started with, through any reload.
+/// All that a task needs. A task keeps the `HotFolder` that it started with, through any reload.
 pub(super) struct HotFolder {
     pub config: Arc<Config>,
     pub policy: Policy,
@@ -87,21 +88,21 @@ pub(super) struct HotFolder {
     pub committer: Arc<Committer<(Version, Looked)>>,
     pub jobs: Arc<JobSteps>,
     pub history: History,
-    /// Once started, it lasts for as long as the outbox is the same.
+    /// Once started, the hook lasts for as long as the outbox is the same.
     pub hook: Option<Arc<Hook>>,
-    /// For the inputs that lie on no mount of their own.
+    /// The pools for inputs that are not on a separate mount.
     pub pools: Pools,
-    /// Of the inbox, the outbox, the archive and the failed folder.
+    /// The mount guards of the inbox, the outbox, the archive and the failed folder.
     pub guards: [Arc<MountGuard>; 4],
     pub locked_outbox: Arc<LockedOutbox>,
     pub metrics: Option<Arc<MetricsWriter>>,
     pub retention: RetentionThread,
 }
 
-/// What lasts for as long as the outbox is the same.
+/// The part that survives a reload, as long as the outbox stays the same.
 pub(super) struct LockedOutbox {
     pub run: Arc<Run>,
-    /// It holds the lock.
+    /// The status writer, which also holds the outbox's lock.
     pub status: StatusWriter,
     pub pause: PauseFollower,
     retention_lists: Arc<Lists>,
@@ -110,8 +111,8 @@ pub(super) struct LockedOutbox {
 }
 
 impl HotFolder {
-    /// Does all that can fail. A folder that `current` has already is not touched, so one that
-    /// hangs or has lost its mount does not stand in the way.
+    /// Does every step that can fail. A folder that `current` already has is not touched, so a
+    /// reload works even if that folder hangs or has lost its mount.
     fn prepare(config: Config, current: Option<&Self>, loader: &Loader) -> Result<Self, Fatal> {
         config.check_for_daemon()?;
         let guards = std::array::from_fn(|index| match current {
@@ -239,7 +240,7 @@ impl HotFolder {
         Ok(folder)
     }
 
-    /// For the next start of a queue. An inbox that cannot be written to is reported by other tasks.
+    /// Saves a queue's mounts for its next start. Other tasks report an inbox that is not writable.
     pub fn remember_mounts(&self) {
         if self.policy.is_queue {
             _ = self
@@ -255,8 +256,9 @@ impl HotFolder {
         log::info!("inbox {}, outbox {}", escape_path(inbox), escape_path(outbox));
         self.retention.begin();
         self.hook.iter().for_each(|hook| hook.set_program(self.config.hook.clone()));
-        // A reload is how an operator says that a folder is to do without its mount. That holds
-        // only where no input could leave for a place that the mount would hide when it returns.
+        // A reload is how an operator tells the daemon to go on without a missing mount. That is
+        // allowed only where no input could leave for a place that the mount would hide on its
+        // return.
         if self.config.after == After::Keep {
             self.outbox_guard().forget_missing(|_| true);
         }
@@ -301,8 +303,8 @@ fn policy_for(config: &Config, once: bool, stop: Cancel) -> Policy {
     }
 }
 
-/// Refuses a second daemon on the queue, and has the guards expect the mounts that its spool remembers.
-/// Nothing can be done without the outbox's, so with `waits` this returns only once that is back.
+/// Refuses a second daemon on the queue, and has the guards expect the mounts that its spool
+/// remembers. Nothing can be done without the outbox's mount, so with `waits` this waits for it.
 fn open_queue(
     config: &Config,
     (inbox, spools): (&Tree, &Spools),
@@ -344,7 +346,8 @@ fn open_queue(
 }
 
 impl LockedOutbox {
-    /// The history may be read only under the lock.
+    /// Locks the outbox and starts its threads. The history is opened here, since it may be read
+    /// only under the lock.
     fn open(
         outbox: &Outbox,
         loader: &Loader,

@@ -11,9 +11,9 @@ use crate::pipeline::Pool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Lane {
-    /// It has threads and flushes of its own.
+    /// New drops, which have threads and flushes of their own.
     Fresh,
-    /// What was there at a start, came in a burst, or is tried again after an error.
+    /// Files that were there at a start, came in a burst, or are tried again after an error.
     Backlog,
 }
 
@@ -27,7 +27,7 @@ impl Lane {
     }
 }
 
-/// A task that has been counted. It goes back to [`Lanes::end`].
+/// The token of a task that has been counted. Pass it to [`Lanes::end`].
 pub(super) struct Counted(MountPoint, Lane);
 
 #[derive(Default)]

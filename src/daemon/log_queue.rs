@@ -1,5 +1,5 @@
-//! The daemon's way to standard error. A thread does the writing, so a reader that hangs holds up
-//! no work. When the queue is full, lines are dropped and counted.
+//! The daemon's queue for standard error. A thread does the writing, so a reader that hangs holds
+//! up no work. When the queue is full, lines are dropped and counted.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -75,7 +75,7 @@ pub(crate) fn dropped_lines() -> u64 {
     DROPPED_LINES.load(Ordering::Relaxed)
 }
 
-/// Waits until all is written, or for `longest`. Returns whether all is.
+/// Waits at most `longest` for the queue to be written. Returns whether it was.
 pub(crate) fn drain(longest: Duration) -> bool {
     let started = Instant::now();
     let is_busy = |queue: &LogLines| queue.is_writing || !queue.bytes.is_empty();

@@ -19,16 +19,16 @@ pub(super) enum FileEvent {
     Created,
     Written,
     Closed,
-    /// With the number that the two halves of a rename share.
+    /// The number is the cookie that the two halves of a rename share.
     RenamedHere(Option<usize>),
     /// Its times, owner or mode changed.
     Touched,
-    /// Deleted, or renamed away under this number.
+    /// The entry was deleted, or renamed away with this cookie.
     Removed(Option<usize>),
 }
 
-/// What a listing found under a name. It is recent if it has changed since the settings were loaded,
-/// or just before.
+/// What a listing found under a name. `is_recent` means that the entry has changed since the
+/// settings were loaded, or just before.
 pub(super) enum ScanEntry {
     Input { version: Version, is_recent: bool },
     FolderInput,
@@ -58,7 +58,7 @@ pub(super) enum Action {
         pool: Pool,
         cancel: Cancel,
     },
-    /// These four are no tasks, and have no result.
+    /// End the folder's watch. This action and those below are not tasks, and have no result.
     Unwatch,
     /// Drop a job from memory until its next step.
     Unload(JobId),
@@ -67,8 +67,8 @@ pub(super) enum Action {
     Report(Notice),
 }
 
-/// See whether a file's upload is finished. If so, take it as a job, or for a file that is kept,
-/// publish its result unless that needs a run.
+/// A task that checks whether a file is finished. If so, a queue takes it as a job, and a mirror
+/// publishes its result or asks for a run.
 pub(super) struct LookTask {
     pub pool: Pool,
     pub readiness: Readiness,
@@ -82,14 +82,14 @@ pub(super) struct LookTask {
     pub rewrite: bool,
     /// The run that is under way on a kept file, or has ended.
     pub run: Option<Box<ProgramRun>>,
-    /// Only in a queue.
+    /// The copy in memory of a file that settles. Only a queue keeps one.
     pub settling_copy: Option<SettlingCopy>,
     pub cancel: Cancel,
 }
 
 pub(super) enum TaskResult {
     List(u64, Result<Listed, Abort>),
-    /// With the version that was looked at.
+    /// The version that was looked at, and what the look found.
     Look(Result<(Version, Looked), Abort>),
     Run(Result<ProgramRun, Abort>),
     Claim(JobId, Result<Progress, Abort>),
@@ -109,19 +109,19 @@ impl TaskResult {
     }
 }
 
-/// The end of a listing that gave all of its folder.
+/// The outcome of a listing that read its whole folder.
 pub(super) struct Listed {
     /// Why the folder has no watch.
     pub watch_error: Option<String>,
-    /// When to list it again, to see whether it is still empty.
+    /// When to list the folder again, to see whether it is still empty.
     pub again_after: Option<Duration>,
-    /// From what was to be done beside listing.
+    /// An error from the listing's other duties, such as noting an empty folder.
     pub error: Option<EnvError>,
 }
 
 pub(super) enum Looked {
     Waits(WaitReason),
-    /// It is the file of a job.
+    /// The file belongs to a job.
     Taken,
     NeedsRun(Box<ProgramRun>),
     Published(Box<KeptResult>),
@@ -133,9 +133,9 @@ pub(super) struct KeptResult {
     /// `None` if the record does not go into the history.
     pub subject: Option<Subject>,
     pub is_unchanged: bool,
-    /// Its name, if it has been written or its program has run, and retention has to hear of that.
+    /// The result's name, if it was written or its program ran, and retention has to list it.
     pub written: Option<OsString>,
-    /// The file has not been counted before as it is now.
+    /// This version of the file has not been counted yet.
     pub is_new: bool,
     /// Another input that may have had the result's name so far.
     pub displaced: Option<InputPath>,
@@ -150,11 +150,11 @@ pub(super) enum Notice {
         waited: Option<Duration>,
     },
     Ignored(NotInput),
-    /// Why the daemon now scans in place of waiting for events. `None` if it no longer does.
+    /// Why the daemon now scans instead of waiting for events. `None` if it has stopped doing so.
     Polling(Option<PollingReason>),
 }
 
-/// A file or a job that is not done with. The status is made of these.
+/// A file or a job that is not done yet, as the status lists it.
 pub(super) struct Waiter<'a> {
     pub since: Instant,
     pub path: InputPath,
@@ -168,12 +168,12 @@ pub(super) struct Waiter<'a> {
 
 pub(super) enum Wait<'a> {
     Upload(WaitReason),
-    /// A thread, a slot, or the end of its task.
+    /// It waits for a thread, a slot, or the end of its task.
     Task,
     NextAttempt,
     /// Its job has no snapshot, and starts when its name has lingered.
     Claim,
-    /// The results of earlier jobs, which have to appear first.
+    /// It waits for the results of earlier jobs, which have to appear first.
     Order,
     Error(&'a EnvError),
     Lingering(Disposal),
@@ -181,7 +181,7 @@ pub(super) enum Wait<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    /// For a program's run, unless something else is what it `waits` for.
+    /// The waiter for a program's run. `waits` overrides the reason, if it is given.
     pub fn for_run(
         since: Instant,
         path: &InputPath,

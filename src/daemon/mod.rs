@@ -1,9 +1,10 @@
 //! The daemon.
 //!
-//! `state` decides, and everything else serves it. `event_loop` feeds it with events from the `watcher`
-//! and the results of `tasks`, and has the `dispatcher` start what it asks for. A `hot_folder` is one set
-//! of settings with its folders opened. `status`, `systemd` and `log_queue` tell the world.
-//! `pause` and `retry` are what other commands do to a daemon.
+//! `state` makes every decision, by the `policy`, and the other modules serve it. `event_loop`
+//! feeds it with events from the `watcher` and the results of `tasks`, and has the `dispatcher`
+//! start what it asks for; `messages` has those inputs and outputs. A `hot_folder` is one set of
+//! settings with its folders opened, and has a `retention_thread`. `status`, `systemd` and
+//! `log_queue` report on the daemon. `pause` and `retry` are what other commands do to it.
 
 mod agenda;
 mod dispatcher;
@@ -46,7 +47,7 @@ use crate::config::Config;
 use crate::error::Fatal;
 use crate::sys::process::end_earlier_runs;
 
-/// What the daemon is told from outside. Each channel holds one signal, so repeats merge.
+/// The signals that the daemon receives. Each channel holds one, so repeats merge.
 pub(crate) struct Signals {
     /// Raised before the signal reaches `stops`.
     pub stop: Cancel,
@@ -60,7 +61,8 @@ pub(crate) struct Stopped {
     pub status: Status,
 }
 
-/// `load` reads the settings, at the start and at each reload. `adopt` is told which come into force.
+/// Runs the daemon until it stops. `load` reads the settings, at the start and at each reload.
+/// `adopt` is called with the settings that come into force.
 pub(crate) fn run(
     load: impl Fn() -> Result<Config, Fatal> + Send + Sync + 'static,
     adopt: impl Fn(&Config),

@@ -1,5 +1,5 @@
-//! The file that pauses a daemon. It lies in the outbox, so it outlasts a restart, and whoever may take
-//! results can make it. It is empty, so that a full disk has room for it.
+//! The file that pauses a daemon. It lies in the outbox, so it outlasts a restart, and whoever may
+//! take results can make it. It is empty, so that it can be made on a full disk.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -11,11 +11,11 @@ use crate::sys::{Folder, Stamp, Tree, if_found, locked};
 use crate::threads::spawn;
 
 const FILE_NAME: &str = "paused";
-/// A share gives no events, so the daemon has to look.
+/// How often the file is polled, since a share gives no events.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
-/// Tells this pause from an earlier one, so that an old status is not taken for an answer to it.
-/// `None` if there is no pause.
+/// An ID of the current pause, or `None` if there is none. It keeps a status from an earlier pause
+/// from being taken as confirming this one.
 pub(crate) fn pause_id(outbox: &Tree) -> io::Result<Option<String>> {
     if_found(outbox.folder(STATE_FOLDER.as_ref()))?.map_or(Ok(None), |state| id_in(&state))
 }
@@ -38,11 +38,12 @@ fn id_in(state: &Folder) -> io::Result<Option<String>> {
     Ok(since_epoch.map(|time| format!("{:x}", time.unwrap_or_default().as_nanos())))
 }
 
-/// Follows the file on a thread of its own, since the outbox may hang. The thread ends when this is dropped.
+/// Polls the pause file on a thread of its own, since the outbox may hang. The thread ends when
+/// this is dropped.
 pub(super) struct PauseFollower(Arc<Mutex<Option<String>>>);
 
 impl PauseFollower {
-    /// With `is_paused`, a pause in another outbox goes on in this one.
+    /// Starts polling. `is_paused` carries a pause over from the outbox before a reload.
     pub fn start(outbox: Tree, is_paused: bool) -> Result<Self, Fatal> {
         let root = outbox.root().to_owned();
         let (mut last_folder, mut was_paused) = (None, is_paused);
@@ -61,7 +62,7 @@ impl PauseFollower {
             loop {
                 std::thread::sleep(LOOK_EVERY);
                 let Some(id) = followed.upgrade() else { return };
-                // After an error things stay as they are. The status tells of an outbox that is lost.
+                // After an error the last state stands. The status writer reports a lost outbox.
                 if let Ok(found) = look() {
                     *locked(&id) = found;
                 }
@@ -70,7 +71,7 @@ impl PauseFollower {
         Ok(Self(id))
     }
 
-    /// As [`pause_id`] gave it at the latest look. It touches no file.
+    /// The [`pause_id`] at the latest poll. This touches no file.
     pub fn id(&self) -> Option<String> {
         locked(&self.0).clone()
     }

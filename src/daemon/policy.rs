@@ -1,4 +1,4 @@
-//! The settings that the state machine goes by.
+//! The settings that the state machine uses.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,10 +19,10 @@ pub(super) struct Policy {
     pub prune: bool,
     /// A job's result replaces that of an earlier job with the same name.
     pub replaces: bool,
-    /// Those in force.
+    /// The problems in force.
     pub problems: Vec<Arc<Problem>>,
     pub limits: Limits,
-    /// Scan once, and leave open writers and environment errors.
+    /// `--once`: scan once, and do not wait for open writers or retry environment errors.
     pub once: bool,
     /// No work starts, but what has started is finished, and a queue still takes files.
     pub is_paused: bool,
@@ -33,17 +33,17 @@ pub(super) struct Policy {
 /// How much is started at a time. Tests make these small.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
-    /// Tasks on one mount that go ahead of the backlog.
+    /// The most tasks on one mount that go ahead of the backlog.
     pub fresh_tasks: usize,
-    /// More changes than this in one part of a listing are a burst.
+    /// More changes than this in one part of a listing count as a burst.
     pub fresh_finds: usize,
-    /// Tasks on one mount from the backlog: enough for full commit groups.
+    /// The most tasks on one mount from the backlog: enough for full commit groups.
     pub backlog_tasks: usize,
-    /// Files that leave the backlog together.
+    /// The most files that leave the backlog together.
     pub portion: usize,
-    /// Files that are tried in a second while one environment error lasts.
+    /// How many files are tried each second while one environment error lasts.
     pub retries: usize,
-    /// Jobs of one problem on one mount that are on their way to an answer. The rest wait in line.
+    /// The most jobs of one problem on one mount that are being answered. The rest wait in line.
     pub admitted_jobs: usize,
 }
 
@@ -61,12 +61,12 @@ impl Default for Limits {
 }
 
 impl Policy {
-    /// A look at a kept file gives it its result, so a pause holds that back too.
+    /// Whether a pause holds back looks. It does in a mirror, where a look also publishes a result.
     pub fn holds_looks(&self) -> bool {
         self.is_paused && !self.is_queue
     }
 
-    /// Its place among the `problems`.
+    /// The problem's index in `problems`.
     pub fn index_of(&self, problem: &Problem) -> u16 {
         self.problems.iter().position(|other| other.name == problem.name).unwrap_or_default() as u16
     }

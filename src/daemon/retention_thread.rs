@@ -11,7 +11,7 @@ use crate::error::Fatal;
 use crate::retention::Retention;
 use crate::threads::spawn;
 
-/// For one set of settings.
+/// The retention thread of one set of settings.
 pub(super) struct RetentionThread {
     /// Each message starts a pass at once.
     wake: Sender<()>,
@@ -20,8 +20,8 @@ pub(super) struct RetentionThread {
 }
 
 impl RetentionThread {
-    /// It does nothing until `begin`, since the settings may never come into force. With `once` it
-    /// makes a single pass.
+    /// Starts the thread. It idles until `begin`, since the settings may never come into force.
+    /// With `once` it makes a single pass.
     pub fn start(
         retention: Arc<Retention>,
         outbox: &Arc<LockedOutbox>,
@@ -47,7 +47,7 @@ impl RetentionThread {
         _ = self.wake.try_send(());
     }
 
-    /// Tasks may keep old settings alive for long, so dropping is not enough.
+    /// Ends the thread. Dropping is not enough, since tasks may keep old settings alive for long.
     pub fn end(&self) {
         self.cancel.raise();
         self.begin();

@@ -1,7 +1,7 @@
-//! `dropsolve retry` for files that are kept. It needs no daemon and no lock.
+//! `dropsolve retry` in a mirror. It needs no daemon and no lock.
 //!
-//! A program runs again when its result has gone. So this removes the result, and gives the input an
-//! event, upon which a running daemon looks at it.
+//! A program runs again when its result has gone. So this removes the result, and touches the input
+//! so that a running daemon gets an event for it.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -26,7 +26,7 @@ pub(crate) struct KeptFiles<'a> {
     config: &'a Config,
     outcome: RecordOutcome,
     outbox: Outbox,
-    /// By input, the name and size of its result in the history. They are read when first needed.
+    /// The name and size of each input's result, from the history, which is read when first needed.
     records: OnceCell<HashMap<String, (OsString, u64)>>,
 }
 
@@ -37,7 +37,8 @@ impl<'a> KeptFiles<'a> {
         Self { config, outcome, outbox, records: OnceCell::new() }
     }
 
-    /// Each with the time of its result. That is the ctime, since a program may set any mtime.
+    /// Lists the inputs, each with its result's ctime. The mtime would not do: a program may set
+    /// any.
     pub fn list(&self) -> Vec<(InputPath, SystemTime)> {
         let (inbox, rules) = (&self.config.inbox, self.config.rules(&self.config.inbox, &[]));
         let with_time = |(path, found): (InputPath, _)| {
@@ -54,7 +55,7 @@ impl<'a> KeptFiles<'a> {
         let inbox = Tree::new(&self.config.inbox, Links::Refuse);
         let (input, _) = inbox.folder(path.folder())?.open_file(path.name())?;
         let (results, name) = self.result_of(path)?;
-        // First to see that it can be done, so that no input is left without a result.
+        // Touch the input once beforehand, so that the result stays if touching is not allowed.
         give_event(&input)?;
         // Nobody may see a folder result half removed.
         let hidden = OsString::from(format!("{}{}", hidden::REMOVED, unique_id()));
@@ -62,7 +63,8 @@ impl<'a> KeptFiles<'a> {
         give_event(&input).and(results.remove_tree(&hidden))
     }
 
-    /// Its folder and its name. A result of that name may also be another input's.
+    /// The folder and the name of the input's result. Another input's result of that name is not
+    /// found.
     fn result_of(&self, path: &InputPath) -> io::Result<(Arc<Folder>, OsString)> {
         let (folder, style) = (self.outbox.tree.folder(path.folder())?, &self.outbox.style);
         let problems = self.config.catalogue.in_force().iter();
@@ -83,7 +85,8 @@ impl<'a> KeptFiles<'a> {
         Ok((folder, name.ok_or(io::ErrorKind::NotFound)?))
     }
 
-    /// The daemon's flags may give results other names than the config does.
+    /// The result's name according to the history. The daemon's flags may name results differently
+    /// from the config.
     fn recorded_result(&self, folder: &Folder, path: &InputPath) -> Option<OsString> {
         let (name, size) = self
             .records
@@ -108,7 +111,8 @@ impl<'a> KeptFiles<'a> {
     }
 }
 
-/// Only a file's owner can set its times to what they are. Whoever can write to it can set them to now.
+/// Touches a file so that it causes an event. Only its owner can set its times to their current
+/// values; anyone else who can write to it sets them to now.
 fn give_event(file: &File) -> io::Result<()> {
     let (found, now) = (file.metadata()?, Timespec { tv_sec: 0, tv_nsec: UTIME_NOW });
     file.set_times(FileTimes::new().set_accessed(found.accessed()?).set_modified(found.modified()?))

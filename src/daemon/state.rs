@@ -1,7 +1,8 @@
 //! All of the daemon's policy, as a state machine with no I/O, no clock and no logging.
 //!
-//! `uploads` follows each file until its upload is finished and a task has dealt with it. From there
-//! the `queue` has the jobs, and the `mirror` the runs and conflicts of files that are kept.
+//! `uploads` follows each file until its upload is finished and a task has dealt with it. From
+//! there the `queue` has the jobs, and the `mirror` the runs and conflicts of files that are kept.
+//! Each keeps its timers in an `agenda`, and `lanes` counts the tasks.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -18,9 +19,9 @@ use crate::pipeline::{Abort, ProgramRun};
 use crate::spool::{JobId, JobNews, Progress};
 use crate::sys::Version;
 
-/// Tell it what happened with the `handle_` methods. Then call [`poll_action`](Self::poll_action)
-/// until it gives `None`, and start each task. Call that again by the time that
-/// [`poll_timeout`](Self::poll_timeout) gives.
+/// The state machine. Tell it what happened with the `handle_` methods. Then call
+/// [`poll_action`](Self::poll_action) until it returns `None`, and start each task. Poll again no
+/// later than [`poll_timeout`](Self::poll_timeout).
 pub(super) struct DaemonState {
     policy: Policy,
     pub uploads: Uploads,
@@ -30,7 +31,7 @@ pub(super) struct DaemonState {
     notices: VecDeque<(InputPath, Notice)>,
     tasks_out: usize,
     looks_out: usize,
-    /// Runs of kept files, and steps of jobs.
+    /// How many runs of kept files and steps of jobs are under way.
     steps_out: usize,
 }
 
@@ -58,11 +59,13 @@ impl DaemonState {
         self.queue.handle_reload(&earlier, &self.policy, now);
     }
 
-    /// While it is paused, the caller has to cancel the runs that wait for a slot or for their next attempt.
+    /// Starts or ends a pause. During one, the caller has to cancel the runs that wait for a slot
+    /// or for their next attempt.
     pub fn handle_pause(&mut self, is_paused: bool, now: Instant) {
         let Self { policy, uploads, mirror, queue, .. } = self;
         match (std::mem::replace(&mut policy.is_paused, is_paused), is_paused) {
-            // Their looks may be waiting in the backlog, which now stands still.
+            // Finished runs must be published, but their looks may be in the backlog, which a pause
+            // stops.
             (false, true) => {
                 mirror.finished_runs().for_each(|it| uploads.reconsider(it, policy, now))
             }
@@ -98,14 +101,14 @@ impl DaemonState {
         self.uploads.handle_entries((folder, listing), entries, (&self.policy, &self.lanes), now);
     }
 
-    /// Takes in the time that such a part has cost. A mount inside the inbox does not count towards the
-    /// pause before the next scan, or a slow one would delay the rest.
+    /// Takes in the time that part of a listing has cost. A listing on a mount inside the inbox
+    /// does not restart the wait for the next scan, or a slow mount would delay the rest.
     pub fn handle_scan_cost(&mut self, folder: &InputPath, cost: Duration, now: Instant) {
         let finished = self.lanes.mount_points.of(folder).is_root().then_some(now);
         self.uploads.scans.handle_cost(folder, cost, finished);
     }
 
-    /// Call it before the result of the task that the news came from.
+    /// Takes in news of a job. Call it before handling the result of the task that sent the news.
     pub fn handle_news(&mut self, news: JobNews, now: Instant) {
         match news {
             JobNews::New(job) => {
@@ -214,7 +217,7 @@ impl DaemonState {
         times.into_iter().flatten().min()
     }
 
-    /// Every input that came before this time has asked for its run, if it needs one.
+    /// The time before which every input that arrived has asked for its run, if it needs one.
     pub fn read_until(&self, now: Instant) -> Instant {
         [self.uploads.first_unread(), self.queue.first_unread()]
             .into_iter()
@@ -227,7 +230,7 @@ impl DaemonState {
         self.tasks_out
     }
 
-    /// How many of them a pause has to wait for. In a queue, a look only takes a file.
+    /// How many tasks a pause has to wait for. A queue's looks do not count: they only take files.
     pub fn work_under_way(&self) -> usize {
         self.steps_out + if self.policy.is_queue { 0 } else { self.looks_out }
     }
@@ -241,14 +244,14 @@ impl DaemonState {
         self.tasks_out == 0 && self.poll_timeout().is_none()
     }
 
-    /// How many files and jobs are not done with.
+    /// How many files and jobs are not done yet.
     pub fn waiting_count(&self, now: Instant) -> usize {
         self.uploads.waiting_count()
             + self.mirror.waiters(&self.uploads, now).count()
             + self.queue.len()
     }
 
-    /// Up to `most` of them, oldest first.
+    /// Up to `most` of the waiting files and jobs, oldest first.
     pub fn oldest_waiting(&self, most: usize, now: Instant) -> Vec<Waiter<'_>> {
         let mut oldest = self.uploads.waiters(most);
         oldest.extend(

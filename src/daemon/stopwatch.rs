@@ -1,10 +1,10 @@
-//! Measures a thread's own time beside the time that passes.
+//! Measures a thread's processor time beside the elapsed time.
 
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
-/// For the thread that started it.
+/// A stopwatch that must be read on the thread that started it.
 #[derive(Clone)]
 pub(super) struct Stopwatch {
     wall: Instant,

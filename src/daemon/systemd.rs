@@ -20,7 +20,8 @@ pub(super) fn reloading() {
     notify(&format!("RELOADING=1\nMONOTONIC_USEC={}", now.as_micros()));
 }
 
-/// For a start that waits for something. It counts as started, so that nothing else waits with it.
+/// Reports a start that is waiting for something. It counts as ready, so that other units do not
+/// wait too.
 pub(super) fn waiting(reason: &str) {
     notify(&format!("READY=1\nWATCHDOG=1\nSTATUS={reason}"));
 }
@@ -29,7 +30,8 @@ pub(super) fn stopping() {
     notify("STOPPING=1");
 }
 
-/// Sent from the event loop, so that a stuck loop is restarted and a long solve is not.
+/// The watchdog's ping and the status line. The event loop sends them, so that a stuck loop gets
+/// the service restarted and a long solve does not.
 pub(super) struct Heartbeat {
     watchdog: Option<Duration>,
     last_line: String,

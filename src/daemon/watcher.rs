@@ -29,7 +29,8 @@ const QUEUE_LENGTH: usize = 16_384;
 pub(super) struct Watcher {
     pub events: Receiver<(InputPath, FileEvent)>,
     handler: Handler,
-    /// Setting a watch on a share that hangs stops all events of its `notify` watcher.
+    /// One `notify` watcher for each mount, since setting a watch on a share that hangs stops all
+    /// of a watcher's events.
     by_mount: Mutex<BTreeMap<MountPoint, Arc<Mutex<RecommendedWatcher>>>>,
     private_folders: PrivateFolders,
 }
@@ -47,7 +48,7 @@ impl Watcher {
         Self { events, handler, by_mount: Mutex::default(), private_folders }
     }
 
-    /// Whether events were lost. Told only after those that came before the loss.
+    /// Whether events were lost. A loss is reported only after the events before it have been read.
     pub fn take_loss(&self) -> bool {
         self.events.is_empty() && self.handler.has_lost_events.swap(false, Ordering::SeqCst)
     }
@@ -62,7 +63,7 @@ impl Watcher {
         })?;
         let watched = locked(&watcher).watch(&self.full_path(folder), RecursiveMode::NonRecursive);
         match watched {
-            // Its parent's watch tells that it has gone.
+            // The folder has gone, which its parent's watch reports.
             Err(error) if matches!(error.kind, ErrorKind::PathNotFound) => Ok(()),
             Err(notify::Error { kind: ErrorKind::Io(error), .. })
                 if error.kind() == io::ErrorKind::PermissionDenied =>
@@ -119,7 +120,7 @@ fn describe(error: &notify::Error) -> String {
     }
 }
 
-/// Runs on the threads that read events, and touches no file.
+/// Translates and forwards events. It runs on the threads that read them, and touches no file.
 #[derive(Clone)]
 struct Handler {
     inbox: PathBuf,

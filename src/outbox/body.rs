@@ -183,7 +183,7 @@ fn digest_of_folder(folder: &Folder, depth: usize) -> io::Result<u64> {
     })
 }
 
-/// Sets the mtime where the file system can. Some FUSE servers ignore one that comes without an atime.
+/// Sets the mtime if the file system can. Some FUSE servers ignore it unless the atime is set too.
 fn set_mtime(file: &File, time: SystemTime) {
     _ = file.set_times(FileTimes::new().set_accessed(SystemTime::now()).set_modified(time));
 }

@@ -85,8 +85,8 @@ impl Staged {
             let is_published = if_found(self.publish_in(&folder))? == Some(true)
                 && self.tree().leads_to(&self.folder, &folder);
             if !is_published {
-                // A server that went away may have renamed it after all, and then it must not be
-                // given another name.
+                // A server that went away may have renamed the result after all, and then the
+                // result must not get a second name.
                 if let Some([temporary, result]) = paths
                     && self.tree().stat(&temporary)?.is_none()
                     && self.tree().stat(&result)?.is_some()

@@ -11,8 +11,8 @@ use crate::sys::{Flusher, Tree};
 
 /// Publishes staged results. `T` is what it replies once a result is in place.
 pub(crate) struct Committer<T> {
-    /// By mount, so that a hung share in the outbox holds up only its own results, and by whether
-    /// they can wait for a larger group.
+    /// Keyed by mount, so that a hung share in the outbox holds up only its own results, and by
+    /// whether the results can wait for a larger group.
     queue: GroupQueue<(u64, bool), Commit<T>>,
     observe: Observer<T>,
 }
@@ -33,7 +33,7 @@ struct Commit<T> {
 }
 
 impl<T: Send + 'static> Committer<T> {
-    /// For a batch.
+    /// A committer with no observer, as a batch uses.
     pub fn new() -> Arc<Self> {
         Self::observed(|_, _| {})
     }

@@ -8,8 +8,8 @@ use std::thread::ThreadId;
 
 use crate::input::InputPath;
 
-/// A thread keeps its folder until so many tasks have been taken without one of them being its own.
-/// It may hang, and the folder's other tasks must not wait for that.
+/// A thread loses its folder once other threads have taken this many tasks without it. It may be
+/// hung, and the folder's other tasks must not wait for it.
 const LONGEST_ABSENCE: u64 = 256;
 
 /// Tasks in about the order in which they came.
@@ -22,7 +22,7 @@ pub(super) struct FolderQueue<T> {
 struct FolderTasks<T> {
     first: InputPath,
     tasks: VecDeque<T>,
-    /// The thread that took the latest, and how many had been taken in all by then.
+    /// The thread that last took one of these tasks, and the queue's `taken` count at that time.
     taken_by: Option<(ThreadId, u64)>,
 }
 

@@ -26,13 +26,13 @@ impl<K: Ord + Clone + Send + 'static, T: Send + 'static> GroupQueue<K, T> {
         Self { gathers: |_| false, queues, work }
     }
 
-    /// For these keys it waits a little before each group, while more items keep coming. That pays
-    /// in a batch or a backlog, where nobody waits for any one item.
+    /// Makes the threads of these keys wait a little before each group, while more items keep
+    /// coming. That pays in a batch or a backlog, where nobody waits for any one item.
     pub fn gathering_if(self, gathers: fn(&K) -> bool) -> Self {
         Self { gathers, ..self }
     }
 
-    /// Never blocks. If no thread can be started, the item is dropped.
+    /// Queues an item without blocking. If no thread can be started, the item is dropped.
     pub fn submit(&self, key: K, item: T) {
         let mut queues = locked(&self.queues);
         if let Some(queue) = queues.get_mut(&key) {

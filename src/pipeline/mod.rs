@@ -1,9 +1,12 @@
 //! The steps that take one input to its result, and the threads that they run on.
 //!
 //! Nothing here knows which command it serves. Each command has one function that calls the steps
-//! in order: `Input::open`, `Input::read`, `Input::run_program` in the [`Scheduler`] if the problem is a program,
-//! then staging in the outbox, and the [`Committer`]. A step that cannot go on gives an [`Abort`],
-//! and every task sends exactly one [`Reply`].
+//! in order: `Input::open`, `Input::read`, `Input::run_program` in the [`Scheduler`] if the problem
+//! is a program, then staging in the outbox, and the [`Committer`]. A step that cannot go on gives
+//! an [`Abort`], and every task sends exactly one [`Reply`].
+//!
+//! The steps are in `steps` and `sets`. Tasks run in the `pools`, which use a `folder_queue`, or in
+//! a `group_queue`. The scheduler uses the `program_queue` and `waiting_answers`.
 
 mod committer;
 mod folder_queue;

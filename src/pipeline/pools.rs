@@ -14,7 +14,7 @@ use crate::sys::{locked, process};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pool {
     Small,
-    /// For the small files that queue in the daemon, so that a fresh arrival passes them.
+    /// The pool for the daemon's backlog of small files, so that a new drop passes them.
     Backlog,
     Large,
 }
@@ -50,7 +50,8 @@ impl Pools {
         })
     }
 
-    /// Where no file is to pass another, all small ones are treated as the daemon's backlog is.
+    /// Pools for a batch. No file needs to pass another there, so the small pool works as the
+    /// daemon's backlog does.
     pub fn for_batch(threads: usize) -> Result<Self, Fatal> {
         Ok(Self { by_folder: Pool::Small, ..Self::new(threads)? })
     }
@@ -77,7 +78,7 @@ impl Pools {
         });
     }
 
-    /// If it cannot be started, the pool for small files does its work.
+    /// The backlog's pool, or the pool for small files if it cannot be started.
     fn backlog(&self) -> &ThreadPool {
         if self.backlog.get().is_none() {
             _ = build_pool("backlog", self.small.current_num_threads())

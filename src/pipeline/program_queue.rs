@@ -11,9 +11,9 @@ use crate::engine::Problem;
 /// turns at the common ones, so that a quick one does not wait behind a slow one's backlog. Each
 /// takes its least key first.
 pub(crate) struct ProgramQueue<K, V> {
-    /// By the problem's name. None of the queues is empty.
+    /// The waiting inputs, by the problem's name. None of the queues is empty.
     waiting: BTreeMap<String, (Arc<Problem>, BTreeMap<K, V>)>,
-    /// By the problem's name.
+    /// How many runs each problem has under way, by its name.
     running: BTreeMap<String, usize>,
     common_slots_in_use: usize,
     last_served: String,
@@ -42,8 +42,9 @@ impl<K: Ord, V> ProgramQueue<K, V> {
         chosen
     }
 
-    /// The input whose turn it is, and the slot that it has until `release`. A problem that runs
-    /// one at a time keeps order, so it starts only if `is_first`: no earlier input may yet join.
+    /// Takes the input whose turn it is, with a slot that it holds until `release`. A problem that
+    /// runs one at a time keeps order, so it starts only if `is_first` says that no earlier input
+    /// can still join.
     pub fn start_next(
         &mut self,
         common_slots: usize,

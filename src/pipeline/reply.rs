@@ -17,7 +17,8 @@ pub(crate) enum Abort {
     Gone,
     IsFolder,
     NotInput(NotInput),
-    /// Only in a batch, which does not wait. It has their names.
+    /// Companions are missing; the text names them. Only a batch gives this, since the daemon
+    /// waits.
     LacksCompanions(String),
     Cancelled,
     Env(EnvError),

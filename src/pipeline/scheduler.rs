@@ -32,7 +32,7 @@ pub(crate) struct RunTask {
     pub run: ProgramRun,
     pub cancel: Cancel,
     pub attempt: Box<Attempt>,
-    /// Is told of the next attempt when one has failed. It must not block.
+    /// Called with the next attempt when one has failed. It must not block.
     pub on_retry: Box<dyn Fn(&ProgramRun) + Send>,
     /// Gets the run with its outcome. It must not block.
     pub reply: Reply<ProgramRun>,
@@ -48,13 +48,14 @@ struct Shared {
 }
 
 struct Runs {
-    /// By arrival, each with the time at which it joined.
+    /// The runs that wait for a slot, by arrival, each with the time at which it joined.
     queue: ProgramQueue<(SystemTime, Option<Instant>, u64), (Instant, RunTask)>,
-    /// Those with an outcome are held. The others wait for their next attempt.
+    /// Runs by the time at which they are due. One with an outcome is being held, and any other
+    /// waits for its next attempt.
     timers: BTreeMap<(Instant, u64), RunTask>,
     /// For each problem that keeps order, when its latest outcome stops being held.
     latest_holds: HashMap<String, Instant>,
-    /// Tells equal keys apart.
+    /// A counter that makes the keys unique.
     count: u64,
     common_slots: usize,
     /// Every input that came before this has been read, so it is in the queue if it ever will be.
@@ -82,7 +83,7 @@ impl Scheduler {
         Self(Arc::new(Shared { runs: Mutex::new(runs), has_new_timer: Condvar::new(), answers }))
     }
 
-    /// If no thread can be started, the task is dropped, and its reply says so.
+    /// Queues a run. If no thread can be started, the task is dropped, and its reply reports that.
     pub fn submit(&self, task: RunTask) {
         let mut runs = locked(&self.0.runs);
         if !runs.has_timer_thread {
@@ -107,7 +108,8 @@ impl Scheduler {
         self.0.fill_free_slots();
     }
 
-    /// While it is paused no attempt starts, and each call ends the runs that wait for one.
+    /// Starts or ends a pause. No attempt starts during a pause, and each call with `true` cancels
+    /// the runs that wait.
     pub fn set_paused(&self, is_paused: bool) {
         locked(&self.0.runs).is_paused = is_paused;
         if is_paused {

@@ -48,8 +48,9 @@ impl Input<'_> {
         Reading::Solved(Arc::new(Solved { work, ..Solved::new(problem, Err(error.into())) }))
     }
 
-    /// Opens the files that its problem's `with` names, and keeps them if all are there. Returns a bit
-    /// for each that is missing. One that `is_taken` belongs to an earlier delivery.
+    /// Opens the files that its problem's `with` names, and keeps them if all are there. Returns a
+    /// bit for each that is missing. A companion that `is_taken` belongs to an earlier job, and
+    /// counts as missing.
     pub fn find_companions(
         &self,
         problem: &Problem,

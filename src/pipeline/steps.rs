@@ -20,7 +20,7 @@ use crate::sys::{Access, EntryKind, Folder, Readers, Route, Stamp, Stat, Version
 /// An input below more folders than this fails.
 const MAX_DEPTH: usize = 64;
 
-/// What a first reading of an input comes to.
+/// The outcome of an input's first reading.
 pub(crate) enum Reading {
     Solved(Arc<Solved>),
     /// Programs are slow and may have effects, so the caller decides whether and when one runs.
@@ -46,18 +46,18 @@ pub(crate) struct ProgramRun {
     pub arrived: SystemTime,
     /// When the daemon first heard of the input. It orders those with one ctime, whose clock is coarse.
     pub seen: Option<Instant>,
-    /// From 1.
+    /// The number of the current attempt, counted from 1.
     pub attempt: u32,
     /// When that attempt may start, if earlier ones have failed.
     pub not_before: Option<Instant>,
-    /// Once the last attempt has ended.
+    /// Set once the last attempt has ended.
     pub outcome: Option<Arc<Solved>>,
     /// For a job: the revision of it that the run is about.
     pub revision: u32,
     version: Version,
     /// A hash of what the problem runs and makes, and of whether a header is left out.
     settings: u64,
-    /// Only where the result gets a label.
+    /// Set only for an input that stays, whose result gets a label.
     pub key: Option<RunKey>,
 }
 
@@ -99,7 +99,7 @@ impl ProgramRun {
 
 /// Where the result of an input that stays is to come from.
 pub(crate) enum ResultSource {
-    /// With the key of the run, if a program gave it.
+    /// An outcome, with the key of its run if a program gave it.
     Solved(Arc<Solved>, Option<RunKey>),
     /// The result that is in place.
     Cached(Box<Effect>),
@@ -115,7 +115,7 @@ pub(crate) enum Reuse {
 }
 
 impl<'a> Input<'a> {
-    /// `folder` is the one that the input lies in, and `pool` the one that the task runs in.
+    /// Opens a file. `folder` is the one that it lies in, and `pool` the one that the task runs in.
     pub fn open(folder: &Arc<Folder>, path: &'a InputPath, pool: Pool) -> Result<Self, Abort> {
         let (file, stat) = folder.open_file(path.name()).map_err(Abort::unreadable)?;
         match stat.kind() {
@@ -128,7 +128,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// For a folder that is one input.
+    /// Opens a folder that is one input.
     pub fn open_folder(
         folder: &Arc<Folder>,
         path: &'a InputPath,
@@ -169,8 +169,9 @@ impl<'a> Input<'a> {
         Ok(Reading::Solved(Arc::new(Solved { work, ..solved })))
     }
 
-    /// For an input that stays: a program runs only if `earlier` was not this very run, the name of
-    /// its result is free, and the outbox has no result to reuse.
+    /// Decides where the result of an input that stays comes from. A program runs only if `earlier`
+    /// was not this very run, the name of its result is free, and the outbox has no result to
+    /// reuse.
     pub fn result_source(
         &self,
         reading: Reading,
@@ -218,7 +219,8 @@ impl<'a> Input<'a> {
         cancel: &Cancel,
     ) -> Result<Arc<Solved>, Abort> {
         let (started, path) = (Instant::now(), Some(self.path.as_path()));
-        // By name, since a reload may have changed `with` since the job was taken.
+        // Match the companions by name, since a reload may have changed `with` after the job was
+        // taken.
         let named = |wanted: NameTemplate| {
             self.companions().iter().find(|it| it.name.as_str() == wanted.as_str())
         };
@@ -292,7 +294,7 @@ impl<'a> Input<'a> {
             .try_fold(own, |all, it| Ok(all.with_part(&Readers::of_file((&it.file, &it.stat))?)))
     }
 
-    /// What its permissions ask of the things that are made from it at the end of this route.
+    /// The access that the input's permissions require of its result or copy at the end of `route`.
     pub fn access(&self, route: &Route) -> Result<Access, Abort> {
         let own = route.readers_of(self.path.as_path(), &self.folder, (&self.file, &self.stat));
         let readers =
@@ -335,7 +337,7 @@ impl<'a> Input<'a> {
         self.check_unchanged().map(|()| key)
     }
 
-    /// A read also fails when the task is cancelled, or the file grows past its limit.
+    /// The real cause of a failed read: a cancel, a change of the file, or else `error` itself.
     pub fn blame(&self, error: Abort, cancel: &Cancel) -> Abort {
         if cancel.is_raised() {
             Abort::Cancelled

@@ -8,7 +8,7 @@ use crate::cancel::Cancel;
 use crate::engine::Solved;
 use crate::sys::locked;
 
-/// A whole window of shorter answers fits in memory.
+/// A shorter answer is not counted, since those of all inputs under way fit in memory.
 const LONG_ANSWER: usize = 4 << 10;
 
 pub(super) struct WaitingAnswers {
@@ -21,7 +21,7 @@ impl WaitingAnswers {
         Self { answers: Mutex::default(), most }
     }
 
-    /// It waits until its last `Arc` is dropped.
+    /// Counts a long answer as waiting until its last `Arc` is dropped.
     pub fn add(&self, solved: &Arc<Solved>) {
         let is_long = solved.outcome.as_ref().is_ok_and(|answer| answer.bytes.len() > LONG_ANSWER);
         if is_long || solved.output.is_some() {
@@ -29,7 +29,7 @@ impl WaitingAnswers {
         }
     }
 
-    /// Call it before a program starts.
+    /// Blocks while too many answers wait. Call it before a program starts.
     pub fn await_room(&self, cancel: &Cancel) {
         let is_full = || {
             let mut answers = locked(&self.answers);

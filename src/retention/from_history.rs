@@ -15,7 +15,8 @@ use crate::sys::{Folder, if_found};
 use crate::text::unspell_path;
 
 const ITEMS_AT_ONCE: usize = 1000;
-/// A result is written just after the time of its record, and a share has a clock of its own.
+/// How much later than its record a file's mtime may be. A result is written just after the time of
+/// its record, and a share has a clock of its own.
 const LEEWAY: Duration = Duration::from_secs(60);
 
 impl Retention {
@@ -39,7 +40,8 @@ impl Retention {
         added.and_then(|()| self.add(destination, &items))
     }
 
-    /// A record has only a name, a size and a time, so all three have to fit what is there.
+    /// The files that a record put into a destination, if they are still there. A record has only a
+    /// name, a size and a time, so all three have to match.
     fn items_of(&self, destination: Destination, record: &Record) -> io::Result<Vec<Item>> {
         let (spelled, size) = match (destination, record.outcome) {
             (Destination::Outbox, _) => (record.result_below(), record.result_bytes),

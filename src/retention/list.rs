@@ -1,7 +1,8 @@
 //! The lists of what the daemon has put into each folder, in `outbox/.dropsolve/retention`.
 //!
-//! A list is spread over files of JSON lines, named `DESTINATION-TIME-ID`. `TIME` is that of the oldest
-//! of its first items, in milliseconds, so a pass opens only the files in which something is due.
+//! A list is spread over files of JSON lines, named `DESTINATION-TIME-ID`. `TIME` is in
+//! milliseconds, and is that of the oldest item that the file was created with, so a pass opens
+//! only the files in which something is due.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -17,29 +18,30 @@ use crate::outbox::STATE_FOLDER;
 use crate::sys::{Folder, Stamp, Stat, Tree, if_found, unique_id};
 
 const FOLDER: &str = "retention";
-/// What is left of a file is written again in each pass, so none may be long.
+/// A pass rewrites the items of a file that are not due yet, so files are kept short.
 const MOST_ITEMS_IN_FILE: usize = 1000;
-/// No item comes near it.
+/// A longer line is treated as damage. No item comes near this length.
 const LONGEST_LINE: u64 = 1 << 16;
 
 /// A file or a folder that the daemon has put somewhere.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Item {
-    /// Below its destination.
+    /// The path below the item's destination.
     pub(super) path: InputPath,
-    /// Its age counts from then.
+    /// The time from which the item's age counts.
     pub(super) time: SystemTime,
     pub(super) stamp: Stamp,
     /// For a folder: the digest of what it holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) contents: Option<u64>,
-    /// For a result under `keep`. While this is in the inbox, a removed result would be made again.
+    /// The input of a mirror's result. The result stays while that is in the inbox, since it would
+    /// only be made again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) kept_input: Option<InputPath>,
 }
 
 impl Item {
-    /// For what has this name in `folder`, and is at `path` or about to be renamed to there.
+    /// The item for the entry `name` of `folder`, which is at `path` or about to be renamed to it.
     pub fn of(
         (folder, name): (&Folder, &OsStr),
         path: InputPath,
@@ -116,7 +118,7 @@ impl ListFolder {
         Ok(())
     }
 
-    /// The oldest comes first.
+    /// The names of the list's files that may have items from before `limit`, the oldest first.
     pub fn files_from_before(
         &self,
         destination: Destination,
@@ -135,7 +137,7 @@ impl ListFolder {
         Ok(names)
     }
 
-    /// Passes over lines that are damaged.
+    /// Reads the items of one file, skipping damaged lines.
     pub fn read(&self, name: &str) -> io::Result<Vec<Item>> {
         let Some((file, _)) = if_found(self.0.open_file(name.as_ref()))? else {
             return Ok(Vec::new());

@@ -41,7 +41,7 @@ impl Destination {
     }
 }
 
-/// What the settings share that have the same outbox.
+/// The state of the lists. It survives a reload, as long as the outbox stays the same.
 #[derive(Default)]
 pub(crate) struct Lists {
     /// For each destination, the file that new items are added to, and how many it has.
@@ -56,7 +56,8 @@ pub(crate) struct Retention {
     pub lists: Arc<Lists>,
     pub inbox: Tree,
     pub outbox: Tree,
-    /// Of the archive and the failed folder: a tree, and the path in it.
+    /// The tree that holds the archive, and the archive's path in it. `failed` is the same for the
+    /// failed folder.
     pub archive: (Tree, PathBuf),
     pub failed: (Tree, PathBuf),
 }
@@ -72,7 +73,7 @@ impl Retention {
         Some((shortest / 100).clamp(Duration::from_millis(200), Duration::from_secs(60)))
     }
 
-    /// The items are on disk when this returns.
+    /// Adds items to a destination's list. They are on disk when this returns.
     pub fn add(&self, destination: Destination, items: &[Item]) -> io::Result<()> {
         if items.is_empty() {
             return Ok(());

@@ -17,13 +17,14 @@ enum Found {
     /// It has gone or has been changed, so it is no longer ours.
     Other,
     InUse,
-    /// It has been put there again since, as `retry` does to an input that fails again. Its ctime
-    /// shows that, and a new mode or owner counts the same.
+    /// The item's ctime is too recent. It may have been put there again, as happens when a retried
+    /// input fails again. A new mode or owner has the same effect.
     Younger(SystemTime),
 }
 
 impl Retention {
-    /// `limit` is the time that lies `age` back. Gives the item back if it has to stay on the list.
+    /// Removes an item that is due. `limit` is the present time minus `age`. Returns the item with
+    /// a new time if it has to stay on the list.
     pub(super) fn remove(
         &self,
         destination: Destination,
@@ -52,8 +53,9 @@ impl Retention {
         Some(Item { time, ..item })
     }
 
-    /// It is renamed first, so that a file that takes its name meanwhile is safe, and nobody sees a
-    /// folder half removed. The hidden name is the same each time, so a crash leaves nothing behind.
+    /// The item is first renamed to a hidden name, so that a file that takes its name meanwhile is
+    /// safe, and nobody sees a folder half removed. That name is the same each time, so the next
+    /// pass finishes what a crash interrupted.
     fn try_to_remove(
         &self,
         destination: Destination,
@@ -81,7 +83,8 @@ impl Retention {
         }
     }
 
-    /// A folder stays while the inbox has the one that it mirrors, since a consumer may be watching it.
+    /// Removes a folder and its parents while they are empty. A folder stays while the inbox has
+    /// its counterpart, since a consumer may be watching it.
     fn remove_empty_folders(&self, destination: Destination, innermost: &Path) {
         for path in innermost.ancestors() {
             let Some((parent, name)) = path.parent().zip(path.file_name()) else { return };
@@ -125,7 +128,8 @@ fn why_it_stays(folder: &Folder, item: &Item, limit: SystemTime) -> io::Result<O
     })
 }
 
-/// A folder may be half removed already, which has changed its size and mtime.
+/// Whether the entry is the listed item. A folder is known by its identity alone, since it may be
+/// half removed, which changes its size and mtime.
 fn is_same_file(folder: &Folder, name: &OsStr, item: &Item) -> io::Result<bool> {
     let (file, stat) = folder.open_file(name)?;
     let (stamp, is_local) = (Stamp::of(&file)?, folder.is_local());

@@ -62,17 +62,18 @@ impl JobSteps {
         }
     }
 
-    /// Makes one attempt.
+    /// Makes one attempt at running the job's program.
     pub fn run(&self, id: JobId, run: &ProgramRun, cancel: &Cancel) -> Result<Arc<Solved>, Abort> {
         let _activity = activity::begin(Step::RunProgram, run.path.as_path());
         self.open_for_run(id, run)?.run_program(&self.engine, run, Some(&id.to_string()), cancel)
     }
 
-    /// The bytes that a run is about. It fails as `Changed` if the job has others by now.
+    /// Opens the bytes that a run is for. It fails as `Changed` if the job has other bytes by now.
     pub fn open_for_run<'a>(&self, id: JobId, run: &'a ProgramRun) -> Result<Input<'a>, Abort> {
         let inbox = self.inbox.clone().cached();
         let (job, folder) = self.open_job(&inbox, id)?;
-        // The program may act on the input and rely on the ID, so a power cut must take neither.
+        // The program may act on the input and rely on the job's ID, so both must survive a power
+        // cut.
         let flush = |snapshots: Vec<_>| {
             Flusher::flush_files(&Vec::from_iter(&snapshots))
                 .into_iter()
@@ -86,7 +87,7 @@ impl JobSteps {
         input.filter(|_| job.state().note.revision == run.revision).ok_or(Abort::Changed)
     }
 
-    /// Each task has a run that has ended, or that waits for its next attempt.
+    /// Saves the state of runs that have ended, or that wait for their next attempt.
     pub fn save(&self, tasks: Vec<JobTask<ProgramRun>>) {
         let inbox = self.inbox.clone().cached();
         let save = |task: &JobTask<ProgramRun>| {
@@ -161,7 +162,8 @@ impl JobSteps {
         Ok((Draft { name, has_no_result, opposite, record, keeps_input }, body))
     }
 
-    /// The job's snapshot, or else its claimed input. `None` if it has neither, or a writer.
+    /// Opens the job's snapshot, or else its claimed input. `None` if it has neither, or if the
+    /// input has a writer.
     fn open_bytes<'a>(
         &self,
         job: &Job,
@@ -201,8 +203,8 @@ impl Job {
     }
 }
 
-/// Gives the bytes of a short result with no mtime to keep. Any other is on disk under `name` when
-/// this returns.
+/// Returns the bytes of a short result with no mtime to keep, which go into the note. Any other
+/// result is saved and flushed under `name`.
 fn save_body(body: &Body, folder: &Folder, name: &std::ffi::OsStr) -> io::Result<Option<Vec<u8>>> {
     if !body.is_folder() && body.size() <= LONGEST_IN_NOTE && body.given_mtime().is_none() {
         let mut bytes = Vec::new();

@@ -17,7 +17,7 @@ use crate::sys::{
     copy_with_holes, if_found, numbered, unique_id,
 };
 
-/// A folder that keeps inputs.
+/// The archive or the failed folder.
 #[derive(Clone)]
 pub(crate) struct ArchiveDir {
     tree: Tree,
@@ -27,7 +27,7 @@ pub(crate) struct ArchiveDir {
 
 /// An open folder of an [`ArchiveDir`].
 pub(crate) struct ArchiveFolder {
-    /// Below the `ArchiveDir`.
+    /// The folder's path below the `ArchiveDir`.
     pub path: PathBuf,
     pub folder: Arc<Folder>,
 }
@@ -134,7 +134,8 @@ impl ArchiveFolder {
         if before.is_folder() {
             let unflushed = flusher.register(&self.folder)?;
             let each = &|file: &File| {
-                // Only root can. Its own subfolders could not be emptied by the daemon later.
+                // Give each folder to the source's owner, which only root can do. The daemon could
+                // not empty folders of root's later.
                 if *access == Access::Usual && Stat::of(file)?.is_folder() {
                     _ = fchown(file, Some(before.owner()), None);
                 }

@@ -28,19 +28,19 @@ use crate::sys::{
 /// A job that can be claimed once `unflushed` is on disk.
 struct Claim {
     job: Arc<Job>,
-    /// As it was when the file was checked.
+    /// The job's note when the file was checked.
     note: Note,
-    /// The file under its name is its own.
+    /// The file under the job's name is still the job's own.
     has_original: bool,
     companions: Originals,
     unflushed: Vec<Unflushed>,
 }
 
-/// By folder and marker, the inputs that have it. A folder is listed once for all tasks.
+/// The names of the inputs that use each marker, by folder. A folder is listed once for all tasks.
 type MarkerUsers = BTreeMap<PathBuf, BTreeMap<OsString, HashSet<OsString>>>;
 
 impl JobSteps {
-    /// Each task says whether an upload under the job's name is still under way.
+    /// Claims a group of jobs. Each task says whether an upload under its job's name is under way.
     pub fn claim(&self, tasks: Vec<JobTask<bool>>) {
         let (inbox, flusher, mut ready) =
             (self.inbox.clone().cached(), Flusher::default(), Vec::new());
@@ -79,7 +79,8 @@ impl JobSteps {
         }
     }
 
-    /// The inner error says why the claim has to wait.
+    /// Checks that a job can be claimed, and registers the files to flush. The inner error says why
+    /// the claim has to wait.
     fn check(
         &self,
         inbox: &Tree,
@@ -118,8 +119,8 @@ impl JobSteps {
                 }
             }
         }
-        // It may have been renamed just now, and the daemon has yet to hear of that. Another file may
-        // have its name already, as when a log is rotated.
+        // The file may have been renamed just now, and the daemon has yet to hear of that, so wait
+        // once. Another file may have its name already, as when a log is rotated.
         let is_missing = !is_moved && to_flush.is_empty() && !job.state().note.has_lost_file;
         if is_missing && !std::mem::replace(&mut job.state().was_missing, true) {
             let (settle, linger) = (self.config.watch.settle, self.config.watch.linger);
@@ -259,7 +260,8 @@ impl JobSteps {
         } else if let Some((home, marker)) = home.zip(note.marker.as_ref())
             && !was_retired
         {
-            // It fails if the marker was not moved, or the producer has written another.
+            // Give the marker back. This fails if it was not moved, or the producer has written
+            // another.
             _ = folder.move_new(&job.name(Part::Marker), &home, &marker.name);
         }
         if matches!(progress, Ok(Progress::Forgotten)) {
@@ -268,7 +270,8 @@ impl JobSteps {
         progress
     }
 
-    /// A marker that several inputs share stays for the last of them. The others have their snapshots.
+    /// Moves the job's marker into the spool. A marker that several inputs share stays for the last
+    /// of them, and the others use their snapshots of it.
     fn claim_marker(
         &self,
         Claim { job, note, has_original, .. }: &Claim,
@@ -283,8 +286,9 @@ impl JobSteps {
             return Ok(());
         }
         let stamp = Stamp::of(&home.open_file(name)?.0)?;
-        // Beside another file, a marker that has changed is that file's. Both may have come since the
-        // check, and a crash would keep the marker from being given back.
+        // If the marker has changed and another file has the job's name, the marker is that file's.
+        // Both may have come since the check, and a crash would keep the marker from being given
+        // back.
         if !stamp.matches(marker.stamp, home.is_local()) {
             let named = has_original.then(|| if_found(home.open_file(path.name()))).transpose()?;
             let named = named.flatten().map(|(file, _)| Stamp::of(&file)).transpose()?;
@@ -332,7 +336,8 @@ impl JobSteps {
         Ok(users)
     }
 
-    /// For a file that was moved by mistake. If yet another has its name by now, it becomes a job.
+    /// Returns a file that was moved by mistake to `path`. If another file has that name by now,
+    /// the moved one becomes a job.
     pub fn give_back(&self, from: &Folder, hidden: &OsStr, path: &InputPath) -> Result<(), Abort> {
         let home = self.inbox.make_folder(path.folder());
         match home.and_then(|home| from.move_new(hidden, &home, path.name())) {
@@ -365,7 +370,7 @@ fn keep_snapshot(inbox: &Tree, job: &Job, folder: &Folder) -> Result<(), Abort> 
     folder.rename(&snapshot, &input).map_err(spool_error)
 }
 
-/// Whatever else has the name is not opened.
+/// Opens the entry at `path` if it is a regular file. Anything else counts as missing.
 fn open_if_file<'a>(
     home: &Option<Arc<Folder>>,
     path: &'a InputPath,
@@ -380,8 +385,8 @@ fn open_if_file<'a>(
     }
 }
 
-/// The kernel reports a failed write-back once, and the file then looks sound. So the next try keeps a
-/// fresh copy in place of it.
+/// The error for an input that could not be flushed. The kernel reports a failed write-back only
+/// once, and the file then looks sound, so the next try keeps a fresh copy instead.
 fn unflushable(job: &Job, error: io::Error) -> Abort {
     job.state().keeps_snapshot = true;
     Step::FlushInput.failed(error).into()

@@ -30,7 +30,8 @@ pub(super) fn note(companions: &[Companion]) -> io::Result<Vec<NotedCompanion>> 
     companions.iter().map(note).collect()
 }
 
-/// Returns false if there is no room for all.
+/// Makes a snapshot of each companion. If there is no room for all, it keeps none and returns
+/// false.
 pub(super) fn make_snapshots(
     companions: &[Companion],
     (folder, number): (&Folder, u32),
@@ -46,7 +47,8 @@ pub(super) fn make_snapshots(
 }
 
 impl Job {
-    /// Each with the part that holds it: its snapshot, or else its claimed original.
+    /// Opens the job's companions, each with the part that holds it: its snapshot, or else its
+    /// claimed original.
     pub fn open_companions(&self, folder: &Folder) -> io::Result<Vec<(Part, Companion)>> {
         let (noted, mut found) = (self.state().note.companions.clone(), Vec::new());
         for (index, NotedCompanion { name, .. }) in noted.into_iter().enumerate() {
@@ -62,8 +64,9 @@ impl Job {
 }
 
 impl JobSteps {
-    /// For a claim. `home` is the folder of the job's name, and `has_original` says that its file is
-    /// still there. Adds to `to_flush` what will be the only copies. The inner error is why the claim waits.
+    /// Checks the companions for a claim. `home` is the inbox folder of the job's name, and
+    /// `has_original` says that the job's file is still there. Adds to `to_flush` the files that
+    /// will be the only copies. The inner error is why the claim waits.
     pub(super) fn check_companions(
         &self,
         (inbox, job, folder): (&Tree, &Job, &Folder),
@@ -98,7 +101,8 @@ impl JobSteps {
                         self.start_again_with((inbox, job, folder), index, (&file, stamp))?;
                         return Ok(Err(Progress::NOT_YET));
                     }
-                    // It may be the first file of the next delivery.
+                    // A companion that was written again may be the first file of the next set, so
+                    // it lingers anew.
                     let age = stat.changed().elapsed().unwrap_or(Duration::MAX);
                     if let Some(left) = self.config.watch.linger.checked_sub(age) {
                         return Ok(Err(Progress::NotYet(left)));
@@ -109,7 +113,8 @@ impl JobSteps {
             originals.push(original.as_ref().map(|&(_, stamp)| stamp));
             match original.map(|(file, _)| file).or(claimed).or(snapshot) {
                 Some(kept) => to_flush.push(kept),
-                // Its file is not claimed without it, and so is taken again when the set is complete.
+                // The companion is lost. Leave the file in the inbox, to be taken again once its
+                // set is complete.
                 None if has_original => {
                     job.update(inbox, note.revision, |note| note.has_lost_file = true)?;
                     return Ok(Err(Progress::NOT_YET));
@@ -142,7 +147,8 @@ impl JobSteps {
         Ok(())
     }
 
-    /// Returns false if one has changed since it was checked. That one keeps its name.
+    /// Moves the companions into the spool. Returns false if one has changed since it was checked;
+    /// that one keeps its name.
     pub(super) fn claim_companions(
         &self,
         job: &Job,
@@ -165,8 +171,9 @@ impl JobSteps {
         Ok(true)
     }
 
-    /// Once its file is claimed, the snapshots of the companions that came with it are not needed.
-    /// Otherwise those companions get their names back, unless others have them by now.
+    /// Tidies up after a claim. If the job's file was claimed, this removes the snapshots of the
+    /// claimed companions. Otherwise those companions get their names back, unless the names are
+    /// taken.
     pub(super) fn end_claim_of_companions(
         &self,
         job: &Job,

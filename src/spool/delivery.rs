@@ -14,7 +14,8 @@ use crate::input::FolderContents;
 use crate::outbox::Label;
 use crate::sys::{Access, Flusher, Folder, Links, Readers, Stamp, Stat, Tree, hidden, unique_id};
 
-/// Says that no uploader will come back to a file. It holds the stamp, so it is void on a copy.
+/// A label that says that no uploader will come back to a file. It holds the file's stamp, so it is
+/// void on a copy or after a change.
 const WHOLE: Label = Label("whole");
 
 /// A folder of the inbox that entries are delivered to.
@@ -27,7 +28,8 @@ pub(crate) struct HiddenCopy<'a> {
 }
 
 impl InboxFolder {
-    /// A folder that was pruned is made again, for the inbox's owner: root's would shut the daemon out.
+    /// Opens the folder at `path` below the inbox, and remakes it if it was pruned. A new folder
+    /// goes to the inbox's owner, since one of root's would shut the daemon out.
     pub fn make(inbox: &Path, path: &Path) -> io::Result<Self> {
         let mut folder = Tree::new(inbox, Links::Refuse).make_folder(Path::new(""))?;
         let owner = inbox.metadata()?;
@@ -46,7 +48,7 @@ impl InboxFolder {
         &self.0.folder
     }
 
-    /// The copy is no more readable than `source`, at any moment.
+    /// Copies `source` to a hidden name here. The copy is at no moment more readable than `source`.
     pub fn copy_in(&self, source: &File, cancel: &Cancel) -> io::Result<HiddenCopy<'_>> {
         let stat = Stat::of(source)?;
         let readers = match stat.is_folder() {
@@ -62,20 +64,22 @@ impl InboxFolder {
             &Flusher::default(),
             cancel,
         )?;
-        // Only root can, and root's own copy might be closed to the daemon.
+        // Give the copy to the source's owner. Only root can, and root's own copy might be closed
+        // to the daemon.
         let owner = source.metadata()?;
         _ = fchown(copy.open()?, Some(owner.uid()), Some(owner.gid()));
         Flusher::flush_files(&[&unflushed]).into_iter().collect::<io::Result<()>>().map(|()| copy)
     }
 
-    /// Fails with `AlreadyExists` if the name is taken.
+    /// Moves an entry of `from` here. Fails with `AlreadyExists` if the new name is taken.
     pub(super) fn move_in(&self, from: &Folder, name: &OsStr, new_name: &OsStr) -> io::Result<()> {
         _ = from.open_file(name).map(|(file, _)| label_as_whole(&file));
         match from.move_new(name, self.folder(), new_name) {
             // The original goes only once the copy is on disk, so a crash can leave both, never neither.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 self.copy_in(&from.open_file(name)?.0, &Cancel::default())?.deliver(new_name)?;
-                // What a crash left of a folder would be retried as if it were whole.
+                // Hide the original first: a folder that a crash left half removed would be retried
+                // as if it were whole.
                 let hidden = OsString::from(format!("{}{}", hidden::REMOVED, unique_id()));
                 from.rename(name, &hidden).and_then(|()| from.remove_tree(&hidden))
             }
@@ -88,7 +92,8 @@ impl InboxFolder {
         self.0.holds_copy(name, source)
     }
 
-    /// An empty marker that is there may be spent, so it is replaced. One with content stays.
+    /// Makes an empty marker. An existing empty one may be spent, so it is replaced. One with
+    /// content stays.
     pub fn make_empty_marker(&self, name: &OsStr) -> io::Result<()> {
         if self.folder().stat(name)?.is_some_and(|found| found.size() > 0) {
             return Ok(());
@@ -106,7 +111,8 @@ impl HiddenCopy<'_> {
         Ok(self.folder.open_file(&self.name)?.0)
     }
 
-    /// Fails with `AlreadyExists` if the name is taken, and can then be called again.
+    /// Gives the copy its visible name. Fails with `AlreadyExists` if that is taken, and can then
+    /// be called again.
     pub fn deliver(&self, name: &OsStr) -> io::Result<()> {
         label_as_whole(&self.open()?);
         self.folder.move_new(&self.name, self.folder, name)?;
@@ -125,7 +131,7 @@ impl Drop for HiddenCopy<'_> {
     }
 }
 
-/// Where that fails, the file only lingers as any other does.
+/// Sets the [`WHOLE`] label. If that fails, the file merely lingers as any other does.
 fn label_as_whole(file: &File) {
     _ = Stamp::of(file).map(|stamp| WHOLE.set_on(file, &label_for(stamp)));
 }

@@ -25,15 +25,15 @@ const RESERVE_FILE: &str = "reserve";
 const RESERVE_BYTES: u64 = 256 << 10;
 const RESERVE_STEP: u64 = 16 << 10;
 
-/// It lasts for as long as the inbox is the same. No file is touched while one of its locks is held,
-/// so a mount that hangs holds up only its own spool.
+/// The spools and jobs of one inbox, which survive a reload. No file is touched while one of these
+/// mutexes is held, so a mount that hangs holds up only its own spool.
 #[derive(Default)]
 pub(crate) struct Spools {
     by_folder: Mutex<BTreeMap<PathBuf, Arc<Spool>>>,
     pub(super) jobs: Mutex<BTreeMap<JobId, Arc<Job>>>,
-    /// Where both are needed, it is locked before `jobs`.
+    /// If both mutexes are needed, lock this one before `jobs`.
     pub(super) unloaded: Mutex<UnloadedJobs>,
-    /// Those that each folder of the inbox has given.
+    /// How many jobs have come from each folder of the inbox.
     jobs_by_folder: Mutex<BTreeMap<PathBuf, usize>>,
     news: Mutex<Vec<JobNews>>,
     latest_group: AtomicU64,
@@ -55,7 +55,7 @@ pub(super) struct Contents {
     lock: Option<FileLock>,
     /// Its groups have been read since it was locked.
     pub is_read: bool,
-    /// Each with the count of its jobs, also of those that are being taken.
+    /// Each group with the count of its jobs, including those that are still being taken.
     pub groups: BTreeMap<u64, (Arc<Group>, usize)>,
     /// The group that new jobs join, and the next number there.
     pub latest: Option<(u64, u32)>,
@@ -65,7 +65,7 @@ pub(super) struct Contents {
 #[derive(Default)]
 pub(super) struct Lingering {
     pub by_identity: BTreeSet<(u64, JobId)>,
-    /// By the path in the note.
+    /// Keyed by the path in the job's note.
     pub by_path: BTreeSet<(InputPath, JobId)>,
     /// The identities of the files that a [`FileInUse`] stands for.
     in_use: HashSet<u64>,
@@ -130,7 +130,7 @@ impl Spools {
         self.count_job(&job.path(), true);
     }
 
-    /// Returns false if the job was not known.
+    /// Removes a job from memory. Returns false if it was not known.
     pub(super) fn remove(&self, job: &Job) -> bool {
         let was_known = locked(&self.jobs).remove(&job.id).is_some();
         if was_known {
@@ -148,7 +148,7 @@ impl Spools {
         }
     }
 
-    /// Greater than that of any group so far, even if the clock has been set back.
+    /// An ID above that of any group so far, even if the clock has been set back.
     pub(super) fn next_group_id(&self) -> u64 {
         self.note_group_id(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64);
         self.latest_group.fetch_add(1, Ordering::SeqCst).wrapping_add(1)
@@ -158,7 +158,8 @@ impl Spools {
         self.latest_group.fetch_max(id, Ordering::SeqCst);
     }
 
-    /// Call it before the task replies, so that the daemon hears of this no later than of that.
+    /// Queues news for the daemon. Call it before the task replies, so that the news does not
+    /// arrive after the reply.
     pub(super) fn tell(&self, news: JobNews) {
         locked(&self.news).push(news);
     }
@@ -169,12 +170,13 @@ impl Spools {
 }
 
 impl Spool {
-    /// Below the inbox.
+    /// The spool's path below the inbox.
     pub(super) fn path(&self) -> PathBuf {
         self.home.join(SPOOL_FOLDER)
     }
 
-    /// Notes have paths below the spool's own folder, so that they hold wherever that is mounted.
+    /// Makes a path relative to the folder that holds the spool. Notes store such paths, so that
+    /// they stay right wherever that folder is mounted.
     pub(super) fn below_home(&self, path: &InputPath) -> InputPath {
         match path.as_path().strip_prefix(&self.home) {
             Ok(below) if !self.is_the_inboxs() => InputPath::new(below),
@@ -244,7 +246,8 @@ impl Spool {
         Ok(folder)
     }
 
-    /// An idle daemon holds nothing open that would keep a disk below the inbox from unmounting.
+    /// Releases the lock of a spool that has no jobs, so that a disk below the inbox can be
+    /// unmounted. A queue keeps the inbox's own spool locked.
     pub(super) fn unlock_if_idle(&self, contents: &mut Contents, is_queue: bool) {
         if contents.groups.is_empty() && !(is_queue && self.is_the_inboxs()) {
             contents.lock = None;
@@ -266,8 +269,8 @@ impl Spool {
         is_filled
     }
 
-    /// Writes, and on a full disk gives up some of the reserve for that. Its last half is only for a
-    /// job that `frees_space` next.
+    /// Calls `write`, and on a full disk gives up some of the reserve and tries again. The last
+    /// half of the reserve is only for a job that `frees_space` next.
     pub(super) fn with_reserve<T>(
         &self,
         inbox: &Tree,

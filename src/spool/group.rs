@@ -19,20 +19,21 @@ use crate::raw_text::RawText;
 use crate::sys::{Folder, Tree, if_found, locked};
 
 const NOTES: &str = "notes.jsonl";
-/// No note comes near it.
+/// A longer line is treated as damage. No note comes near this length.
 const LONGEST_LINE: u64 = 1 << 20;
 
 pub(super) struct Group {
-    /// The time at which it was made, in nanoseconds.
+    /// The group's ID: the time at which it was made, in nanoseconds.
     pub id: u64,
     pub spool: Arc<Spool>,
-    /// Below the inbox.
+    /// The group's folder, below the inbox.
     path: PathBuf,
-    /// How many lines have been written, and how many of them are on disk. Those that an earlier run
-    /// wrote count as one.
+    /// How many lines have been written, and in `flushed`, how many of them are on disk. All lines
+    /// of an earlier daemon count as one.
     written: AtomicU64,
     flushed: Mutex<u64>,
-    /// By number, where each job's last note starts. It is made when an unloaded job is first needed.
+    /// The offset of each job's last note, by job number. It is built when an unloaded job is first
+    /// needed.
     offsets: Mutex<Vec<(u32, u64)>>,
     has_old_offsets: AtomicBool,
 }
@@ -46,9 +47,9 @@ struct Header {
 /// What a group's notes hold.
 #[derive(Default)]
 pub(super) struct Notes {
-    /// The one that the daemon had when it made the group.
+    /// The outbox that the daemon had when it made the group.
     pub outbox: Option<PathBuf>,
-    /// The last of each job.
+    /// The last note of each job.
     pub by_number: BTreeMap<u32, Note>,
 }
 
@@ -83,13 +84,14 @@ impl Group {
         self.append_line(inbox, &Header { outbox: RawText(outbox.into()) }, false).map(drop)
     }
 
-    /// It fails as `Gone` if someone has removed it. A missing inbox may still come back.
+    /// Opens the group's folder. It fails as `Gone` if someone has removed that, but with an
+    /// environment error if the whole inbox is missing, which may come back.
     pub fn folder(&self, inbox: &Tree) -> Result<Arc<Folder>, Abort> {
         let found = if_found(inbox.folder(&self.path)).map_err(spool_error)?;
         found.ok_or_else(|| inbox.folder(Path::new("")).map_or_else(spool_error, |_| Abort::Gone))
     }
 
-    /// Returns the number to give to `flush`.
+    /// Appends a note. Returns the line count to pass to `flush`.
     pub fn append(&self, inbox: &Tree, note: &Note) -> Result<u64, Abort> {
         let frees_space = matches!(note.stage, Stage::Published { .. } | Stage::Forgotten);
         self.append_line(inbox, note, frees_space)
@@ -113,7 +115,7 @@ impl Group {
         Ok(self.written.fetch_add(1, Ordering::SeqCst) + 1)
     }
 
-    /// Succeeds if so many lines are on disk.
+    /// Makes sure that the first `lines` lines are on disk.
     pub fn flush(&self, inbox: &Tree, lines: u64) -> Result<(), Abort> {
         let mut flushed = locked(&self.flushed);
         if *flushed >= lines {
@@ -133,7 +135,8 @@ impl Group {
         Ok(())
     }
 
-    /// Passes over lines that are damaged. `owner` is the spool's, and nobody else's notes count.
+    /// Reads a group's notes, skipping damaged lines. A file of notes counts only if it belongs to
+    /// `owner`, the spool's owner.
     pub fn read(folder: &Folder, owner: u32) -> io::Result<Notes> {
         let mut notes = Notes::default();
         let found = if_found(folder.open_file(NOTES.as_ref()))?;
@@ -171,12 +174,13 @@ impl Group {
         Ok(note_on(&line))
     }
 
-    /// For when another job is unloaded, whose last note may be newer than they are.
+    /// Marks the offsets as stale. Call it when a job is unloaded, since its last note may be
+    /// newer.
     pub fn forget_offsets(&self) {
         self.has_old_offsets.store(true, Ordering::SeqCst);
     }
 
-    /// For a group that has no job left. Only the notes and copies go, so an input never can.
+    /// Removes a group that has no job left. It deletes only names with a dot, so never an input.
     pub fn remove(&self, inbox: &Tree) -> io::Result<()> {
         let (folder, spool) = (inbox.folder(&self.path)?, inbox.folder(&self.spool.path())?);
         // The notes must outlast the inputs: one that a power cut brought back would be answered again.

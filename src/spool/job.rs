@@ -35,7 +35,7 @@ use crate::sys::{
     if_found, is_visible_name, locked, writer_of,
 };
 
-/// Later jobs have greater ones.
+/// A job's ID. Later jobs have greater IDs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct JobId {
     pub group: u64,
@@ -56,7 +56,7 @@ pub(super) struct Note {
     /// Its file's latest name, below the folder that holds the spool.
     pub path: InputPath,
     pub arrived: SystemTime,
-    /// Of the file whose bytes the job has.
+    /// The stamp of the file whose bytes the job has.
     pub stamp: Stamp,
     /// Who could read that file where it lay, when it was last looked at.
     pub readers: Readers,
@@ -77,7 +77,8 @@ pub(super) struct Note {
     /// How often the job has started again because its upload went on.
     pub revision: u32,
     pub stage: Stage,
-    /// Results that it has published, or was about to. One is its own for as long as the stamp fits.
+    /// The results that the job has published, or was about to. A result is the job's own for as
+    /// long as its stamp matches.
     pub results: Vec<OwnResult>,
     /// The record that its file had before it became a job. It stands for the first revision's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,7 +102,8 @@ pub(super) struct NotedCompanion {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stage {
-    /// With the attempts of its program that have failed, and the time of the next.
+    /// The job has no outcome yet. The fields count its failed attempts, and give the time of the
+    /// next.
     Taken {
         failed_attempts: u32,
         not_before: Option<SystemTime>,
@@ -130,15 +132,15 @@ pub(super) struct Draft {
     /// The name that the opposite outcome would have had.
     pub opposite: ResultName,
     pub record: Record,
-    /// The result is no reason to delete the input.
+    /// The input must not be deleted on the strength of this result.
     pub keeps_input: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct OwnResult {
-    /// Below the outbox.
+    /// The result's path below the outbox.
     pub path: InputPath,
-    /// The name that it asked for.
+    /// The name that the job asked for, before any numbering.
     pub wanted: ResultName,
     pub stamp: Stamp,
     /// Its program chose its mtime, so another job's result may have the same size and mtime.
@@ -178,7 +180,8 @@ impl Note {
         }
     }
 
-    /// Makes it the note of a published job, for a file that was answered before it became one.
+    /// Turns this into the note of a published job, for a file that was answered before it became a
+    /// job.
     pub fn adopt_answer(&mut self, path: &InputPath, answer: EarlierAnswer, access: &Access) {
         let EarlierAnswer { record, recorded, keeps_input, result } = answer;
         (self.problem, self.earlier_record) = (record.problem.clone(), recorded);
@@ -218,7 +221,8 @@ impl Note {
         matches!(self.stage, Stage::Taken { .. })
     }
 
-    /// An input is deleted only on evidence.
+    /// Where the input goes, or `None` if the job is not published. An input is deleted only if its
+    /// writer is known to have finished and its result allows it.
     pub fn disposal(&self, deletes: bool) -> Option<Disposal> {
         let Stage::Published { record, keeps_input, .. } = &self.stage else { return None };
         Some(match record.error {
@@ -312,7 +316,8 @@ impl Job {
         Arc::new(Self { id, group, state: Mutex::new(state) })
     }
 
-    /// For a note that has been read from the spool. A job notes a result before it gets a record.
+    /// The job for a note that was read from the spool. A result is noted before its record is
+    /// written, so a job with no noted result has no record.
     pub fn found(group: Arc<Group>, note: Note) -> Arc<Self> {
         let is_new = note.is_unanswered() && note.results.is_empty() && note.revision == 0;
         Self::new(group, note, if is_new { RecordState::None } else { RecordState::Unknown })
@@ -326,7 +331,7 @@ impl Job {
         self.state().note.clone()
     }
 
-    /// Below the inbox.
+    /// The path of the job's name, below the inbox.
     pub fn path(&self) -> InputPath {
         self.group.spool.below_inbox(&self.state().note.path)
     }
@@ -335,7 +340,7 @@ impl Job {
         part.name(self.id.number)
     }
 
-    /// What the history knows one revision of it by.
+    /// The subject under which the history knows one revision of the job.
     pub fn subject(&self, revision: u32) -> Subject {
         match self.state().note.earlier_record {
             Some((subject, _)) if revision == 0 => subject,
@@ -343,7 +348,8 @@ impl Job {
         }
     }
 
-    /// Lists it among the jobs whose names are in the inbox, as its note is now, or takes it off.
+    /// Adds the job to the index of lingering names, or removes it, by the path and stamp in its
+    /// note.
     pub fn set_lingering(&self, is_lingering: bool) {
         let (identity, path) = {
             let note = &self.state().note;
@@ -359,7 +365,7 @@ impl Job {
         }
     }
 
-    /// `None` if it has no outcome yet.
+    /// The step that publishes the job's outcome, or `None` if it has none yet.
     pub fn publishing_step(&self) -> Option<JobStep> {
         let state = self.state();
         let is_large = match (&state.note.stage, &state.solved) {
@@ -376,8 +382,9 @@ impl Job {
         self.group.folder(inbox)
     }
 
-    /// Changes its note, on disk first. It fails as `Changed` if the job has started again since
-    /// `revision`, so that a step which was under way then leaves no trace.
+    /// Changes the job's note, in the group's file first and then in memory; `flush` makes that
+    /// durable. It fails as `Changed` if the job has started again since `revision`, so that a step
+    /// which was under way then leaves no trace.
     pub fn update(
         &self,
         inbox: &Tree,
@@ -405,7 +412,7 @@ impl Job {
         updated
     }
 
-    /// Succeeds if its note is on disk. Jobs of one group share the flush.
+    /// Makes sure that the job's note is on disk. Jobs of one group share the flush.
     pub fn flush(&self, inbox: &Tree) -> Result<(), Abort> {
         let line = self.state().line;
         self.group.flush(inbox, line)
@@ -416,7 +423,8 @@ impl Job {
         if_found(folder.open_file(&self.name(part)))
     }
 
-    /// Its snapshots, for a flush. Once the names are overwritten, they are the only copies.
+    /// Registers the job's snapshots for a flush. Once the names are overwritten, they are the only
+    /// copies.
     pub fn snapshots(&self, folder: &Folder, flusher: &Flusher) -> io::Result<Vec<Unflushed>> {
         let marker = self.state().note.marker.as_ref().map(|_| Part::MarkerSnapshot);
         let companions = (0..self.state().note.companions.len()).map(Part::CompanionSnapshot);

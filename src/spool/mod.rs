@@ -1,8 +1,8 @@
 //! The jobs of a queue (`archive` and `delete`), on disk.
 //!
 //! A finished file becomes a [`job`] in the spool: a hidden folder that only the daemon's user can
-//! enter, on the file's own mount. From then on nothing that happens to its name harms it. These are
-//! its steps, and `daemon/queue` says when each is due:
+//! enter, on the file's own mount. From then on nothing that happens to its name harms it. These
+//! are its steps, and `daemon/queue` says when each is due:
 //!
 //! | Step | What it does |
 //! |---|---|
@@ -13,15 +13,16 @@
 //! | [`retire`] | Archives or deletes the input, and forgets the job |
 //!
 //! `claim` runs beside `answer` and `publish`, unless the job has no snapshot: then it comes first.
-//! Every step is noted before it is done, and can be done twice. So there is no recovery: when a
-//! listing finds a spool, [`resume`] reads the notes, and each job goes on.
+//! Every step is noted before it is done, and can be done twice. So there is no separate recovery:
+//! when a listing finds a spool, [`resume`] reads the notes, and each job goes on.
 //!
-//! A file may bring `companions`. A folder that is one input does not linger: it is taken and claimed at
-//! once.
+//! A file may bring `companions`. A folder that is one input does not linger: it is taken and
+//! claimed at once. `settling` saves a file that is overwritten before it could be taken.
 //!
 //! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs. `archive` is
-//! where inputs go, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a spool
-//! remembers of the folders around it, and `unloading` keeps waiting jobs out of memory.
+//! where inputs go, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a
+//! spool remembers of the folders around it, and `unloading` keeps waiting jobs out of memory.
+//! `refused_names` repeats a step under a plainer name.
 
 mod answer;
 mod archive;
@@ -88,8 +89,8 @@ pub(crate) struct JobSteps {
 pub(crate) enum JobNews {
     /// A job has been taken, or found in a spool.
     New(NewJob),
-    /// Its file has been touched or renamed, so its name lingers anew. With `starts_again`, the
-    /// upload went on, and what has been done for the job so far is void.
+    /// The job's file has been touched or renamed, so its name lingers anew, or the job has been
+    /// loaded again. With `starts_again`, what has been done for the job so far is void.
     Changed { id: JobId, path: InputPath, starts_again: bool },
 }
 
@@ -132,13 +133,13 @@ pub(crate) enum Progress {
     Next(JobStep),
     /// The record is `None` if the result was published before a restart.
     Published(Option<Box<Record>>, Disposal),
-    /// The same step has to be done again a little later, and no sooner than this.
+    /// The step has to be repeated, after at least this delay.
     NotYet(Duration),
     /// Only from `claim`: its file or its marker has a writer.
     StillOpen,
     /// Only from `claim`: the name is no longer the job's, and its bytes are in the spool.
     Claimed,
-    /// The job is no more.
+    /// The job has been removed.
     Forgotten,
 }
 

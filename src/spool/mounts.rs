@@ -11,7 +11,8 @@ use super::{JobSteps, SPOOL_FOLDER, Spools};
 use crate::raw_text::RawText;
 use crate::sys::{MountTable, Tree, if_found, replace_file};
 
-/// In the inbox's spool. Deleting it is how an operator goes on without a share.
+/// The file in the inbox's spool that lists the mounts. An operator deletes it to go on without a
+/// share.
 pub(crate) const MOUNTS_FILE: &str = "mounts.json";
 const LARGEST_FILE: u64 = 1 << 20;
 

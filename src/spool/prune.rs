@@ -15,12 +15,13 @@ use crate::sys::{Folder, Stamp, if_found, name_hash};
 use crate::text::escape_path;
 
 const STANDING_FOLDERS: &str = "standing";
-/// `cp -r` makes a folder just before its first file, even on a busy machine.
+/// The least time for which a folder must stay empty to count as standing. `cp -r` makes a folder
+/// less than this before its first file, even on a busy machine.
 const SHORTEST_STANDING: Duration = Duration::from_millis(250);
 
 impl JobSteps {
-    /// For a folder that a listing has found empty. If it has not been so for long enough to tell
-    /// whether it is a standing one, gives the time until it has.
+    /// Notes a folder that a listing has found empty as standing. If it has not been empty for long
+    /// enough, this returns the time left instead.
     pub fn note_empty(
         &self,
         folder: &Folder,
@@ -78,7 +79,8 @@ impl JobSteps {
     }
 }
 
-/// Another folder at the same path is not the standing one, where the file system can tell.
+/// The name of a standing folder's note. On a local disk it comes from the folder's identity, so
+/// that a new folder at the same path does not count as standing.
 fn standing_name(folder: &Folder, path: &Path) -> io::Result<OsString> {
     let hash = match folder.is_local() {
         true => Stamp::of(&folder.open_file(".".as_ref())?.0)?.identity,

@@ -28,7 +28,7 @@ use crate::sys::{
 };
 use crate::text::spell_path;
 
-/// A job that starts again and again is looked for in the history under this many revisions.
+/// The most revisions of one job that are looked up in the history.
 const REVISIONS_LOOKED_FOR: u32 = 1000;
 
 /// What the jobs share whose results are staged together.
@@ -37,9 +37,9 @@ struct Staging {
     outbox: Tree,
     route: Route,
     flusher: Flusher,
-    /// The folders of the outbox that are known to be no results.
+    /// The folders of the outbox that are known not to be folder results.
     folders: HashSet<PathBuf>,
-    /// The paths that the results so far are about to get.
+    /// The paths that the results staged so far will get.
     reserved: HashSet<PathBuf>,
 }
 
@@ -123,7 +123,8 @@ impl JobSteps {
         }
     }
 
-    /// `None` if the job has no outcome, because it has started again.
+    /// Stages a job's result. Returns `None` if the job has no outcome, because it has started
+    /// again.
     fn stage(
         &self,
         staging: &mut Staging,
@@ -175,7 +176,8 @@ impl JobSteps {
         )))
     }
 
-    /// For a job that is to have no result: it may have had one before it started again.
+    /// Removes earlier results of a job that is to have none. It may have had one before it started
+    /// again.
     fn remove_earlier_results(
         &self,
         staging: &Staging,
@@ -358,7 +360,8 @@ impl JobSteps {
         Ok(())
     }
 
-    /// A crash may have come before or after a job's record was written.
+    /// Searches the history for the jobs whose record is unknown: a crash may have come before or
+    /// after it was written.
     fn look_up_records(&self, jobs: &[&Arc<Job>]) -> io::Result<()> {
         let revisions = |job: &Job| {
             let latest = job.state().note.revision;

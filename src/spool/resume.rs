@@ -42,7 +42,7 @@ struct FoundJob {
     has_bytes: bool,
 }
 
-/// A number in a group, for a job that is being taken. Dropping it unused gives it up.
+/// A number in a group, for a job that is being taken. It is given up if it is dropped unused.
 pub(super) struct FreeNumber<'a> {
     steps: &'a JobSteps,
     pub group: Arc<Group>,
@@ -122,7 +122,7 @@ impl JobSteps {
         Ok(folder)
     }
 
-    /// `None` if the group is not for this daemon.
+    /// Reads a group's jobs. Returns `None` if the group is not for this daemon.
     fn read_group(
         &self,
         group: &Arc<Group>,
@@ -220,7 +220,7 @@ impl JobSteps {
         Ok(FreeNumber { steps: self, group: Arc::clone(group), number, is_used: false })
     }
 
-    /// Makes a job of a note. From here on it exists.
+    /// Makes a job by writing its first note.
     pub(super) fn add_job(
         &self,
         inbox: &Tree,
@@ -313,7 +313,7 @@ impl JobSteps {
         Ok(())
     }
 
-    /// For a job that has no input in the spool any more.
+    /// Forgets a job that has no input in the spool any more.
     pub(super) fn forget(&self, inbox: &Tree, job: &Job) {
         job.set_lingering(false);
         // Without this note, the next start finds that the job has no files, and forgets it then.

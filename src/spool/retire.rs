@@ -45,7 +45,7 @@ struct Retiring<'a> {
     flusher: Flusher,
     /// For each folder of the inbox, the path of the one that mirrors it.
     folders: HashMap<PathBuf, PathBuf>,
-    /// The paths that the inputs so far are about to get.
+    /// The paths that the inputs planned so far will get.
     reserved: HashSet<PathBuf>,
     pruned: HashSet<PathBuf>,
 }
@@ -54,9 +54,9 @@ struct Retiring<'a> {
 struct Leaving {
     job: Arc<Job>,
     revision: u32,
-    /// Below the archive. `None` if the input is deleted, or has arrived already.
+    /// The input's path below the archive. `None` if it is deleted, or has arrived already.
     target: Option<InputPath>,
-    /// The marker comes first, so that `retry` never finds the input without it.
+    /// The input comes last, so that `retry` never finds it without its marker and companions.
     moves: Vec<Move>,
 }
 
@@ -68,7 +68,7 @@ struct Move {
 }
 
 impl Move {
-    /// Where it lies until it is renamed: in the job's folder, or as a copy in the archive's.
+    /// Where the file lies until it is renamed: in the job's folder, or as a copy in the archive's.
     fn source<'a>(
         &self,
         job: &Job,
@@ -82,7 +82,7 @@ impl Move {
 }
 
 impl JobSteps {
-    /// All tasks have the same disposal.
+    /// Retires a group of jobs, which must all have the same disposal.
     pub fn retire(&self, tasks: Vec<JobTask<Disposal>>) {
         let Some(disposal) = tasks.first().map(|task| task.input) else { return };
         let archive = match disposal {
@@ -245,7 +245,8 @@ impl Retiring<'_> {
                 .iter()
                 .try_fold(false, |is_any, name| Ok::<_, io::Error>(is_any || is_in_use(name)?))
         };
-        // The others are named for the file, so all names must be free. Equal markers can share one.
+        // The marker and the companions are named after the file, so all their names must be free.
+        // Equal markers can share a name.
         let is_taken = |name: &OsStr| match &marker {
             _ if is_in_use(name)? || are_in_use(companion_names(name))? => Ok(true),
             Some((_, file)) if to.folder.stat(&marker_name(name))?.is_some() => {
@@ -292,7 +293,8 @@ impl Retiring<'_> {
         Ok(())
     }
 
-    /// A marker may be more private than its file, and it lay in the same folders.
+    /// The access for an archived marker. The marker may be more private than its file, and lay in
+    /// the same folders, so both limits apply.
     fn access_of_marker(&self, job: &Job, marker: &File) -> io::Result<Access> {
         let (own, readers) = (Readers::of_file((marker, &Stat::of(marker)?))?, job.note().readers);
         Ok(self.route.access(&own.and(&readers)))
@@ -361,7 +363,8 @@ impl Retiring<'_> {
             let companions =
                 companions.flat_map(|it| [Part::Companion(it), Part::CompanionSnapshot(it)]);
             let mut input = is_left.then_some(Part::Input);
-            // What a crash left of a folder would count as an input that has changed.
+            // Rename a folder before removing it: one that a crash left half removed would count as
+            // a changed input.
             if is_folder && is_left {
                 if_found(folder.rename(&job.name(Part::Input), &job.name(Part::Copy)))
                     .map_err(spool_error)?;
@@ -392,8 +395,9 @@ impl Retiring<'_> {
         })
     }
 
-    /// Before the renames, so that a crash leaves nothing off the lists. A result is listed only now,
-    /// because its job could have replaced it so far.
+    /// Adds the inputs and results to retention's lists. This comes before the renames, so that a
+    /// crash leaves nothing unlisted. A result is listed only now, because its job could have
+    /// replaced it until now.
     fn list_for_retention<'a>(&self, jobs: impl Iterator<Item = &'a Leaving>) -> io::Result<()> {
         let (retention, now) = (&self.steps.retention, SystemTime::now());
         let outbox = self.steps.writer.outbox.tree.clone().cached();
@@ -422,7 +426,7 @@ impl Retiring<'_> {
         retention.add(self.destination, &inputs)
     }
 
-    /// Tells where these inputs are about to go, or that they have not.
+    /// Notes in the history where these inputs are about to go, or that their move has failed.
     fn tell_history<'a>(&self, jobs: impl Iterator<Item = &'a Leaving>, are_going: bool) {
         let Some(root) = self.archive.as_ref().map(ArchiveDir::full_path) else { return };
         let moves = jobs.filter_map(|Leaving { job, revision, target, .. }| {
@@ -509,7 +513,8 @@ fn has_arrived(
     Ok(has_arrived)
 }
 
-/// It is made of the job's ID, so a restart finds the copy again, and no other daemon uses the name.
+/// The hidden name of a copy in the archive. It contains the job's ID, so a restart finds the copy
+/// again, and no other daemon uses the name.
 fn copy_name(job: &Job, part: Part) -> OsString {
     let ending = match part {
         Part::Input => "",

@@ -22,11 +22,11 @@ use crate::text::{escape_path, spell_path, unspell_path};
 
 /// A file, or a folder that is one input, in the failed folder or the archive.
 pub(crate) struct RetiredInput {
-    /// Below that folder.
+    /// Its path below the failed folder or the archive.
     pub kept_as: InputPath,
-    /// Below the inbox. The same as `kept_as` where the history does not know.
+    /// Its original path below the inbox, or `kept_as` if the history does not know it.
     pub delivered_as: InputPath,
-    /// Of its record. Where the history does not know it is the ctime, which the move has set.
+    /// The time of its record. Without a record it is the ctime, which the move has set.
     pub time: SystemTime,
     /// Its record's place in the history.
     position: Option<usize>,
@@ -37,7 +37,7 @@ pub(crate) struct RetiredInput {
 pub(crate) struct RetiredInputs<'a> {
     config: &'a Config,
     outcome: RecordOutcome,
-    /// Among the config's four folders.
+    /// The folder's index in `Config::folders`.
     index: usize,
     inbox: Tree,
     folder: ArchiveDir,
@@ -55,7 +55,7 @@ impl<'a> RetiredInputs<'a> {
         self.config.folders()[self.index]
     }
 
-    /// The one that got its result longest ago comes first.
+    /// Lists the inputs, the one with the oldest result first.
     pub fn list(&self) -> Result<Vec<RetiredInput>, Fatal> {
         let mut inputs = self.walk().map_err(Fatal::at("list", self.path()))?;
         let real = self.config.real_folders();
@@ -120,7 +120,8 @@ impl<'a> RetiredInputs<'a> {
         Ok(inputs)
     }
 
-    /// For a folder that is one input: a path under which a problem takes it. Its number may have to go.
+    /// The path under which a problem takes this folder as one input, if any does. The number that
+    /// archiving added may have to be removed.
     fn name_as_input(&self, kept_as: &InputPath) -> Option<InputPath> {
         let mut paths = without_number(kept_as.name()).map(|name| kept_as.sibling(&name));
         let is_taken =
@@ -128,7 +129,7 @@ impl<'a> RetiredInputs<'a> {
         Some(kept_as.clone()).filter(is_taken).or_else(|| paths.find(is_taken))
     }
 
-    /// The latest record of a name in the folder counts.
+    /// Fills in each input's original path and time from the latest record that moved a file there.
     fn look_up(&self, inputs: &mut [RetiredInput], has_both_outcomes: bool) -> io::Result<()> {
         let mut by_path: HashMap<PathBuf, _> = inputs
             .iter_mut()
@@ -151,7 +152,8 @@ impl<'a> RetiredInputs<'a> {
         })
     }
 
-    /// Whoever can write to the outbox can edit the history, so it may only take numbers away.
+    /// Whether `kept` is `delivered`, apart from added numbers. Whoever can write to the outbox can
+    /// edit the history, so a record must not send a file anywhere else.
     fn can_be_kept_as(&self, delivered: &InputPath, kept: &InputPath) -> bool {
         let Ok(ArchiveFolder { folder, .. }) = self.folder.open(Path::new("")) else {
             return false;
@@ -176,7 +178,7 @@ impl<'a> RetiredInputs<'a> {
         Ok(None)
     }
 
-    /// The name that each has, and the one that it gets.
+    /// The input's companions: the name that each has here, and the one that it gets in the inbox.
     fn companions(&self, input: &RetiredInput) -> io::Result<Vec<(OsString, OsString)>> {
         let RetiredInput { kept_as, delivered_as, .. } = input;
         if input.is_folder || self.config.catalogue.in_force().iter().all(|it| it.with.is_empty()) {
@@ -194,7 +196,8 @@ impl<'a> RetiredInputs<'a> {
         Ok(problem.iter().flat_map(|problem| &problem.with).filter_map(find).collect())
     }
 
-    /// Fails with `AlreadyExists` if the name is taken.
+    /// Moves an input back with its companions and marker. Fails with `AlreadyExists` if a name is
+    /// taken.
     pub fn move_back(&self, input: &RetiredInput) -> io::Result<()> {
         let RetiredInput { kept_as, delivered_as, .. } = input;
         let from = self.folder.open(kept_as.folder())?.folder;
@@ -216,7 +219,8 @@ impl<'a> RetiredInputs<'a> {
         Ok(())
     }
 
-    /// Without a marker the input would wait for ever. An empty one was not kept, and is made anew.
+    /// Gives the input its marker, without which it would wait for ever. An empty marker was not
+    /// archived, so it is made anew.
     fn bring_marker(
         &self,
         (from, kept_as): (&Folder, &OsStr),

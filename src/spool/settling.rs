@@ -1,7 +1,8 @@
 //! A file that is overwritten while it settles still becomes a job.
 //!
-//! A closed file is no job until it has settled, since its uploader may come back. Until then a small
-//! one is copied into memory. If other bytes follow under its name, that copy is a delivery of its own.
+//! A closed file is no job until it has settled, since its uploader may come back. Until then a
+//! small one is copied into memory. If other bytes follow under its name, that copy becomes a job
+//! of its own.
 
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -14,7 +15,7 @@ use crate::input::Input;
 use crate::pipeline::{Abort, Pool};
 use crate::sys::{Folder, Readers, Stamp, Stat, Tree, locked, mode_of_copy};
 
-/// For all copies together. A file that does not fit settles without one.
+/// The limit for all copies together. A file that does not fit settles without a copy.
 const MOST_BYTES: usize = 32 << 20;
 static BYTES_IN_USE: AtomicUsize = AtomicUsize::new(0);
 
@@ -30,7 +31,7 @@ struct Contents {
 }
 
 impl Contents {
-    /// `None` if the file is too large, or there is no memory to spare.
+    /// Copies the file into memory. Returns `None` if it is too large, or the limit is reached.
     fn read(input: &Input) -> Result<Option<Self>, Abort> {
         let size = input.stat.size();
         if Pool::for_size(size) == Pool::Large
@@ -46,7 +47,8 @@ impl Contents {
         read.map(|()| Some(contents)).map_err(Abort::unreadable)
     }
 
-    /// Whether the file has all these bytes. Zeros may have been room for a part that came later.
+    /// Whether the file still has all these bytes. A zero matches anything, since it may have been
+    /// room for a part that came later.
     fn is_part_of(&self, input: &Input) -> Result<bool, Abort> {
         let mut now = vec![0; self.bytes.len()];
         let length = input.stat.size().min(now.len() as u64) as usize;
@@ -74,16 +76,16 @@ impl Drop for Contents {
 }
 
 impl SettlingCopy {
-    /// For a file that is closed, and has yet to settle.
+    /// Copies a file that is closed and has yet to settle, replacing any earlier copy.
     pub fn keep(&self, input: &Input) -> Result<(), Abort> {
         Contents::read(input).map(|contents| *locked(&self.0) = contents)
     }
 }
 
 impl JobSteps {
-    /// Makes a job of the copy if this closed file has taken its place. `was_renamed` says that an
-    /// event told of a rename onto its name. Without that, another file may follow one that was
-    /// renamed away.
+    /// Makes a job of the copy if this closed file has overwritten it. `was_renamed` says that an
+    /// event reported a rename onto the name. Without that, another inode does not count, since the
+    /// copied file may have been renamed away.
     pub fn take_if_overwritten(
         &self,
         (inbox, spool): (&Tree, &Arc<Spool>),

@@ -51,7 +51,7 @@ pub(crate) struct Taking<'a> {
 pub(crate) enum Content {
     Same,
     Longer,
-    /// It has no job, or none any more.
+    /// The file has no job, or its job has just lost it.
     Other,
 }
 
@@ -113,8 +113,8 @@ impl<'a> Taking<'a> {
         Ok(self.jobs_with_its_name().iter().any(has_it))
     }
 
-    /// Call it only when the file has no writer. A job whose file is the same, but has been touched,
-    /// lingers anew. One whose file has other bytes loses it.
+    /// Compares the file with its job's bytes. Call it only when the file has no writer. If the
+    /// file was only touched, the job lingers anew. If it has other bytes, the job loses it.
     pub fn compare(&mut self, cancel: &Cancel) -> Result<Content, Abort> {
         let Some(job) = self.job.clone() else { return Ok(Content::Other) };
         let version = self.input.stat.version();
@@ -153,7 +153,7 @@ impl<'a> Taking<'a> {
     /// Uploaders set the mode of a file or its folder after closing it, and its result follows.
     fn follow_readers(&self, job: &Job) -> Result<(), Abort> {
         let mut readers = self.input.readers()?;
-        // Its companions are not looked at again.
+        // The companions are not looked at again, so keep the limits that they set.
         if !job.state().note.companions.is_empty() {
             readers = job.state().note.readers.and(&readers);
         }
@@ -277,7 +277,8 @@ impl<'a> Taking<'a> {
         marker.map(copy).transpose().map_err(|error| self.input.blame(spool_error(error), cancel))
     }
 
-    /// A share's clock may differ from ours, so there a file's age is not known.
+    /// How long the name has yet to linger. On a share that is all of `linger`, since the clocks
+    /// may differ and the file's age is not known.
     fn time_to_linger(&self) -> Duration {
         if is_labelled_as_whole(&self.input.file, self.stamp) {
             return Duration::ZERO;
@@ -286,7 +287,7 @@ impl<'a> Taking<'a> {
         self.steps.config.watch.linger.saturating_sub(age.unwrap_or_default())
     }
 
-    /// Returns false if there is no room for one.
+    /// Copies the file into the spool. Returns false if there is no room.
     fn make_snapshot(
         &self,
         folder: &Folder,
@@ -316,7 +317,8 @@ impl<'a> Taking<'a> {
                 || stamp.matches(self.stamp, self.input.folder.is_local()))
     }
 
-    /// A job that has this file under another name has been renamed, unless both names lead to it.
+    /// Finds a job that has this file under another name, and gives it the new name. If the old
+    /// name still leads to the file, this is a hard link and no rename.
     fn follow_rename(&mut self) -> Result<(), Abort> {
         let (identity, Self { steps, input, .. }) = (self.stamp.identity, &*self);
         let lingering = self.spool.lingering();
@@ -330,7 +332,7 @@ impl<'a> Taking<'a> {
             self.is_file_of(job) && named.is_none_or(|named| !named.is_same_file(&input.stat))
         };
         let Some(job) = jobs.into_iter().rfind(has_lost_its_name) else { return Ok(()) };
-        // If the file was overwritten first, the new name is another delivery's.
+        // If the file was overwritten before the rename, the new name belongs to a new job.
         let taken = job.state().note.stamp;
         if taken != self.stamp {
             let snapshot =
@@ -383,7 +385,7 @@ impl JobSteps {
         input: &Input,
         was_closed: bool,
     ) -> Result<(), Abort> {
-        // It will be the only copy, and its uploader may not have flushed it.
+        // The folder will be the only copy, and its uploader may not have flushed it.
         let flush = || {
             let write = Flusher::default().register(&input.folder)?;
             let contents = FolderContents::survey(&input.folder, &input.file, &|file| {
@@ -396,7 +398,7 @@ impl JobSteps {
         };
         let (contents, stamp) = flush().map_err(|error| Step::FlushInput.failed(error))?;
         input.check_unchanged()?;
-        // Moving a folder writes to it.
+        // Renaming a folder into another needs write permission on it.
         _ = input.folder.allow_owner(input.path.name(), &input.stat);
         let free = self.free_number(inbox, spool)?;
         let note = Note::new(
@@ -411,7 +413,7 @@ impl JobSteps {
     }
 }
 
-/// Returns false if there is no room.
+/// Copies a file to `name` in `folder`. Returns false if there is no room.
 pub(super) fn copy_if_room(
     file: &File,
     stat: &Stat,

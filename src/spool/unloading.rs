@@ -13,7 +13,8 @@ use crate::sys::{Tree, locked};
 pub(super) type UnloadedJobs = BTreeMap<u64, (Arc<Group>, Vec<u32>)>;
 
 impl Spools {
-    /// For a claimed job with no outcome, on which no task is under way. It touches no file.
+    /// Drops a job from memory. It must be claimed, with no outcome and no task under way. This
+    /// touches no file.
     pub fn unload(&self, id: JobId) {
         let mut unloaded = locked(&self.unloaded);
         if let Some(job) = locked(&self.jobs).remove(&id) {
@@ -25,7 +26,7 @@ impl Spools {
 }
 
 impl JobSteps {
-    /// Fails as `Gone` if there is no such job.
+    /// Reads an unloaded job back from its note. Fails as `Gone` if there is no such job.
     pub(super) fn load(&self, inbox: &Tree, id: JobId) -> Result<Arc<Job>, Abort> {
         let spools = &self.spools;
         let group = (locked(&spools.unloaded).get(&id.group))

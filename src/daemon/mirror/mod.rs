@@ -1,9 +1,9 @@
 //! The policy for files that are kept (`after = "keep"`). It has no I/O.
 //!
-//! The outbox is a function of the inbox, so a look at a file is mostly all that it needs. This has the
-//! two things that last longer: a program's run, and a conflict over a result's name. When a run has
-//! ended, the file is looked at again, so what is published has been checked against the file and the
-//! settings as they are by then.
+//! The outbox is a function of the inbox, so a look at a file is mostly all that it needs. This
+//! module tracks the two things that outlast a look: a program's run, and a conflict over a
+//! result's name. When a run has ended, the file is looked at again, so what is published has been
+//! checked against the file and the settings as they are by then.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -28,11 +28,11 @@ pub(super) struct Mirror {
     has_cancelled: bool,
 }
 
-/// A path has one run at a time, so none starts while an old one lives.
+/// The run of one path. A path has one run at a time, so a new one waits for the old one to end.
 struct KeptRun {
     /// `None` if no run is wanted any more.
     wanted: Option<Box<ProgramRun>>,
-    /// For as long as the scheduler has a run.
+    /// Set for as long as the scheduler has a run for this path.
     task: Option<Cancel>,
     since: Instant,
 }
@@ -76,7 +76,8 @@ impl Mirror {
         None
     }
 
-    /// The same run keeps its attempts, its place and its outcome. Any other takes its place.
+    /// Records that a run is wanted. If it is the same as the last one, it keeps that run's
+    /// attempts, place in line and outcome. Otherwise it replaces that run.
     fn want(&mut self, mut run: Box<ProgramRun>, arrived: Instant, now: Instant) {
         let path = run.path.clone();
         match self.wanted(&path).filter(|earlier| earlier.is_same_as(&run)) {
@@ -136,7 +137,7 @@ impl Mirror {
             Err(Abort::Env(error)) => {
                 return self.agenda.fail(path.clone(), path, error, policy, now);
             }
-            // The look decides what is wanted now.
+            // The next look decides what is wanted now.
             Ok(_) | Err(_) => {}
         }
         self.agenda.succeed(path);
@@ -203,7 +204,7 @@ impl Mirror {
         self.runs.keys().filter(|path| self.has_started(path) && !self.is_running(path))
     }
 
-    /// Those that do not count as uploads already.
+    /// The waiters for runs, without those that `uploads` already counts.
     pub fn waiters<'a>(
         &'a self,
         uploads: &'a Uploads,

@@ -1,8 +1,9 @@
 //! The lines in which jobs wait to be answered, so that a million of them fit in memory.
 //!
 //! Each problem has a line on each mount. Only so many of its jobs are admitted at a time, oldest
-//! first, and the others take no step. Of a job far back in a long line, nothing but its turn is kept:
-//! its first step reads its note again.
+//! first, and the others take no step. A job gives up its admission while it waits for its next
+//! attempt. Of a job far back in a long line, only its position is kept: its first step reads its
+//! note again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant, SystemTime};
@@ -19,7 +20,7 @@ use crate::spool::{JobId, JobStep};
 pub(super) struct Lines {
     indexes: BTreeMap<(MountPoint, Option<String>), usize>,
     lines: Vec<Line>,
-    /// How many of the jobs that wait are known only by their turn.
+    /// How many waiting jobs are in memory only as a position in a line.
     pub unloaded: usize,
     /// Jobs that the spool can drop from memory too.
     pub to_unload: Vec<JobId>,
@@ -27,14 +28,14 @@ pub(super) struct Lines {
 
 #[derive(Default)]
 struct Line {
-    /// By a job's arrival in nanoseconds, then by when the daemon first heard of it.
+    /// Ordered by arrival in nanoseconds, then by when the daemon first heard of the job.
     waiting: BTreeSet<(u64, Instant, JobId)>,
     admitted: usize,
-    /// Since when it has had room, but has waited for inputs that may be older.
+    /// Since when the line has had room, but has waited for inputs that may be older.
     closed_since: Option<Instant>,
 }
 
-/// Where a job is that has no answer yet. The number is that of its line.
+/// Whether an unanswered job waits or is admitted. The number is the index of its line.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Admission {
     Waiting(usize),
@@ -65,7 +66,8 @@ impl Lines {
 }
 
 impl Queue {
-    /// A job whose name lingers stays, since its file may still change.
+    /// Drops a waiting job from memory if its line is long. A job whose name lingers is kept, since
+    /// its file may still change.
     pub(super) fn unload_if_far_back(&mut self, id: JobId, policy: &Policy) {
         if let Some(job @ QueuedJob { admission: Some(Admission::Waiting(index)), .. }) =
             self.jobs.get(&id)
@@ -87,7 +89,7 @@ impl Queue {
             let room =
                 policy.limits.admitted_jobs.checked_sub(line.admitted).filter(|&it| it > 0)?;
             let &(arrived, since, id) = line.waiting.first()?;
-            // During a pause it could not be read, and so would have no name in the status.
+            // During a pause an unloaded job's note is not read, so the status could not name it.
             if policy.is_paused && !self.jobs.contains_key(&id) {
                 return None;
             }
@@ -116,7 +118,8 @@ impl Queue {
 }
 
 impl QueuedJob {
-    /// Its mount stands for its path until its first step has told that.
+    /// An unloaded job that has been admitted. Its mount stands in for its path until its first
+    /// step has read the note.
     fn unloaded(
         mount: &MountPoint,
         problem: &Option<String>,

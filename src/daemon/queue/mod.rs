@@ -3,12 +3,12 @@
 //! A job has two things going on, each with one task at a time:
 //!
 //! - Its name lingers, and is then claimed.
-//! - Its steps follow one another: read, run, publish, retire. They start once it has its bytes, and
-//!   the last waits for the claim.
+//! - Its steps follow one another: read, run, publish, retire. They start once it has its bytes,
+//!   and the last waits for the claim.
 //!
-//! Each task says which step is next. In doubt that is `Read`, which finds out from the job's note, so
-//! nothing here has to outlast a restart. `spool/` does the steps, `lines` says whose turn it is to be
-//! answered, and `order` whose result may appear.
+//! Each task says which step is next. In doubt that is `Read`, which finds out from the job's note,
+//! so nothing here has to outlast a restart. `spool/` does the steps, `lines` says whose turn it is
+//! to be answered, `order` whose result may appear, and `waiters` what each job waits for.
 
 mod lines;
 mod order;
@@ -48,7 +48,7 @@ pub(super) struct Queue {
 
 struct QueuedJob {
     path: InputPath,
-    /// Its path is not known until its next step has read its note.
+    /// The job was dropped from memory, so `path` is only its mount until a step has read its note.
     is_unloaded: bool,
     arrived: SystemTime,
     since: Instant,
@@ -73,7 +73,7 @@ struct QueuedJob {
 enum StepTask {
     None,
     AwaitingRoom,
-    /// With `is_void`, the job has started again since the task did.
+    /// `is_void` means that the job has restarted since this task began, so its result is stale.
     UnderWay {
         cancel: Cancel,
         counted: Option<Counted>,
@@ -84,7 +84,7 @@ enum StepTask {
 type Context<'a> = (&'a Policy, &'a mut Lanes);
 
 impl Queue {
-    /// `since` and `lane` are those of its upload.
+    /// Adds a job. `since` and `lane` are carried over from its upload.
     pub fn add(
         &mut self,
         new: NewJob,
@@ -158,7 +158,8 @@ impl Queue {
         self.schedule(id, policy, now);
     }
 
-    /// A run goes on unless what its problem runs or makes has changed. Errors are tried again at once.
+    /// Applies new settings. A run goes on unless its problem's command or result has changed. Jobs
+    /// with an error are tried again at once.
     pub fn handle_reload(&mut self, earlier: &Policy, policy: &Policy, now: Instant) {
         let in_force = Vec::from_iter(policy.problems.iter().map(|problem| problem.run_hash()));
         for (&id, job) in &mut self.jobs {
@@ -304,7 +305,8 @@ impl Queue {
         notice
     }
 
-    /// Has the job's step start at `due`, unless it waits for something else, which will call this again.
+    /// Schedules the job's step for `due`. If the job waits for something else, this is called
+    /// again when that wait ends.
     fn schedule(&mut self, id: JobId, policy: &Policy, due: Instant) {
         let is_free = |job: &&QueuedJob| {
             matches!(job.task, StepTask::None)
@@ -464,7 +466,7 @@ impl QueuedJob {
         })
     }
 
-    /// `--once` leaves a job whose file stays open.
+    /// When to poll next. `None` once `--once` gives up on a job whose file stays open.
     fn next_poll(&mut self, policy: &Policy, now: Instant) -> Option<Instant> {
         (!policy.once || self.polls < POLLS_BEFORE_LEAVING)
             .then(|| now + POLLS.next(&mut self.polls))

@@ -35,14 +35,14 @@ impl Order {
         self.sequences_of.entry(id).or_insert((arrived, BTreeSet::new())).1.insert(sequence);
     }
 
-    /// In all its sequences.
+    /// Whether the job is first in all its sequences.
     pub fn is_first(&self, id: JobId) -> bool {
         let mut sequences =
             self.sequences_of.get(&id).into_iter().flat_map(|(_, sequences)| sequences);
         sequences.all(|sequence| self.first_in(sequence) == Some(id))
     }
 
-    /// Returns the jobs that are first in its sequences now.
+    /// Removes a job. Returns the jobs that are now first in its sequences.
     fn leave(&mut self, id: JobId) -> Vec<JobId> {
         let Some((arrived, sequences)) = self.sequences_of.remove(&id) else { return Vec::new() };
         for sequence in &sequences {

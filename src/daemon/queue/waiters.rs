@@ -8,7 +8,7 @@ use crate::daemon::uploads::WaitReason;
 use crate::spool::{JobId, JobStep};
 
 impl Queue {
-    /// Oldest first.
+    /// What each job in memory waits for, oldest first.
     pub fn waiters(&self, now: Instant) -> impl Iterator<Item = Waiter<'_>> {
         let has_name =
             |(id, job): &(&JobId, &QueuedJob)| !job.is_unloaded || self.steps.error(id).is_some();

@@ -13,7 +13,7 @@ use crate::daemon::messages::FileEvent;
 use crate::input::InputPath;
 
 thread_local! {
-    /// Closing one takes milliseconds, so all cases of a test share it.
+    /// Closing an inotify descriptor takes milliseconds, so all cases of a test share one.
     static INOTIFY: OwnedFd = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).unwrap();
 }
 

@@ -43,7 +43,7 @@ struct World {
     now: Instant,
     daemon: Daemon,
     events: Events,
-    /// A listing asks for one.
+    /// A listing needs a watcher, although the simulation sets its own watches.
     unused_watcher: Watcher,
     users: Users,
     observed: Observed,
@@ -126,7 +126,7 @@ impl World {
         panic!("the daemon is busy without end");
     }
 
-    /// Where there are events, no timed scan helps.
+    /// Runs until nothing is left to do. With events on, it must get there without a timed scan.
     fn come_to_rest(&mut self) {
         self.users.close();
         for _ in 0..20 {
@@ -144,7 +144,7 @@ impl World {
     }
 }
 
-/// In memory if labels work there, since flushes would take most of the time on a disk.
+/// A folder in memory if labels work there, since on a disk flushes would take most of the time.
 fn temporary_folder() -> TempDir {
     let takes_labels =
         |folder: &TempDir| setxattr(folder.path(), "user.probe", b"", XattrFlags::empty()).is_ok();
@@ -207,7 +207,7 @@ proptest! {
 
     #[test]
     fn results_keep_the_order_of_arrival(settings in settings(&["archive"]), moves in moves_for_order()) {
-        // Either rule would hide the lack of the other.
+        // Only one of the two ordering rules is on, since either would hide a fault in the other.
         let replaces = !settings.one_at_a_time;
         simulate(Settings { marker: None, replaces, ..settings }, moves).check_queue();
     }

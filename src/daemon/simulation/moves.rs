@@ -21,7 +21,7 @@ pub(super) struct Settings {
     pub marker: Option<&'static str>,
     pub replaces: bool,
     pub one_at_a_time: bool,
-    /// Without that, jobs have no snapshots.
+    /// Whether `linger` is above zero. If not, jobs have no snapshots.
     pub lingers: bool,
     pub events: bool,
     pub limits: Limits,
@@ -33,7 +33,7 @@ pub(super) struct Settings {
     pub edition: u32,
 }
 
-/// A number picks one of the things that are waiting.
+/// One step of a simulation. A move's number picks one of the things that are waiting.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Move {
     User(UserAction),

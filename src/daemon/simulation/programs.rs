@@ -29,7 +29,7 @@ pub(super) struct ScheduledRun {
     input: Option<(File, Version)>,
 }
 
-/// The error has the text of the failure.
+/// The program's answer, or the text of its failure.
 pub(super) fn program(text: &str, attempt: u32) -> Result<String, String> {
     let is = |kind: Kind| text.starts_with(kind as u8 as char);
     match attempt {

@@ -40,7 +40,7 @@ pub(super) struct Users {
     markers: usize,
     pub deliveries: Vec<Delivery>,
     pub has_standing_folder: bool,
-    /// Each with its path below the outbox.
+    /// The results that the consumer has taken, each with its path below the outbox.
     pub taken_results: Vec<(PathBuf, String)>,
 }
 

@@ -31,7 +31,8 @@ pub(super) enum Work {
     Save(JobId, ProgramRun),
 }
 
-/// Each but `Pool` is one thread, so its tasks stay in order, and so do its messages.
+/// Where a task runs. Each worker but `Pool` is one thread, so its tasks and its messages stay in
+/// order.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Worker {
     Pool,

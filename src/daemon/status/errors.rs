@@ -8,7 +8,7 @@ use crate::error::EnvError;
 /// An error is active for as long as anyone keeps the copy that `note` returned.
 #[derive(Default)]
 pub(super) struct ActiveErrors {
-    /// By the error's text; with the place where it first showed.
+    /// Each error and the place where it first showed, by the error's text.
     active: BTreeMap<String, (EnvError, String)>,
 }
 

@@ -34,9 +34,10 @@ impl Metrics {
         self.arrival_to_result.observe(waited.as_secs_f64());
     }
 
-    /// An exporter keeps only one of two equal series, so each has the `outbox`, which no two daemons share.
+    /// Renders the metrics. Every series has an `outbox` label, which no two daemons share, because
+    /// an exporter keeps only one of two equal series.
     pub fn to_text(&self, status: &Status, problems: &[&str], outbox: &Path) -> String {
-        // A series starts at zero, so that its first verdict shows as an increase.
+        // A series starts at zero, so that its first result shows as an increase.
         for problem in problems {
             self.verdicts_of(problem, false);
             self.verdicts_of(problem, true);

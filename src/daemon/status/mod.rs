@@ -1,6 +1,7 @@
-//! What the daemon tells the world: log lines, the status file, metrics and the service manager.
+//! What the daemon reports: log lines, the status file, metrics and the service manager's status.
 //!
-//! The [`Reporter`] runs in the event loop and touches no file. It hands its texts to the threads in
+//! The [`Reporter`] runs in the event loop and touches no file. It keeps the `stats`, the `metrics`
+//! and the active `errors`, words the `reasons` for waits, and hands its texts to the threads in
 //! `writer`. `model` is the status file, for both the daemon and `dropsolve status`.
 
 mod errors;
@@ -36,11 +37,11 @@ use crate::text::{escape_path, spell_path, unicode};
 const LISTED_WAITING: usize = 1000;
 const LISTED_IGNORED: usize = 100;
 
-/// It lasts through reloads.
+/// Builds the log lines and the status. It lasts through reloads.
 pub(super) struct Reporter {
     stats: Stats,
     errors: ActiveErrors,
-    /// The errors that no file or folder holds on to.
+    /// Keeps alive the errors that belong to no file or folder, such as the history's.
     own_errors: Vec<EnvError>,
     heartbeat: Heartbeat,
 }

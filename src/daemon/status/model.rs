@@ -15,11 +15,11 @@ use crate::sys::{Stat, Tree, open_latest, replace_file};
 use crate::text::escape_path;
 
 const FILE_NAME: &str = "status.json";
-/// The file is padded to this size, so that it can still tell of a full disk.
+/// The file is padded to this size, so that it can be overwritten to report a full disk.
 const RESERVED_BYTES: usize = 16 << 10;
 
-/// Times are Unix seconds, so the file need not change while nothing happens. Every field has a
-/// default, so each release reads the file of any other.
+/// The status file's content. Times are Unix seconds, so the file need not change while nothing
+/// happens. Every field has a default, so each release reads the file of any other.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Status {
@@ -27,7 +27,7 @@ pub(crate) struct Status {
     /// The daemon has not kept this up to date. Set by the reader.
     pub stale: bool,
     pub paused: bool,
-    /// Which pause the daemon has seen.
+    /// The ID of the pause that the daemon has seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause_id: Option<String>,
     /// During a pause: the work that is still under way.
@@ -66,7 +66,7 @@ pub(crate) struct ProblemCounts {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct HookStatus {
-    /// Records that it has yet to take.
+    /// How many records the hook has yet to take.
     pub behind: u64,
     /// Records since the start that the history dropped before the hook took them.
     pub missed: u64,
@@ -92,7 +92,7 @@ pub(crate) struct Waiting {
     /// When the wait ends if the file stays as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<u64>,
-    /// The last run of its program that failed, from 1.
+    /// The number of its program's last failed attempt, counted from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
 }
@@ -116,7 +116,8 @@ fn unreadable_lock(outbox: &Path, error: io::Error) -> Fatal {
 impl Status {
     pub const STALE_AFTER: Duration = Duration::from_secs(5);
 
-    /// The lock tells whether a daemon runs; the file of a killed one still says so.
+    /// Reads an outbox's status. The lock decides whether a daemon runs, since a killed daemon's
+    /// file still says that it does.
     pub fn read(outbox: &Path) -> Result<Self, Fatal> {
         let path = outbox.join(STATE_FOLDER).join(FILE_NAME);
         // The file may be about to appear, still be the last daemon's, or be half overwritten.
@@ -127,7 +128,7 @@ impl Status {
                 return Ok(Self::default());
             };
             let status = Self::read_file(&path);
-            // In a container it knows itself by another number, so in the end any will do.
+            // A daemon in a container writes another PID, so the last try accepts any.
             let is_its_own =
                 status.as_ref().is_ok_and(|status| [0, status.pid].contains(&daemon.pid));
             if is_its_own || tries_left == 0 {
@@ -140,7 +141,7 @@ impl Status {
         }
     }
 
-    /// What a pause has come to.
+    /// The line that describes a pause.
     pub fn pause_line(&self) -> String {
         match self.finishing {
             0 => "paused until `dropsolve resume`; nothing runs".into(),

@@ -50,7 +50,7 @@ impl Stats {
         self.started.0.elapsed()
     }
 
-    /// In Unix seconds.
+    /// Converts an instant to Unix seconds.
     pub fn on_wall_clock(&self, time: Instant) -> u64 {
         unix_seconds(self.started.1 + (time - self.started.0))
     }

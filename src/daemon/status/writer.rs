@@ -49,7 +49,7 @@ impl<T: Send + 'static> LatestWriter<T> {
         Ok(writer)
     }
 
-    /// Never blocks: it takes the place of a value that is still waiting.
+    /// Offers a value to be written. It never blocks: the value replaces any that is still waiting.
     pub fn offer(&self, value: T) {
         if self.queue.1.try_recv().is_err() {
             self.progress.unwritten.fetch_add(1, Ordering::SeqCst);
@@ -92,7 +92,7 @@ fn write_metrics(path: &Path, text: &str) -> io::Result<()> {
 /// try again after an error.
 pub(crate) struct StatusWriter {
     writer: LatestWriter<Status>,
-    /// Says who has taken the outbox while its lock file was away.
+    /// Gets an error if another process took the outbox while its lock file was missing.
     lost_lock: Receiver<Fatal>,
 }
 

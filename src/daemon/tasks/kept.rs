@@ -80,7 +80,7 @@ pub(super) fn answer(
     Ok((Looked::Published(Box::new(result)), Some(staged)))
 }
 
-/// For a file that has been emptied: its old result is no longer about it.
+/// Removes the results of a file that has been emptied, since they no longer describe it.
 pub(super) fn remove_results(folder: &HotFolder, input: &Input) -> Result<(), Abort> {
     let removed = folder.writer.remove_results(input, folder.config.catalogue.in_force());
     Ok(removed.map_err(|error| Step::Write.failed(error))?)
@@ -99,7 +99,8 @@ pub(in crate::daemon) fn run_on_kept_file(
     )
 }
 
-/// For the committer. The history is told before a result appears, so that a crash loses no record.
+/// The committer's observer, which records a mirror's results. It notes each in the history before
+/// it appears, so that a crash loses no record.
 pub(in crate::daemon) fn record_kept_results(
     (history, retention): (&History, &Retention),
     moment: Moment,

@@ -164,7 +164,8 @@ fn deal_with(
     }
     match (reason, taking) {
         (Some(reason), _) => {
-            // Where a marker is asked for, only that says that a file is a delivery.
+            // With markers or companions, a closed file alone is not a finished input, so it gets
+            // no copy.
             let is_delivery = marker.is_none() && !has_companions && readiness.was_closed(*writer);
             settling_copy.filter(|_| is_delivery).map_or(Ok(()), |copy| copy.keep(input))?;
             waits(reason)
@@ -183,8 +184,8 @@ fn is_in_closed_folder(input: &Input) -> Result<bool, Abort> {
     Ok(readers.is_some_and(|readers| !readers.is_everyone() && !readers.has_groups()))
 }
 
-/// Repeats the scanner's checks, because paths from events have not been through it, and a device
-/// must not be opened.
+/// Opens an input. It repeats the scanner's checks, because paths from events have not had them,
+/// and a device must not be opened.
 pub(super) fn open<'a>(
     folder: &HotFolder,
     inbox: &Tree,

@@ -45,7 +45,7 @@ pub(in crate::daemon) fn list(
     let (mut stopwatch, mount) = (Stopwatch::start(), mount_points.of(path));
     let folder = hot_folder.inbox.folder(path.as_path()).map_err(unlisted)?;
     let entries = folder.entries().map_err(unlisted)?;
-    // Before any file is found, so that the file of a job is known as that.
+    // Read the spool before any file is found, so that a job's lingering file is not taken again.
     jobs.resume_in(&folder, path.as_path()).map_err(|error| Step::UseSpool.failed(error))?;
     let watch = || {
         let error = watcher.watch(&mount, path).err();
@@ -64,7 +64,8 @@ pub(in crate::daemon) fn list(
                 version: stat.version(),
                 is_recent: is_recent(&stat),
             }),
-            // Its own listing may be far off, and a file that is dropped there must not wait for that.
+            // Watch a subfolder now: its own listing may be far off, and a file that is dropped
+            // there must not wait for that.
             Some(Found::Folder)
                 if reason == ListReason::Start
                     && policy.events

@@ -10,7 +10,8 @@ use crate::pipeline::Abort;
 use crate::spool::{Taking, is_labelled_as_whole};
 use crate::sys::{Stamp, Stat, Writer, hash_numbers, writer_of};
 
-/// Gives whether something showed that its writers had finished. The inner error is why it waits.
+/// Decides whether a folder input is finished. The inner `Ok` says whether its writers are known to
+/// have closed it, and the inner error is why it waits.
 pub(super) fn folder_is_finished(
     HotFolder { engine, policy, .. }: &HotFolder,
     (input, contents): (&Input, &FolderContents),
@@ -24,7 +25,7 @@ pub(super) fn folder_is_finished(
     Ok(match &problem.marker {
         _ if contents.entries == 0 => Err(FolderWait::Empty),
         _ if contents.writer == Writer::Present => Err(FolderWait::OpenForWriting),
-        // `retry` has brought it, perhaps while no daemon could see the rename.
+        // `submit` or `retry` has delivered it whole, perhaps while no daemon could see the rename.
         _ if Stamp::of(&input.file).is_ok_and(|it| is_labelled_as_whole(&input.file, it)) => {
             Ok(true)
         }
@@ -69,7 +70,7 @@ pub(super) fn await_companions(
     Ok((!have_settled).then_some(WaitReason::CompanionsSettling(versions)))
 }
 
-/// A share's clock may differ from ours, so there a file's age is not known.
+/// The time since the file changed. On a share it counts as zero, since the clocks may differ.
 fn age(input: &Input, stat: &Stat) -> Duration {
     stat.changed().elapsed().ok().filter(|_| input.folder.is_local()).unwrap_or_default()
 }

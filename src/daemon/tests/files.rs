@@ -3,7 +3,7 @@
 use super::*;
 use crate::daemon::uploads::WaitReason;
 
-/// With one file that has just been closed.
+/// A bench with one file that has just been closed.
 fn with_file() -> Bench {
     let mut bench = Bench::new(policy());
     bench.event("a", FileEvent::Closed);

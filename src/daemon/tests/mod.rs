@@ -31,7 +31,7 @@ const SECOND: Duration = Duration::from_secs(1);
 const LISTED: Result<Listed, Abort> =
     Ok(Listed { watch_error: None, again_after: None, error: None });
 
-/// For files that are kept.
+/// A mirror's policy.
 fn policy() -> Policy {
     Policy {
         eager: true,

@@ -9,7 +9,7 @@ use crate::daemon::mount_points::{MountPoint, MountPoints};
 use crate::daemon::policy::Policy;
 use crate::input::InputPath;
 
-/// The files of a portion count as having arrived together.
+/// The longest time for which a portion takes more files. They all count as arriving together.
 const LONGEST_PORTION: Duration = Duration::from_millis(100);
 
 /// Files of one folder that joined the backlog together. An event takes a file out of the backlog and
@@ -19,7 +19,7 @@ pub(super) struct Portion {
     /// When its last file joined.
     pub completed: Instant,
     folder: InputPath,
-    /// Each is ended by a `/`.
+    /// The files' names, each followed by a `/`.
     names: Vec<u8>,
     length: usize,
 }
@@ -34,7 +34,7 @@ impl Portion {
 #[derive(Default)]
 pub(super) struct Backlog {
     by_mount: BTreeMap<MountPoint, VecDeque<Portion>>,
-    /// Since when files have been let pass a mount's backlog, and how many.
+    /// For each mount, since when files have been allowed to pass the backlog, and how many.
     passed: BTreeMap<MountPoint, (Instant, usize)>,
 }
 
@@ -70,8 +70,9 @@ impl Backlog {
             .find_map(|(_, queue)| queue.pop_front())
     }
 
-    /// Whether so many files that a listing has found together may go ahead of the backlog. While that
-    /// `is_busy`, only a few may in a short time, since a burst may come in many small folders.
+    /// Whether so many files that a listing has found together may go ahead of the backlog. While
+    /// the backlog `is_busy`, only a few may in a short time, since a burst may come in many small
+    /// folders.
     pub fn lets_pass(
         &mut self,
         mount: &MountPoint,

@@ -9,12 +9,12 @@ use super::table::Seen;
 use crate::input::InputPath;
 use crate::sys::Version;
 
-/// All that is remembered of a file that nothing is being done to. All but `Done` are in the backlog.
+/// The state of a file that no task is working on. All variants but `Done` are in the backlog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Compact {
     /// A task has dealt with this version.
     Done(Version),
-    /// The same, but it has changed since, or the settings have.
+    /// A task has dealt with this version, but the file or the settings have changed since.
     Handled { version: Version, last_writer: LastWriterEvent },
     /// It is new, and a listing found it at this version.
     Listed { version: Version, is_from_start: bool },

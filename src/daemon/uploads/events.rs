@@ -28,17 +28,19 @@ impl Uploads {
             if !self.scans.is_folder(path) {
                 return self.remove_file(path, policy, now);
             }
-            // The event may be that of a folder which another has replaced, so look what is there.
+            // Another folder may have replaced this one already, so go on and look at what is
+            // there.
             self.remove_folder(path, policy, now);
         } else {
-            // Not for removals: a claim gives one even where nothing else gives events.
+            // A removal is no sign that events work: the daemon's own claim causes one even on a
+            // share.
             self.scans.note_reported(path);
             let is_marker = self.notice_marker(path, Some(event), true, policy, now);
             if is_marker && matches!(event, FileEvent::Written | FileEvent::Closed) {
                 return;
             }
         }
-        // Only a task can tell whether it is one input.
+        // Only a task can tell whether a new folder is one input.
         if event == FileEvent::FolderCreated && policy.problems.iter().any(|it| it.takes_folders())
         {
             event = FileEvent::Created;
@@ -85,8 +87,8 @@ impl Uploads {
         }
     }
 
-    /// If this is a marker or a companion, wakes the files that it may be for, and returns true. `is_news` says that
-    /// it may have come after a task that is under way has looked for it.
+    /// If this is a marker or a companion, wakes the files that it may be for, and returns true.
+    /// `is_news` says that it may be too new for a running task to have seen it.
     pub(super) fn notice_marker(
         &mut self,
         marker: &InputPath,

@@ -19,18 +19,19 @@ use crate::sys::Version;
 /// How long to wait for the next event of an upload before looking at its file.
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// For a folder that is one input. Each look walks through all of it.
+/// The delays between looks at a folder input. They are longer, since each look walks all of it.
 const FOLDER_POLLS: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(2) };
 
 pub(super) enum Phase {
-    /// To be looked at when `due`, or with `None`, after an event, a scan or its turn to retry. With no
-    /// reason, it has not been looked at since it changed.
+    /// The file is looked at when `due`. With no time, it waits for an event, a scan or its turn to
+    /// retry. With no reason, it has not been looked at since it changed.
     Waiting {
         reason: Option<WaitReason>,
         due: Option<Instant>,
     },
-    /// `again` is when to look again, because it changed meanwhile. `seen` is from a scan.
+    /// A task is looking at the file. `again` is when to look again, if the file has changed
+    /// meanwhile. `seen` is the version that a scan found meanwhile.
     Looking {
         started: Instant,
         cancel: Cancel,
@@ -47,7 +48,8 @@ pub(super) struct Upload {
     pub phase: Phase,
     pub arrived: Instant,
     pub lane: Lane,
-    /// `None` after an event: even with the same times, the bytes may differ.
+    /// The version last seen. It is `None` after an event: even with the same times, the bytes may
+    /// differ.
     version: Option<Version>,
     pub settles_at: Instant,
     pub last_writer: LastWriterEvent,
@@ -61,7 +63,7 @@ pub(super) struct Upload {
     is_large: bool,
     has_failed_flush: bool,
     settling_copy: Option<SettlingCopy>,
-    /// A hash of their versions, as last seen.
+    /// A hash of the companions' versions, as last seen.
     companions: Option<u64>,
     polls: u8,
 }
@@ -88,7 +90,8 @@ impl Upload {
         }
     }
 
-    /// `settles_at` is for a version that was listed, and has not been looked at.
+    /// Expands a compact state. `settles_at` applies to a version that was listed but not looked
+    /// at.
     pub fn from_compact(compact: Compact, arrived: Instant, settles_at: Instant) -> Self {
         let waiting = Self::new(Phase::Waiting { reason: None, due: Some(arrived) }, arrived);
         match compact {
@@ -108,7 +111,8 @@ impl Upload {
         }
     }
 
-    /// For the backlog, if it has not been looked at since it came or was done.
+    /// The compact state for the backlog. `None` if the file is being written, or has been looked
+    /// at since it came or was last done.
     pub fn to_compact(&self) -> Option<Compact> {
         let Self { is_from_start, last_writer, .. } = *self;
         let fits = !self.has_been_looked_at && last_writer != LastWriterEvent::Written;
@@ -143,7 +147,7 @@ impl Upload {
         self.look_again(now + delay);
     }
 
-    /// Its marker has come or changed. `None` if a scan has found that.
+    /// Notes that the file's marker has come or changed. `event` is `None` if a scan found that.
     pub fn handle_marker(&mut self, event: Option<FileEvent>, policy: &Policy, now: Instant) {
         self.marker_writer = match event {
             Some(FileEvent::Written) => LastWriterEvent::Written,
@@ -152,7 +156,7 @@ impl Upload {
             Some(_) => LastWriterEvent::None,
         };
         (self.settles_at, self.polls) = (now + policy.settle, 0);
-        // A file is made an instant before it counts as open for writing.
+        // A new file exists an instant before it counts as open for writing, so wait a little.
         self.look_again(if event == Some(FileEvent::Created) { now + PAUSE } else { now });
     }
 
@@ -332,7 +336,8 @@ impl Upload {
     }
 
     fn note_change(&mut self, version: Option<Version>, policy: &Policy, now: Instant) {
-        // A file that is being taken is an upload of its own, whatever has its name by now.
+        // Only a mirror cancels its look. A queue's look may be taking a finished file, which
+        // becomes a job whatever has its name by now.
         if let Phase::Looking { cancel, .. } = &self.phase
             && !policy.is_queue
         {

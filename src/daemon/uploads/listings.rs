@@ -59,7 +59,7 @@ impl Uploads {
                     }
                     continue;
                 }
-                // It has no watch, and its own looks follow what happens in it.
+                // A folder input has no watch. Its own looks follow what happens in it.
                 ScanEntry::FolderInput => self.update(&path, Some(latest), policy, now, |file| {
                     let is_new =
                         matches!(file.phase, Phase::Gone | Phase::Done(_) | Phase::Ignored(_));
@@ -86,7 +86,7 @@ impl Uploads {
             };
             unreported.extend(is_unreported.then_some(path));
         }
-        // A few start at once, as if events had told of them.
+        // A few new files start at once, as if events had reported them. A burst joins the backlog.
         let is_busy = lanes.count(&mount, Lane::Backlog) > 0;
         let are_fresh = self.backlog.lets_pass(&mount, arrivals.len(), is_busy, policy, now);
         for (path, version, done) in arrivals {
@@ -147,7 +147,7 @@ impl Uploads {
         }
     }
 
-    /// Those right in the folder that have not been seen since the listing began.
+    /// Forgets the files directly in the folder that have not been seen since the listing began.
     fn remove_missed_files(
         &mut self,
         folder: &InputPath,

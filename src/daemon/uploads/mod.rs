@@ -1,9 +1,11 @@
-//! The front that both modes share: which files are in the inbox, and when to look at each. It has no I/O.
+//! The part that a mirror and a queue share: which files are in the inbox, and when to look at
+//! each. It has no I/O.
 //!
-//! Events and `listings` tell of files, and `scans` says when to list which folder. Each `file` waits
-//! until its upload may be finished, and a task then looks at it and decides by `readiness`. Once that
-//! task has dealt with it, the file is done until it changes. The `table` holds the files, most of them
-//! in a `compact` form, and the `backlog` has those that wait their turn.
+//! Events and `listings` tell of files, and `scans` says when to list which folder. Each `file`
+//! waits until its upload may be finished, and a task then looks at it and decides by `readiness`.
+//! Once that task has dealt with it, the file is done until it changes. The `table` holds the
+//! files, most of them in a `compact` form, and the `backlog` has those that wait their turn.
+//! `new_folders` holds back the files of a private folder that is still being filled.
 //!
 //! A path is looked at by one task at a time, so an older version's result cannot overtake a newer
 //! one's. In doubt the file is looked at again: a needless look changes nothing.
@@ -41,7 +43,7 @@ use crate::pipeline::Abort;
 use crate::sys::Version;
 
 pub(super) struct Uploads {
-    /// A file is in one of these three.
+    /// A known file is in exactly one of `active`, `ignored` and `compact`.
     active: BTreeMap<InputPath, Seen<Box<Upload>>>,
     ignored: BTreeMap<InputPath, Seen<NotInput>>,
     compact: CompactFiles,
@@ -55,14 +57,14 @@ pub(super) struct Uploads {
     started: VecDeque<(InputPath, Action)>,
     departures: Vec<Departure>,
     notices: VecDeque<(InputPath, Notice)>,
-    /// The number of a rename whose file awaits its close.
+    /// The cookie of a rename whose file is still open for writing.
     renamed_while_open: Option<usize>,
 }
 
 /// Inputs that have left the inbox, or are no inputs any more.
 pub(super) enum Departure {
     File(InputPath),
-    /// Right in this folder.
+    /// Some of the inputs directly in this folder.
     SomeIn(InputPath),
     AllBelow(InputPath),
 }
@@ -96,7 +98,8 @@ impl Uploads {
         }
     }
 
-    /// The listings of a start put every file that is done in the backlog.
+    /// Has every file looked at again. The scan that this starts puts the files that are done back
+    /// in the backlog.
     pub fn handle_reload(&mut self, policy: &Policy, now: Instant) {
         self.scans.trust_events_again();
         self.scans.scan_all(ListReason::Start, now);
@@ -135,7 +138,8 @@ impl Uploads {
         }
     }
 
-    /// Takes the version that a task has looked at, and why it has to wait, if it does.
+    /// Takes in a look's result: the version that was looked at, and why the file has to wait, if
+    /// it does.
     pub fn handle_look(
         &mut self,
         path: &InputPath,
@@ -213,7 +217,8 @@ impl Uploads {
         while self.started.is_empty() && !policy.holds_looks() {
             let portion =
                 self.backlog.pop(|mount| lanes.has_room(mount, Lane::Backlog, &policy.limits))?;
-            // In the order of the maps, neighbours share their nodes, which then stay in the cache.
+            // Sorted paths are neighbours in the maps, whose nodes then stay in the processor's
+            // cache.
             let mut paths: Vec<_> = portion.paths().collect();
             paths.sort_unstable();
             for path in paths {
@@ -275,7 +280,7 @@ impl Uploads {
         self.scans.listing_since().is_some() || self.unread.len() + self.compact.queued() > count
     }
 
-    /// For a file that is not done with: when it came, and its lane.
+    /// When a file that is not done yet arrived, and its lane.
     pub fn arrival_of(&self, path: &InputPath) -> Option<(Instant, Lane)> {
         self.active.get(path).map(|file| (file.known.arrived, file.known.lane))
     }
@@ -296,7 +301,7 @@ impl Uploads {
         self.active.len() + self.compact.queued()
     }
 
-    /// The `most` oldest of the files that are not done with, and maybe more, in no order.
+    /// At least the `most` oldest of the files that are not done yet, in no order.
     pub fn waiters(&self, most: usize) -> Vec<Waiter<'_>> {
         let mut active = Vec::from_iter(
             self.active.iter().map(|(path, file)| (file.known.arrived, path, &*file.known)),

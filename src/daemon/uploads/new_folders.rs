@@ -13,10 +13,10 @@ use crate::daemon::messages::FileEvent;
 use crate::daemon::policy::Policy;
 use crate::input::InputPath;
 
-/// A folder may also be private for good, and never be quiet.
+/// The longest wait, since a folder may stay private for good and never be quiet.
 const LONGEST_FILLING: Duration = Duration::from_secs(600);
 
-/// Only the highest of those in one tree are listed.
+/// The new folders. Of nested ones, only the outermost is listed.
 #[derive(Default)]
 pub(super) struct NewFolders {
     made: BTreeMap<InputPath, Instant>,

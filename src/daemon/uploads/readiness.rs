@@ -29,13 +29,14 @@ pub(crate) enum WaitReason {
     /// No lease can tell, but it was written to and no close followed.
     NeverClosed,
     Settling(SettleReason),
-    /// With its problem's place in the policy, and a bit for each that is missing.
+    /// Companions are missing. `problem` indexes the policy's problems, and `missing` has a bit for
+    /// each missing companion.
     Companions {
         problem: u16,
         missing: u32,
     },
     CompanionOpenForWriting,
-    /// With a hash of their versions.
+    /// The companions have to settle. The number is a hash of their versions.
     CompanionsSettling(u64),
     Folder(FolderWait),
 }
@@ -45,7 +46,7 @@ pub(crate) enum WaitReason {
 pub(crate) enum FolderWait {
     Empty,
     OpenForWriting,
-    /// With its problem's place in the policy.
+    /// The folder lacks its marker. The number indexes the policy's problems.
     Marker(u16),
     /// It has to stay unchanged for so long.
     Quiet(Duration),
@@ -71,7 +72,7 @@ pub(crate) struct Readiness {
     pub settled: Option<Version>,
     /// The version that was seen last, and how long it has lasted.
     pub unchanged: Option<(Version, Duration)>,
-    /// The same as `settled`, for its companions.
+    /// The hash of the companions' versions, if that has been unchanged for `settle`.
     pub settled_companions: Option<u64>,
     /// Its marker is there, so it may be empty.
     pub is_marked: bool,
@@ -109,7 +110,8 @@ impl Readiness {
             || matches!(self.last_writer, LastWriterEvent::Closed | LastWriterEvent::Renamed)
     }
 
-    /// `writer` is asked only if its answer matters, because asking can disturb an uploader.
+    /// Why the file may not be read yet, if so. `writer` is called only if its answer matters,
+    /// because trying a lease can disturb an uploader.
     pub fn before_reading(
         self,
         version: Version,
@@ -132,7 +134,8 @@ impl Readiness {
         }
     }
 
-    /// Nothing in a program's input shows that it is complete.
+    /// Why a program may not run yet, if so. Nothing in a program's input shows that it is
+    /// complete, so the file must have settled or arrived by a rename.
     pub fn before_running(self, version: Version) -> Option<WaitReason> {
         let is_finished =
             self.settled == Some(version) || self.last_writer == LastWriterEvent::Renamed;

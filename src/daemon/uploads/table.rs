@@ -1,7 +1,7 @@
-//! Moving a file between the three places that it can be in.
+//! Moving a file's state between the three maps that can hold it.
 //!
-//! An *active* file has its whole state. One that is done or in the backlog has a `compact` state, and
-//! one that is no input has its reason.
+//! An *active* file has its whole state. One that is done or in the backlog has a `compact` state,
+//! and one that is no input has its reason.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -22,8 +22,9 @@ pub(super) struct Seen<T> {
 }
 
 impl Uploads {
-    /// Changes a file's state, and keeps the agenda in step. An unknown file starts as `Gone`, and one
-    /// that ends so is forgotten. `listing` is the latest, if the file is known to exist.
+    /// Changes a file's state, and keeps the agenda in step. An unknown file starts as `Gone`, and
+    /// one that ends so is forgotten. `listing` is the latest listing's number, if the file is
+    /// known to exist.
     pub(super) fn update<T>(
         &mut self,
         path: &InputPath,
@@ -92,7 +93,8 @@ impl Uploads {
         }
     }
 
-    /// Returns false if a compact state cannot hold all that is known of this active file.
+    /// Moves an active file to the backlog. Returns false if a compact state cannot hold all that
+    /// is known of it.
     pub(super) fn move_to_backlog(
         &mut self,
         path: &InputPath,

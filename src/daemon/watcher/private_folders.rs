@@ -20,7 +20,7 @@ use crate::daemon::messages::FileEvent;
 use crate::input::InputPath;
 use crate::sys::{Tree, locked};
 
-/// The parent's watch tells what happens to the folder itself.
+/// The events for a folder's entries. The parent's watch reports what happens to the folder itself.
 const EVENTS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::MODIFY)
     .union(WatchFlags::CLOSE_WRITE)
@@ -28,7 +28,7 @@ const EVENTS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::MOVE)
     .union(WatchFlags::DELETE);
 
-/// It has no thread until it has a folder.
+/// The watches on private folders. Their thread starts with the first watch.
 pub(super) struct PrivateFolders {
     inbox: Tree,
     handler: super::Handler,
@@ -52,7 +52,8 @@ impl PrivateFolders {
         Self { inbox, handler, running: Mutex::default() }
     }
 
-    /// Such a folder stays here when it is opened up, so that its events stay in order.
+    /// Whether the folder is watched here. It stays here even once it is no longer private, so that
+    /// its events stay in order.
     pub fn has(&self, folder: &InputPath) -> bool {
         self.watches().is_some_and(|watches| locked(&watches.table).numbers.contains_key(folder))
     }

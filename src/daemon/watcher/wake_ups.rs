@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::daemon::stopwatch::Stopwatch;
 
-/// More than a few dropped files cause.
+/// How many events make a burst: more than a few dropped files cause.
 const EVENTS: u32 = 16;
 const PAUSE: Duration = Duration::from_millis(4);
 

@@ -306,8 +306,8 @@ impl Folder {
         self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::APPEND, 0o666)
     }
 
-    /// Adds to the end of a file, which stays open with the folder. On a share it does not, since that
-    /// cannot remove an open file.
+    /// Appends to a file, which then stays open with the folder. On a share it is closed again,
+    /// since a share cannot remove an open file.
     pub fn append(&self, name: &'static str, bytes: &[u8]) -> io::Result<()> {
         if let Some((_, file)) = self.appended.get().filter(|(known, _)| *known == name) {
             return (&*file).write_all(bytes);

@@ -1,7 +1,8 @@
 //! When to list which folder.
 //!
 //! A scan lists the inbox, then each folder that it finds, and so on. Each listing is a task of its
-//! own and no scan waits for the last, so a folder that hangs holds up only itself.
+//! own and no scan waits for the last, so a folder that hangs holds up only itself. `pacing`
+//! spreads a timed scan over time, and `polling` decides whether events can be trusted.
 
 mod pacing;
 mod polling;
@@ -20,8 +21,8 @@ use crate::daemon::policy::Policy;
 use crate::error::{EnvError, Step};
 use crate::input::InputPath;
 
-/// After a folder could not be listed. Its files are not seen meanwhile, so it is tried more often than
-/// a file, unless many folders are in the same case.
+/// The delays after a folder could not be listed. Its files are not seen meanwhile, so it is tried
+/// more often than a file, unless many folders have errors.
 const FEW_FOLDERS_RETRIES: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -31,7 +32,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 pub(crate) enum ListReason {
     /// The daemon has started or reloaded.
     Start,
-    /// The time has come. It should find nothing that events did not tell.
+    /// A timed scan is due. It should find nothing that events did not report.
     Timer,
     /// Events were lost, a folder is new, or an error may be over.
     Change,
@@ -58,7 +59,7 @@ struct Listing {
 
 /// An error in listing a folder.
 struct FolderError {
-    /// It is in the status for as long as it is kept.
+    /// The error stays in the status for as long as this copy is kept.
     _error: EnvError,
     tries: u8,
     /// Why the folder was to be listed.
@@ -70,14 +71,14 @@ struct FolderError {
 pub(in crate::daemon) struct Scans {
     folders: BTreeMap<InputPath, FolderEntry>,
     errors: BTreeMap<InputPath, FolderError>,
-    /// For folders with an error, and those that may be about to stand empty.
+    /// When to list a folder again: after an error, or to see whether it has stayed empty.
     again: Agenda<InputPath>,
     /// How many listings that may find new files are under way, and since when there have been any.
     finding: (usize, Option<Instant>),
     watch_errors: BTreeMap<InputPath, String>,
     pub latest_listing: u64,
     pub has_listed_inbox: bool,
-    /// When the latest timed scan last got on, and what it has cost.
+    /// When the latest scan of the whole inbox last made progress, and what it has cost.
     progress: Option<(Instant, Duration)>,
     pacing: Pacing,
     /// A change that a timed scan found, and the time by which its event should have come.
@@ -152,7 +153,7 @@ impl Scans {
         self.folders.contains_key(path)
     }
 
-    /// Since when listings have been under way that may find files which have come before.
+    /// Since when listings have been under way that may still find earlier arrivals.
     pub fn listing_since(&self) -> Option<Instant> {
         self.finding.1
     }
@@ -167,7 +168,8 @@ impl Scans {
         Some((listing.reason, expects_events))
     }
 
-    /// Only whole scans count, or a stream of new folders would postpone the next for ever.
+    /// Adds a listing's cost. Only scans of the whole inbox delay the next scan, or a stream of new
+    /// folders would postpone it for ever.
     pub fn handle_cost(&mut self, path: &InputPath, cost: Duration, finished: Option<Instant>) {
         let Some(folder) = self.folders.get_mut(path) else { return };
         folder.cost += cost;
@@ -194,7 +196,8 @@ impl Scans {
         }
     }
 
-    /// For a listing that has ended and gave all of its folder. Returns the subfolders that it missed.
+    /// Takes in a listing that read its whole folder. Returns the known subfolders that it did not
+    /// find.
     pub fn handle_listed(
         &mut self,
         (path, id): (&InputPath, u64),
@@ -213,7 +216,8 @@ impl Scans {
         };
         match error {
             Some(error) => self.handle_error(path, error, ListReason::Change, policy, now),
-            // A start's listing that failed has yet to be made up for.
+            // The listing for the start failed earlier, so repeat it now that the folder can be
+            // read.
             None if self
                 .errors
                 .remove(path)
@@ -297,7 +301,8 @@ impl Scans {
         retries.chain(unreported).chain(self.pacing.first_due()).chain(self.next_scan(policy)).min()
     }
 
-    /// Where scans take the place of events, the multiple of their cost bounds their share of a core.
+    /// When the next timed scan is due. Where scans replace events, the pause is at least ten times
+    /// a scan's cost, which bounds their share of a core.
     fn next_scan(&self, policy: &Policy) -> Option<Instant> {
         let is_over = !policy.once && self.pacing.first_due().is_none();
         let (last_progress, cost) = self.progress.filter(|_| is_over)?;

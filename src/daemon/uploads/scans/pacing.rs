@@ -41,7 +41,7 @@ impl Pacing {
         self.queue.front().map(|&(due, _)| due)
     }
 
-    /// Another scan takes the place of this one.
+    /// Drops the waiting folders, because another scan replaces this one.
     pub fn clear(&mut self) {
         *self = Self::default();
     }

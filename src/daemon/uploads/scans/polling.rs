@@ -14,7 +14,7 @@ const SHORTEST_EVENT_DELAY: Duration = Duration::from_millis(500);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum PollingReason {
     Configured,
-    /// A watch could not be set; with the reason. It is tried again at each scan.
+    /// A watch could not be set, for this reason. It is tried again at each scan.
     NoWatch(String),
     EventsDoNotArrive,
 }
@@ -36,7 +36,7 @@ impl Scans {
         }
     }
 
-    /// There is news of this path after all.
+    /// An event has come for this path after all, so it no longer counts as unreported.
     pub fn note_reported(&mut self, path: &InputPath) {
         self.unreported.take_if(|(unreported, _)| unreported.as_path().starts_with(path.as_path()));
     }
