@@ -96,13 +96,11 @@ impl Queue {
             // The scheduler puts the admitted jobs in order, so those must be the oldest.
             if problem.as_ref().is_some_and(|name| policy.keeps_order_of(name))
                 && uploads.has_more_unread_than(room.saturating_sub(line.waiting.len()))
-            {
-                if now
+                && now
                     < *line.closed_since.insert(closed_since.unwrap_or(now))
                         + LONGEST_WAIT_FOR_ORDER
-                {
-                    return None;
-                }
+            {
+                return None;
             }
             line.waiting.pop_first();
             line.admitted += 1;
