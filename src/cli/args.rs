@@ -33,9 +33,11 @@ Examples:
                                      Run your own tool on each file that is dropped
 
 Exit status:
-  0 all well; 1 an input failed, a test did not pass or `retry` left a file; 2 usage, configuration
-  or environment; 3 from `status` or `submit` when no daemon runs; 128 + the signal from an interrupted
-  `batch`, `check`, `submit` or `watch --once`"
+  0      All is well
+  1      An input failed, a test did not pass, or `retry` left a file
+  2      An error in the usage, the config or the environment
+  3      No daemon runs (`status` and `submit`)
+  128+N  Signal N interrupted `batch`, `check`, `submit` or `watch --once`"
 )]
 pub(super) struct Arguments {
     #[command(flatten)]
@@ -234,7 +236,7 @@ pub(super) struct FolderSettings {
 pub(super) struct DaemonSettings {
     #[command(flatten)]
     folders: FolderSettings,
-    /// What to do with an answered input
+    /// What to do with an answered input: keep gives a mirror, and the other two a queue
     #[arg(long)]
     after: Option<After>,
 }

@@ -233,7 +233,7 @@ fn check_extensions(problems: &[Problem], tables: &ProblemTables) -> Result<(), 
                 && let Some((name, table)) = tables.get_index(index)
             {
                 let message = format!(
-                    "the problems `{}` and `{other}` both claim the extension `{extension}`",
+                    "the problems `{}` and `{other}` both have the extension `{extension}`",
                     problem.name
                 );
                 return Err(match &table.extensions {

@@ -222,7 +222,7 @@ impl Catalogue {
         title: Option<&'c Arc<Problem>>,
     ) -> Result<&'c Arc<Problem>, SolveError> {
         if !self.uses(Detect::Content) {
-            return Err(self.unrecognised("no problem claims it").into());
+            return Err(self.unrecognised("no problem takes it").into());
         }
         let unknown = || self.unrecognised("neither its name nor its content tells the problem");
         if self.has_programs() {

@@ -31,7 +31,9 @@ pub(super) struct Group {
     /// How many lines have been written, and in `flushed`, how many of them are on disk. All lines
     /// of an earlier daemon count as one.
     written: AtomicU64,
-    flushed: Mutex<u64>,
+    flushed: AtomicU64,
+    /// Held during a flush.
+    flushing: Mutex<()>,
     /// The offset of each job's last note, by job number. It is built when an unloaded job is first
     /// needed.
     offsets: Mutex<Vec<(u32, u64)>>,
@@ -61,7 +63,8 @@ impl Group {
             spool,
             path,
             written: AtomicU64::new(1),
-            flushed: Mutex::new(0),
+            flushed: AtomicU64::new(0),
+            flushing: Mutex::default(),
             offsets: Mutex::default(),
             has_old_offsets: false.into(),
         })
@@ -117,21 +120,23 @@ impl Group {
 
     /// Makes sure that the first `lines` lines are on disk.
     pub fn flush(&self, inbox: &Tree, lines: u64) -> Result<(), Abort> {
-        let mut flushed = locked(&self.flushed);
-        if *flushed >= lines {
+        // A program must not wait to start while the lines of other jobs are flushed.
+        let is_flushed = || self.flushed.load(Ordering::SeqCst) >= lines;
+        let Some(_turn) = (!is_flushed()).then(|| locked(&self.flushing)).filter(|_| !is_flushed())
+        else {
             return Ok(());
-        }
+        };
         let (written, folder) = (self.written.load(Ordering::SeqCst), self.folder(inbox)?);
         let flush = || {
             folder.open_for_appending(NOTES.as_ref())?.sync_data()?;
-            if *flushed == 0 {
+            if self.flushed.load(Ordering::SeqCst) == 0 {
                 folder.flush()?;
                 inbox.folder(&self.spool.path())?.flush()?;
             }
             Ok(())
         };
         flush().map_err(spool_error)?;
-        *flushed = written;
+        self.flushed.store(written, Ordering::SeqCst);
         Ok(())
     }
 

@@ -107,7 +107,7 @@ fn picture(crop: &Crop, rows: Vec<GridRow>, bars: Vec<Bar>, error: Option<Place>
     // Where there are bars, they name the shapes.
     let shapes = Shape::ALL.into_iter().filter(|_| bars.is_empty());
     let legend = error
-        .map(|at| (Ink::Error, format!("fault at line {}, column {}", at.line, at.column)))
+        .map(|at| (Ink::Error, format!("error at line {}, column {}", at.line, at.column)))
         .into_iter()
         .chain(shapes.map(|shape| (Ink::Figure(shape), format!("shape {}", shape.letter()))))
         .chain(MEANINGS.map(|(ink, meaning)| (ink, meaning.into())))
@@ -128,6 +128,6 @@ fn crop_note(crop: &Crop, rows: &[GridRow]) -> String {
         left + 1,
         left + widest,
         crop.width,
-        if crop.error.is_some() { ", around the fault" } else { "; the counts cover it all" }
+        if crop.error.is_some() { ", around the error" } else { "; the counts cover it all" }
     )
 }

@@ -77,7 +77,7 @@ fn a_bad_setting_is_refused_with_its_line_and_a_way_out() {
         (
             "[problems.x]\nsolver = 'blinds'\nextensions = ['Y']\n[problems.y]\nsolver = 'blinds'",
             3,
-            "both claim the extension `y`",
+            "both have the extension `y`",
         ),
         ("[problems.x]\nsolver = 'blinds'\nextensions = ['txt']", 3, "use a glob in `paths`"),
         ("[problems.'a\"b']\nsolver = 'blinds'", 1, "a problem's name"),

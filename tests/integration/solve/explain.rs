@@ -63,7 +63,7 @@ fn a_fault_is_marked_and_reported_as_without_a_picture() {
     let input = "A title\n2 3\n\n  ...\n\n  .é.\n";
     let site = Site::new();
     let run = site.pipe("solve --explain --problem tetris", input).exits(1);
-    assert_has(&run.stdout, "  4 · · ·\n> 6 · !!·\n      ^^\n\n  !! fault at line 6, column 4\n");
+    assert_has(&run.stdout, "  4 · · ·\n> 6 · !!·\n      ^^\n\n  !! error at line 6, column 4\n");
     assert_eq!(run.stderr, site.pipe("solve --problem tetris", input).exits(1).stderr);
 }
 
@@ -92,7 +92,7 @@ fn a_large_board_is_cropped_and_a_cut_figure_keeps_its_shape() {
 fn the_crop_goes_to_a_far_fault() {
     let run = explain(large_board(&[(200, 250, "aaa")])).exits(1);
     assert_has(&run.stdout, &format!("> 202 {}!!x─x ·", "· ".repeat(22)));
-    assert_has(&run.stdout, "rows 181-221 of 300 and columns 229-273 of 300, around the fault");
+    assert_has(&run.stdout, "rows 181-221 of 300 and columns 229-273 of 300, around the error");
 }
 
 #[test]
