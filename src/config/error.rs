@@ -103,6 +103,9 @@ fn unknown_key(keys: &[&str]) -> Option<String> {
         return None;
     }
     let advice = match known.iter().find(|key| key.1 == given) {
+        Some((TOP, _)) if known.iter().any(|key| key.0 == given) => {
+            format!("`{given}` is a table: write [{given}] on a line, and its keys below that")
+        }
         Some((TOP, _)) => format!("`{given}` belongs at the top, above every section"),
         Some((section, _)) => format!("`{given}` belongs under [{section}]"),
         None => format!("did you mean `{}`?", nearest(given, &choices)?),

@@ -90,7 +90,7 @@ fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> Stri
             "nothing tells that its writer has closed it"
         }
         WaitReason::Settling(SettleReason::MayBeUnfinished) => {
-            "nothing in it shows that it is complete"
+            "its writer may come back to add more"
         }
         WaitReason::Settling(SettleReason::Fails) => {
             "as it stands it fails, so it may be unfinished"

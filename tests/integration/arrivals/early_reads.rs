@@ -70,7 +70,7 @@ fn a_writer_that_closes_between_pieces_gets_one_answer() {
         let writer = append(piece);
         daemon.holds("a.fingers", "open for writing");
         drop(writer);
-        daemon.holds("a.fingers", "nothing in it shows that it is complete");
+        daemon.holds("a.fingers", "its writer may come back to add more");
         assert_eq!(site.files("outbox"), [""; 0]);
     }
     drop(append("ws\n"));
@@ -88,8 +88,8 @@ fn only_a_whole_file_is_answered_at_once() {
     site.write("inbox/guessed", FINGERS);
     site.write("inbox/cut.fingers", FINGERS.trim_end());
     site.deliver("inbox/bad.tetris", BAD_TETRIS);
-    daemon.holds("guessed", "nothing in it shows that it is complete");
-    daemon.holds("cut.fingers", "nothing in it shows that it is complete");
+    daemon.holds("guessed", "its writer may come back to add more");
+    daemon.holds("cut.fingers", "its writer may come back to add more");
     daemon.holds("bad.tetris", "as it stands it fails");
     daemon.until("three are answered", || {
         site.files("outbox") == ["grid.out", "marked.fingers.out", "renamed.out"]

@@ -49,6 +49,7 @@ fn a_bad_setting_is_refused_with_its_line_and_a_way_out() {
         ("[input]\n\nafter = 'archve'", 3, "`keep`, `archive`, `delete`"),
         ("settle = '1s'", 1, "`settle` belongs under [watch]"),
         ("[watch]\nthreads = 1", 2, "`threads` belongs at the top"),
+        ("[watch]\nretention = '30d'", 2, "write [retention] on a line"),
         ("log = 'warning'", 1, "`error`, `warn`, `info`"),
         ("[watch]\nsettle = 5", 2, "such as \"500ms\""),
         ("[watch]\nrescan = '0s'", 2, "above zero"),
