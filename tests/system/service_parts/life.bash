@@ -73,8 +73,8 @@ print(sum(map(int, sys.stdin)))
 END
 add_problem slow <<END
 #!/bin/sh
-touch $spool/tmp/started
-until rm $spool/tmp/finish 2>/dev/null; do sleep .1; done
+touch $spool/home/started
+until rm $spool/home/finish 2>/dev/null; do sleep .1; done
 echo finished
 END
 systemctl reload dropsolve
@@ -116,7 +116,7 @@ systemctl restart dropsolve
 pid=$(property MainPID)
 echo x | drop long.slow
 await prints 'long.slow \(([7-9]|[1-9][0-9])s\): running' dropsolve status
-touch $spool/tmp/finish
+touch $spool/home/finish
 await holds $outbox/long.slow.out finished
 same "$(property MainPID)" "$pid"
 shown "a solve of twice the watchdog's time does not trip it"
@@ -127,10 +127,10 @@ prints 'Watchdog timeout' journal
 answers after-watchdog
 shown "it is restarted after a missed watchdog"
 
-rm -r /etc/systemd/system/dropsolve.service.d $spool/tmp/started
+rm -r /etc/systemd/system/dropsolve.service.d $spool/home/started
 systemctl daemon-reload
 echo x | drop cut.slow
-await test -f $spool/tmp/started
+await test -f $spool/home/started
 # The race that another mode opens is too narrow to meet on purpose.
 same "$(property KillMode)" mixed
 # systemd forgets a stopped unit's result, so the journal has to tell it.
@@ -143,7 +143,7 @@ await prints 'Deactivated successfully' since_stop
 refused pgrep -u dropsolve
 refused compgen -G "$outbox/cut*"
 prints '^not running' dropsolve status
-touch $spool/tmp/finish
+touch $spool/home/finish
 systemctl start dropsolve
 await holds $outbox/cut.slow.out finished
 shown "a stop in mid-solve is clean and blames no input; the next start answers it"
