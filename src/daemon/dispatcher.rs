@@ -86,7 +86,7 @@ struct JobWorkers {
     /// Keyed by mount and problem, so that a problem's outcomes stay in order.
     saves: Arc<GroupQueue<(MountPoint, String), JobTask<ProgramRun>>>,
     results: GroupQueue<(MountPoint, Pool), JobTask>,
-    retirements: GroupQueue<(MountPoint, Disposal, Pool), JobTask<Disposal>>,
+    retirements: GroupQueue<(MountPoint, Disposal, bool), JobTask<Disposal>>,
 }
 
 impl JobWorkers {
@@ -102,7 +102,7 @@ impl JobWorkers {
             claims: queue(steps, JobSteps::claim).gathering_if(|key| key.1 == Pool::Backlog),
             saves: Arc::new(queue(steps, JobSteps::save)),
             results: queue(steps, JobSteps::publish).gathering_if(|key| key.1 == Pool::Backlog),
-            retirements: queue(steps, JobSteps::retire).gathering_if(|key| key.2 == Pool::Backlog),
+            retirements: queue(steps, JobSteps::retire).gathering_if(|&(.., is_large)| !is_large),
         }
     }
 }
@@ -232,7 +232,7 @@ impl Dispatcher {
             }
             JobStep::Retire(disposal) => {
                 let task = JobTask { id, input: disposal, reply: reply_to(Step::Retire) };
-                self.workers.retirements.submit((mount, disposal, pool), task);
+                self.workers.retirements.submit((mount, disposal, pool == Pool::Large), task);
             }
         }
     }

@@ -6,6 +6,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{XattrFlags, fgetxattr, fsetxattr};
@@ -33,7 +34,7 @@ impl Label {
         !set.is_err_and(|error| may_lack_attributes(result, error))
     }
 
-    pub fn get_from(&self, result: &File) -> Result<Vec<u8>, Errno> {
+    pub fn get_from(&self, result: impl AsFd) -> Result<Vec<u8>, Errno> {
         let mut text = [0; LONGEST];
         fgetxattr(result, self.attribute(), &mut text[..]).map(|length| text[..length].to_vec())
     }

@@ -13,6 +13,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustix::io::Errno;
+
 use super::label::OWNER;
 use super::sharing::Sharing;
 use super::{Existing, Origin, Outbox};
@@ -74,9 +76,18 @@ impl ResultFolder<'_> {
             return Ok(None);
         }
         let Some(stat) = self.folder.stat(name)? else { return Ok(None) };
-        let opened = reads_labels.then(|| self.folder.open_file(name).ok()).flatten();
-        let label = opened
-            .and_then(|(file, _)| self.outbox.read_label(&OWNER, &file, &self.path.join(name)));
+        let subject = || self.path.join(name);
+        let label = match reads_labels {
+            false => None,
+            // exfat-fuse aborts if a file is replaced while it is open under another spelling.
+            true if self.sharing.folds_case
+                && OWNER.get_from(self.folder) == Err(Errno::NOTSUP) =>
+            {
+                self.outbox.read_label_file(&OWNER, &subject()).ok()
+            }
+            true => (self.folder.open_file(name).ok())
+                .and_then(|(file, _)| self.outbox.read_label(&OWNER, &file, &subject())),
+        };
         Ok(Some(Occupant { stat, owner: self.owner_from(label.as_deref()) }))
     }
 

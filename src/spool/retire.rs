@@ -252,6 +252,10 @@ impl Retiring<'_> {
             Some((_, file)) if to.folder.stat(&marker_name(name))?.is_some() => {
                 Ok(!to.holds_copy(&marker_name(name), file)?)
             }
+            // A crash may have come between another job's marker and its input.
+            None if config.marker.is_some() && !config.has_shared_markers() => {
+                Ok(to.folder.stat(&marker_name(name))?.is_some())
+            }
             _ => Ok(false),
         };
         let name = match earlier_target {

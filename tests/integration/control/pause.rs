@@ -135,7 +135,7 @@ fn more_jobs_than_stay_in_memory_are_counted_and_each_answered_once() {
     site.run("pause").exits(0);
     for _ in 0..2 {
         let daemon = site.watch();
-        daemon.leaves_in_inbox(&[]);
+        daemon.until("all are taken", || site.names("inbox") == [SPOOL]);
         daemon.until("all are counted", || daemon.status()["waiting_count"] == JOBS);
         daemon.stop();
     }

@@ -95,7 +95,8 @@ fn has_saved_outcome(site: &Site, result: &str) -> bool {
 
 /// Calls `trial` with every count of calls, until it says that the daemon ended before the kill.
 fn at_each_call(trial: impl Fn(usize) -> bool) {
-    let kills = (0..).take_while(|&calls| trial(calls)).count();
+    // A kill before the first call could hit strace as it starts, and leave its other half asleep.
+    let kills = (1..).take_while(|&calls| trial(calls)).count();
     assert!(kills >= 10, "only {kills} calls were traced");
 }
 

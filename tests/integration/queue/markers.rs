@@ -63,3 +63,15 @@ fn a_marker_is_set_aside_and_retried_with_its_file() {
     assert_eq!(site.files("inbox"), [".done/a.own", ".done/a.own.done"]);
     assert_eq!(site.contents("inbox"), ["checksum", "text"]);
 }
+
+#[test]
+fn an_input_with_an_empty_marker_is_not_archived_beside_the_marker_of_another() {
+    let site = Site::with_config(&queue_config(
+        "archive",
+        "input.archive = 'archive'\ninput.marker = '{name}.done'",
+    ));
+    site.write("archive/a.tetris.done", "another's");
+    site.write_in_order([("inbox/a.tetris", TETRIS), ("inbox/a.tetris.done", "")]);
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("archive"), ["a.1.tetris", "a.tetris.done"]);
+}
