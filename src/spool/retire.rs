@@ -252,15 +252,17 @@ impl Retiring<'_> {
             Some((_, file)) if to.folder.stat(&marker_name(name))?.is_some() => {
                 Ok(!to.holds_copy(&marker_name(name), file)?)
             }
-            // A crash may have come between another job's marker and its input.
-            None if config.marker.is_some() && !config.has_shared_markers() => {
-                Ok(to.folder.stat(&marker_name(name))?.is_some())
-            }
+
             _ => Ok(false),
         };
         let name = match earlier_target {
             // Its marker or a companion may have got there before a crash.
             Some(it) if it.folder() == to.path && !is_taken(it.name())? => it.name().to_owned(),
+            // A crash may also have come between another job's marker and its input.
+            _ if marker.is_none() && config.marker.is_some() && !config.has_shared_markers() => {
+                let is_taken = |name: &OsStr| Ok(is_taken(name)? || is_in_use(&marker_name(name))?);
+                first_free_name(&to.folder, path.name(), is_taken)?
+            }
             _ => first_free_name(&to.folder, path.name(), is_taken)?,
         };
         let parts = marker.as_ref().map(|(part, file)| (*part, file, marker_name(&name)));
@@ -325,10 +327,11 @@ impl Retiring<'_> {
             copies_are_named.clone()?;
             leaving.target.as_ref().map_or(Ok(()), |_| self.note_target(leaving))
         });
-        retain(
-            &mut jobs,
-            |leaving| if copies(leaving) > 0 { leaving.job.flush(inbox) } else { Ok(()) },
-        );
+        // After a power cut only the noted target tells where a copy, a marker or a companion has gone.
+        retain(&mut jobs, |leaving| match copies(leaving) > 0 || leaving.moves.len() > 1 {
+            true => leaving.job.flush(inbox),
+            false => Ok(()),
+        });
 
         let listed = self.list_for_retention(jobs.iter().map(|it| &it.0)).map_err(cannot_retire);
         retain(&mut jobs, |_| listed.clone());
