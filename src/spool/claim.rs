@@ -367,6 +367,8 @@ fn keep_snapshot(inbox: &Tree, job: &Job, folder: &Folder) -> Result<(), Abort> 
         // The noted size stays, so that the job starts again if the snapshot has more than was answered.
         (note.stamp, note.has_lost_file) = (Stamp { size: note.stamp.size, ..stamp }, true);
     })?;
+    // With the old stamp after a power cut, the input would seem changed, and its program run again.
+    job.flush(inbox)?;
     folder.rename(&snapshot, &input).map_err(spool_error)
 }
 
