@@ -276,3 +276,27 @@ fn the_marker_of_an_archived_input_does_not_come_back() {
     assert_eq!(site.files("inbox"), [".done/a.fingers"]);
     assert_eq!(site.files("outbox"), ["a.fingers.out"]);
 }
+
+#[test]
+#[ignore = "needs root and perl"]
+fn a_power_cut_after_a_snapshot_has_become_the_input_repeats_no_run() {
+    let config = "input.after = 'archive'\ninput.archive = 'kept/archive'\nwatch.linger = '3s'";
+    let site = Site::with_program("cat", &format!("{PATIENT}\n{config}"));
+    let disk = Disk::new(&site, "ext4", "inbox");
+    let daemon = site.watch();
+    // With no archive, the job stays in the spool after its claim.
+    site.write("kept", "in the way");
+    site.write("inbox/a.own", "text");
+    daemon.gives("a.own.out", "text");
+    std::fs::remove_file(site.path("inbox/a.own")).unwrap();
+    daemon.until("it is claimed", || site.files("inbox").iter().any(|it| it.ends_with("/0")));
+    disk.flush_names();
+    disk.cut_power();
+    drop(daemon);
+    disk.remount();
+
+    std::fs::remove_file(site.path("kept")).unwrap();
+    site.make_folder("kept");
+    site.run("watch --once").exits(0);
+    assert_eq!((site.contents("kept"), site.runs().len()), (vec!["text".into()], 1));
+}
