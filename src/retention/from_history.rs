@@ -81,7 +81,8 @@ fn item_if_older(
         return Ok(None);
     }
     let (file, stat) = folder.open_file(&name)?;
-    let found = contents_of(folder, (&file, &stat))?.map_or(stat.size(), |contents| contents.bytes);
+    let contents = contents_of(folder, (&file, &stat))?;
+    let found = contents.as_ref().map_or(stat.size(), |contents| contents.bytes);
     let fits = size.is_none_or(|size| size == found) && stat.modified() <= record.time + LEEWAY;
-    fits.then(|| Item::of((folder, &name), path, record.time)).transpose()
+    fits.then(|| Item::of_open((&file, contents), path, record.time)).transpose()
 }

@@ -6,7 +6,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Destination;
 use crate::input::{FolderContents, InputPath};
 use crate::outbox::STATE_FOLDER;
-use crate::sys::{Folder, Stamp, Stat, Tree, if_found, unique_id};
+use crate::sys::{Folder, Stamp, Stat, Tree, for_each_line, if_found, unique_id};
 
 const FOLDER: &str = "retention";
 /// A pass rewrites the items of a file that are not due yet, so files are kept short.
@@ -48,8 +48,17 @@ impl Item {
         time: SystemTime,
     ) -> io::Result<Self> {
         let (file, stat) = folder.open_file(name)?;
-        let contents = contents_of(folder, (&file, &stat))?.map(|contents| contents.digest);
-        Ok(Self { path, time, stamp: Stamp::of(&file)?, contents, kept_input: None })
+        Self::of_open((&file, contents_of(folder, (&file, &stat))?), path, time)
+    }
+
+    /// Like `of`, for an open file, or an open folder that has been surveyed.
+    pub(super) fn of_open(
+        (file, contents): (&File, Option<FolderContents>),
+        path: InputPath,
+        time: SystemTime,
+    ) -> io::Result<Self> {
+        let contents = contents.map(|contents| contents.digest);
+        Ok(Self { path, time, stamp: Stamp::of(file)?, contents, kept_input: None })
     }
 
     pub fn result_of_kept(self, input: InputPath) -> Self {
@@ -142,12 +151,11 @@ impl ListFolder {
         let Some((file, _)) = if_found(self.0.open_file(name.as_ref()))? else {
             return Ok(Vec::new());
         };
-        let (mut reader, mut line, mut items) = (BufReader::new(file), Vec::new(), Vec::new());
-        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-            let item = serde_json::from_slice::<Item>(&line).ok();
+        let mut items = Vec::new();
+        for_each_line(file, LONGEST_LINE, |_, line| {
+            let item = serde_json::from_slice::<Item>(line).ok();
             items.extend(item.filter(|item| item.path.is_visible()));
-            line.clear();
-        }
+        })?;
         Ok(items)
     }
 

@@ -16,7 +16,7 @@ use super::job::{Note, Stage};
 use super::{Spool, spool_error};
 use crate::pipeline::Abort;
 use crate::raw_text::RawText;
-use crate::sys::{Folder, Tree, if_found, locked};
+use crate::sys::{Folder, Tree, for_each_line, if_found, locked};
 
 const NOTES: &str = "notes.jsonl";
 /// A longer line is treated as damage. No note comes near this length.
@@ -122,10 +122,13 @@ impl Group {
     pub fn flush(&self, inbox: &Tree, lines: u64) -> Result<(), Abort> {
         // A program must not wait to start while the lines of other jobs are flushed.
         let is_flushed = || self.flushed.load(Ordering::SeqCst) >= lines;
-        let Some(_turn) = (!is_flushed()).then(|| locked(&self.flushing)).filter(|_| !is_flushed())
-        else {
+        if is_flushed() {
             return Ok(());
-        };
+        }
+        let _one_at_a_time = locked(&self.flushing);
+        if is_flushed() {
+            return Ok(());
+        }
         let (written, folder) = (self.written.load(Ordering::SeqCst), self.folder(inbox)?);
         let flush = || {
             folder.open_for_appending(NOTES.as_ref())?.sync_data()?;
@@ -149,7 +152,7 @@ impl Group {
         else {
             return Ok(notes);
         };
-        for_each_line(file, |_, line| {
+        for_each_line(file, LONGEST_LINE, |_, line| {
             if let Some(note) = note_on(line) {
                 notes.by_number.insert(note.number, note);
             } else if let Ok(Header { outbox }) = serde_json::from_slice(line) {
@@ -168,7 +171,7 @@ impl Group {
         if self.has_old_offsets.swap(false, Ordering::SeqCst) || offsets.is_empty() {
             let mut found = BTreeMap::new();
             offsets.clear();
-            for_each_line(&file, |offset, line| {
+            for_each_line(&file, LONGEST_LINE, |offset, line| {
                 found.extend(note_on(line).map(|it| (it.number, offset)))
             })?;
             *offsets = Vec::from_iter(found);
@@ -198,17 +201,6 @@ impl Group {
         }
         spool.remove_empty_child(self.path.file_name().unwrap_or_default())
     }
-}
-
-/// Gives each line with its offset.
-fn for_each_line(file: impl Read, mut each: impl FnMut(u64, &[u8])) -> io::Result<()> {
-    let (mut reader, mut line, mut offset) = (BufReader::new(file), Vec::new(), 0);
-    while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-        each(offset, &line);
-        offset += line.len() as u64;
-        line.clear();
-    }
-    Ok(())
 }
 
 fn note_on(line: &[u8]) -> Option<Note> {

@@ -34,7 +34,7 @@ mod tree;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -129,4 +129,20 @@ pub(crate) fn replace_file(folder: &Folder, name: &OsStr, bytes: &[u8]) -> io::R
     written
         .and_then(|()| folder.rename(temporary, name))
         .inspect_err(|_| _ = folder.remove(temporary))
+}
+
+/// Calls `each` with every line and its offset. A line of more than `longest` bytes comes in parts,
+/// so that a damaged file cannot fill the memory.
+pub(crate) fn for_each_line(
+    file: impl Read,
+    longest: u64,
+    mut each: impl FnMut(u64, &[u8]),
+) -> io::Result<()> {
+    let (mut reader, mut line, mut offset) = (BufReader::new(file), Vec::new(), 0);
+    while reader.by_ref().take(longest).read_until(b'\n', &mut line)? > 0 {
+        each(offset, &line);
+        offset += line.len() as u64;
+        line.clear();
+    }
+    Ok(())
 }
