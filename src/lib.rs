@@ -22,6 +22,8 @@ mod spool;
 mod retention;
 // Judging answers against expected ones
 mod check;
+// The archive and the failed folder
+mod archive;
 // One pass over a whole tree
 mod batch;
 // Pictures of one input, and the page of a run
@@ -48,6 +50,8 @@ mod program;
 mod solvers;
 // What each thread is doing
 mod activity;
+// Work that is done in groups
+mod group_queue;
 // Starting threads
 mod threads;
 // Errors that no input caused

@@ -35,10 +35,15 @@ impl From<Vec<u8>> for RawText {
 
 impl Serialize for RawText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.to_str() {
-            Some(text) => serializer.serialize_str(text),
-            None => serializer.collect_seq(self.as_encoded_bytes()),
-        }
+        serialize(self, serializer)
+    }
+}
+
+/// Serialises bytes as a [`RawText`] does, without copying them into one.
+pub(crate) fn serialize<S: Serializer>(text: &OsStr, serializer: S) -> Result<S::Ok, S::Error> {
+    match text.to_str() {
+        Some(text) => serializer.serialize_str(text),
+        None => serializer.collect_seq(text.as_encoded_bytes()),
     }
 }
 

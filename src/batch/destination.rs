@@ -105,9 +105,6 @@ impl Destination {
             .map_err(Fatal::at("make the folder", &self.root))?;
 
         let (outbox, unwritable) = (self.open(pass), || Fatal::at("write to", &self.root));
-        if is_empty(&self.root) {
-            outbox.tree.note_empty().map_err(unwritable())?;
-        }
         if !outbox.spares_existing {
             outbox.tree.make_folder(STATE_FOLDER.as_ref()).map_err(unwritable())?;
         }

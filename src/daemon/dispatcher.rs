@@ -24,8 +24,9 @@ use crate::activity;
 use crate::cancel::Cancel;
 use crate::engine::Solved;
 use crate::error::Step;
+use crate::group_queue::GroupQueue;
 use crate::input::InputPath;
-use crate::pipeline::{Abort, GroupQueue, Pool, Pools, ProgramRun, Reply, RunTask, Scheduler};
+use crate::pipeline::{Abort, Pool, Pools, ProgramRun, Reply, RunTask, Scheduler};
 use crate::spool::{Disposal, JobId, JobStep, JobSteps, JobTask, Progress};
 use crate::sys::{MountTable, locked};
 

@@ -216,7 +216,6 @@ impl EventLoop {
                     self.dispatcher.start_step(path, id, step, pool, cancel)
                 }
                 Action::Unwatch => self.dispatcher.unwatch(path),
-                Action::Unload(id) => self.dispatcher.folder.jobs.spools.unload(id),
                 Action::EndCancelledRuns => self.dispatcher.scheduler.cancel_waiting(false),
                 Action::Report(notice) => self.reporter.report(&path, notice),
             }

@@ -15,6 +15,7 @@ use super::retention_thread::RetentionThread;
 use super::status::{MetricsWriter, StatusWriter};
 use super::{systemd, tasks};
 use crate::activity;
+use crate::archive::ArchiveDir;
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::Engine;
@@ -27,7 +28,7 @@ use crate::outbox::{Existing, Holder, Lock, Outbox, OutboxWriter, Run, sweep};
 use crate::pipeline::{Committer, Pools, thread_count};
 use crate::program::sweep_scratch;
 use crate::retention::{Lists, Retention};
-use crate::spool::{ArchiveDir, JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
+use crate::spool::{JobSteps, MOUNTS_FILE, SPOOL_FOLDER, Spools};
 use crate::sys::{Links, MountGuard, Tree, Version, make_last_part};
 use crate::text::escape_path;
 use crate::threads::spawn;
@@ -189,8 +190,8 @@ impl HotFolder {
             lists: Arc::clone(&locked_outbox.retention_lists),
             inbox: inbox.clone(),
             outbox: writer.outbox.tree.clone(),
-            archive: archive.place(),
-            failed: failed.place(),
+            archive: archive.clone(),
+            failed: failed.clone(),
         });
         let committer = {
             let (history, retention) = (history.clone(), Arc::clone(&retention));

@@ -60,8 +60,6 @@ pub(super) enum Action {
     },
     /// End the folder's watch. This action and those below are not tasks, and have no result.
     Unwatch,
-    /// Drop a job from memory until its next step.
-    Unload(JobId),
     /// End the runs that have been cancelled before they started.
     EndCancelledRuns,
     Report(Notice),

@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::history::{RecordOutcome, Segments};
 use crate::input::{Found, InputPath, walk};
 use crate::outbox::Outbox;
-use crate::sys::{Folder, Links, Tree, hidden, is_visible_name, unique_id};
+use crate::sys::{Folder, Links, Tree, is_visible_name};
 use crate::text::spell_path;
 
 /// The inputs in the inbox whose result has one outcome.
@@ -57,9 +57,7 @@ impl<'a> KeptFiles<'a> {
         let (results, name) = self.result_of(path)?;
         // Touch the input once beforehand, so that the result stays if touching is not allowed.
         give_event(&input)?;
-        // Nobody may see a folder result half removed.
-        let hidden = OsString::from(format!("{}{}", hidden::REMOVED, unique_id()));
-        results.rename(&name, &hidden)?;
+        let hidden = results.hide_for_removal(&name)?;
         give_event(&input).and(results.remove_tree(&hidden))
     }
 

@@ -37,7 +37,8 @@ pub(super) struct DaemonState {
 
 impl DaemonState {
     pub fn new(policy: Policy, now: Instant) -> Self {
-        let (uploads, (mirror, queue, lanes, notices)) = (Uploads::new(now), Default::default());
+        let (uploads, queue) = (Uploads::new(now), Queue::new(now));
+        let (mirror, lanes, notices) = Default::default();
         Self {
             policy,
             uploads,
@@ -193,7 +194,7 @@ impl DaemonState {
             .or_else(|| uploads.next_from_backlog((policy, lanes), now))
             .or_else(|| uploads.next_listing(policy, now))?;
         match &mut action {
-            Action::Report(_) | Action::Unwatch | Action::Unload(_) | Action::EndCancelledRuns => {
+            Action::Report(_) | Action::Unwatch | Action::EndCancelledRuns => {
                 return Some((path, action));
             }
             Action::Look(task) => {

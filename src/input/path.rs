@@ -10,14 +10,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::raw_text::RawText;
+use crate::raw_text::{self, RawText};
 use crate::sys::is_visible_name;
 use crate::text::escape_path;
 
 /// A path below the inbox or the tree given. Cheap to clone, ordered by its bytes, shown escaped.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "RawText", into = "RawText")]
-pub(crate) struct InputPath(Arc<OsStr>);
+#[serde(from = "RawText")]
+pub(crate) struct InputPath(#[serde(serialize_with = "raw_text::serialize")] Arc<OsStr>);
 
 impl InputPath {
     pub fn new(relative: impl AsRef<Path>) -> Self {
@@ -98,12 +98,6 @@ impl InputPath {
 impl From<RawText> for InputPath {
     fn from(text: RawText) -> Self {
         Self::new(text.0)
-    }
-}
-
-impl From<InputPath> for RawText {
-    fn from(path: InputPath) -> Self {
-        Self(path.0.to_os_string())
     }
 }
 

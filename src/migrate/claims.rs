@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::portable_version;
 use crate::activity;
+use crate::archive::ArchiveDir;
 use crate::error::{EnvError, Step};
 use crate::input::InputPath;
 use crate::pipeline::Abort;
-use crate::spool::{ArchiveDir, JobSteps};
+use crate::spool::JobSteps;
 use crate::sys::{
     Access, EntryKind, Folder, Stat, if_found, is_numbered, is_visible_name, name_hash,
 };

@@ -6,7 +6,7 @@
 //!
 //! - Content: `body` and `render`.
 //! - Names: `naming` proposes one, and `ownership` decides who gets it, from the `origin` and
-//!   `sharing` of the folder and the `owner` of what is there.
+//!   `sharing` of the folder and the `owner` of what is there. `listings` spares lookups.
 //! - Notes on a result: `label` and `mark`.
 //! - The processes that write here: `lock`, `run` and `unfinished`.
 
@@ -14,6 +14,7 @@ mod body;
 mod cache;
 mod compare;
 mod label;
+mod listings;
 mod lock;
 mod mark;
 mod naming;
@@ -30,7 +31,7 @@ mod unfinished;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,7 @@ pub(crate) use stage::{OutboxWriter, StageOptions};
 pub(crate) use staged::Staged;
 pub(crate) use unfinished::UnfinishedBatch;
 
+use self::listings::Listings;
 use self::sharing::KnownSharing;
 use crate::config::{Config, file_mode};
 use crate::input::Rules;
@@ -126,6 +128,7 @@ pub(crate) struct Outbox {
     /// Whether an [`OutboxWriter`] owns this outbox, so that it may write the note of its origin.
     is_written_to: bool,
     known_sharing: Mutex<KnownSharing>,
+    listings: Arc<Listings>,
     /// Labels that have no state folder to go to, by the file names that they would have there.
     unsaved_labels: Mutex<HashMap<OsString, Vec<u8>>>,
 }
@@ -162,6 +165,7 @@ impl Outbox {
             names_can_collide,
             is_written_to: false,
             known_sharing: Mutex::default(),
+            listings: Arc::default(),
             unsaved_labels: Mutex::default(),
         }
     }

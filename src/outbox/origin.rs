@@ -11,7 +11,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::STATE_FOLDER;
 use super::compare::read_start;
-use super::run::unowned_temporary_name;
+use super::run::{is_temporary_name, unowned_temporary_name};
 use crate::config::Config;
 use crate::input::After;
 use crate::sys::{Folder, Links, if_found, name_hash};
@@ -97,10 +97,15 @@ impl Origin {
                 false => state.move_new(&temporary, state, NOTE.as_ref()),
             }
         });
-        match written.inspect_err(|_| _ = state.remove(&temporary)) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-            written => written.and_then(|()| state.flush()),
+        // With the note in place, no temporary file is needed: not this one, nor one that a crash has
+        // left, nor that of a writer who has lost.
+        let has_lost = || !replaces && state.stat(NOTE.as_ref()).is_ok_and(|note| note.is_some());
+        if written.is_err() && !has_lost() {
+            return written.inspect_err(|_| _ = state.remove(&temporary));
         }
+        let names = state.entries()?.flatten().map(|(name, _)| name);
+        names.filter(|name| is_temporary_name(name)).for_each(|name| _ = state.remove(&name));
+        state.flush()
     }
 
     /// The text of the note. Its path is relative to `results`, so that it stays right when both

@@ -72,7 +72,7 @@ impl Outbox {
 impl ResultFolder<'_> {
     pub fn occupant(&self, name: &OsStr) -> io::Result<Option<Occupant>> {
         let reads_labels = self.labels_owners || *self.origin == Origin::Queue;
-        if self.folder.is_just_made() && !reads_labels {
+        if !reads_labels && self.outbox.listings.lacks((self.folder, self.path), name)? {
             return Ok(None);
         }
         let Some(stat) = self.folder.stat(name)? else { return Ok(None) };

@@ -9,11 +9,12 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use walkdir::WalkDir;
 
+use super::listings::Listings;
 use super::{STATE_FOLDER, has_state_folder};
 use crate::cancel::Cancel;
 use crate::sys::hidden::STAGED;
@@ -24,6 +25,8 @@ pub(crate) struct Run {
     names_given: AtomicU64,
     marker: PathBuf,
     lock: Mutex<File>,
+    /// They outlast a reload, since results from before it may still be published.
+    pub(super) listings: Arc<Listings>,
 }
 
 impl Run {
@@ -31,7 +34,7 @@ impl Run {
         let id = unique_id();
         let marker = marker_folder(root).join(marker_name(&id));
         let lock = Mutex::new(make_marker(&marker)?);
-        Ok(Self { id, names_given: AtomicU64::new(0), marker, lock })
+        Ok(Self { id, names_given: AtomicU64::new(0), marker, lock, listings: Arc::default() })
     }
 
     /// Recreates the marker, after the outbox was removed or remounted.
@@ -68,6 +71,10 @@ impl Drop for Run {
 /// A name for a very short-lived temporary file. It belongs to no run, so any sweep removes it.
 pub(super) fn unowned_temporary_name() -> OsString {
     format!("{STAGED}{}-0.tmp", unique_id()).into()
+}
+
+pub(super) fn is_temporary_name(name: &OsStr) -> bool {
+    run_of(name).is_some()
 }
 
 fn make_marker(path: &Path) -> io::Result<File> {

@@ -44,7 +44,7 @@ pub(crate) struct OutboxWriter {
 
 impl OutboxWriter {
     pub fn new(outbox: Outbox, run: Arc<Run>) -> Arc<Self> {
-        let outbox = Outbox { is_written_to: true, ..outbox };
+        let outbox = Outbox { is_written_to: true, listings: Arc::clone(&run.listings), ..outbox };
         Arc::new(Self { outbox, run, flusher: Flusher::default(), publishing: Mutex::default() })
     }
 

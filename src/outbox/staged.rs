@@ -163,6 +163,7 @@ impl Staged {
             }
             self.temporaries.retain(|other| *other != temporary);
         }
+        outbox.listings.add(&self.folder, &name);
         if let Some(label) = &self.run_label {
             outbox.write_label_file(&RUN, self.input.as_path(), label);
         }

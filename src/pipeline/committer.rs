@@ -3,9 +3,10 @@
 use std::iter;
 use std::sync::Arc;
 
-use super::{Abort, GroupQueue, Reply};
+use super::{Abort, Reply};
 use crate::activity;
 use crate::error::Step;
+use crate::group_queue::GroupQueue;
 use crate::outbox::Staged;
 use crate::sys::{Flusher, Tree};
 

@@ -5,12 +5,11 @@
 //! is a program, then staging in the outbox, and the [`Committer`]. A step that cannot go on gives
 //! an [`Abort`], and every task sends exactly one [`Reply`].
 //!
-//! The steps are in `steps` and `sets`. Tasks run in the `pools`, which use a `folder_queue`, or in
-//! a `group_queue`. The scheduler uses the `program_queue` and `waiting_answers`.
+//! The steps are in `steps` and `sets`. Tasks run in the `pools`, which use a `folder_queue`.
+//! The scheduler uses the `program_queue` and `waiting_answers`.
 
 mod committer;
 mod folder_queue;
-mod group_queue;
 mod pools;
 mod program_queue;
 mod reply;
@@ -20,7 +19,6 @@ mod steps;
 mod waiting_answers;
 
 pub(crate) use committer::{Committer, Moment, commit};
-pub(crate) use group_queue::GroupQueue;
 pub(crate) use pools::{Pool, Pools, build_pool, thread_count};
 
 pub(crate) use reply::{Abort, Reply};

@@ -72,7 +72,8 @@ impl<T> Drop for Reply<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pipeline::{GroupQueue, Pool, Pools};
+    use crate::group_queue::GroupQueue;
+    use crate::pipeline::{Pool, Pools};
 
     #[test]
     fn a_panic_on_any_thread_is_an_error_and_later_work_goes_on() {

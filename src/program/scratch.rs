@@ -9,11 +9,11 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use crate::group_queue::GroupQueue;
 use crate::sys::{Folder, Links, Owner, create_locked, if_found, locked, unique_id};
-use crate::threads::spawn;
 
 const PREFIX: &str = "dropsolve-scratch-";
 
@@ -83,9 +83,10 @@ impl Drop for Scratch {
             }
         }
 
+        static QUEUE: LazyLock<GroupQueue<(), Removal>> = LazyLock::new(|| GroupQueue::new(drop));
+
         REMOVALS.fetch_add(1, Ordering::SeqCst);
-        let removal = Removal(self.path.clone(), self.parent.take());
-        _ = spawn("scratch", move || drop(removal));
+        QUEUE.submit((), Removal(self.path.clone(), self.parent.take()));
     }
 }
 

@@ -9,13 +9,13 @@ mod list;
 mod removal;
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 pub(crate) use list::Item;
 
 use self::list::ListFolder;
+use crate::archive::ArchiveDir;
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::sys::{Tree, locked};
@@ -56,10 +56,8 @@ pub(crate) struct Retention {
     pub lists: Arc<Lists>,
     pub inbox: Tree,
     pub outbox: Tree,
-    /// The tree that holds the archive, and the archive's path in it. `failed` is the same for the
-    /// failed folder.
-    pub archive: (Tree, PathBuf),
-    pub failed: (Tree, PathBuf),
+    pub archive: ArchiveDir,
+    pub failed: ArchiveDir,
 }
 
 impl Retention {

@@ -97,8 +97,8 @@ impl Retention {
 
     pub(super) fn open(&self, destination: Destination, path: &Path) -> io::Result<Arc<Folder>> {
         match destination {
-            Destination::Archive => self.archive.0.folder(&self.archive.1.join(path)),
-            Destination::Failed => self.failed.0.folder(&self.failed.1.join(path)),
+            Destination::Archive => self.archive.open(path).map(|it| it.folder),
+            Destination::Failed => self.failed.open(path).map(|it| it.folder),
             Destination::Outbox => self.outbox.folder(path),
         }
     }

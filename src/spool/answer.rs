@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::job::{Draft, Job, Part, Stage};
-use super::{JobId, JobStep, JobSteps, JobTask, Progress, spool_error};
+use super::{JobId, JobNews, JobStep, JobSteps, JobTask, Progress, spool_error};
 use crate::activity;
 use crate::cancel::Cancel;
 use crate::engine::Solved;
@@ -27,10 +27,14 @@ impl JobSteps {
     /// Solves the job under the settings in force, or asks for the run of its program.
     pub fn read(&self, id: JobId, pool: Pool, cancel: &Cancel) -> Result<Progress, Abort> {
         let (job, folder) = self.open_job(&self.inbox, id)?;
+        let (note, path) = (job.note(), job.path());
+        // The daemon keeps no name for a claimed job that is far back in its line.
+        if !job.is_lingering() {
+            self.spools.tell(JobNews::Changed { id, path: path.clone(), starts_again: false });
+        }
         if let Some(publish) = job.publishing_step() {
             return Ok(Progress::Next(publish));
         }
-        let (note, path) = (job.note(), job.path());
         let _activity = activity::begin(Step::Read, path.as_path());
         let Some(input) = self.open_bytes(&job, folder, &path)? else {
             return Ok(Progress::NOT_YET);
@@ -39,7 +43,7 @@ impl JobSteps {
             return Err(Abort::TooLargeForPool);
         }
         let reading = input.read(&self.engine, cancel)?;
-        job.state().note.problem = reading.problem_name();
+        Arc::make_mut(&mut job.state().note).problem = reading.problem_name();
         if let claim @ Some(_) = note.old_claim.as_deref().filter(|_| note.revision == 0)
             && let Some(answer) = self.earlier.answer_to(self, (&input, &reading), claim, cancel)
         {

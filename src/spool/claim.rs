@@ -29,7 +29,7 @@ use crate::sys::{
 struct Claim {
     job: Arc<Job>,
     /// The job's note when the file was checked.
-    note: Note,
+    note: Arc<Note>,
     /// The file under the job's name is still the job's own.
     has_original: bool,
     companions: Originals,
@@ -99,7 +99,7 @@ impl JobSteps {
         if let Some(input) = input {
             let mut taking = Taking::for_claim(self, (inbox, &job), &input, in_use)?;
             if taking.has_job() {
-                job.state().was_missing = false;
+                job.state().unsaved.was_missing = false;
                 let writer = writer_of(&input.file);
                 if is_being_uploaded || writer == Writer::Present {
                     return Ok(Err(Progress::StillOpen));
@@ -122,13 +122,13 @@ impl JobSteps {
         // The file may have been renamed just now, and the daemon has yet to hear of that, so wait
         // once. Another file may have its name already, as when a log is rotated.
         let is_missing = !is_moved && to_flush.is_empty() && !job.state().note.has_lost_file;
-        if is_missing && !std::mem::replace(&mut job.state().was_missing, true) {
+        if is_missing && !std::mem::replace(&mut job.state().unsaved.was_missing, true) {
             let (settle, linger) = (self.config.watch.settle, self.config.watch.linger);
             return Ok(Err(Progress::NotYet(settle.min(linger))));
         }
         let (note, has_original) = (job.note(), !to_flush.is_empty());
         let snapshot = job.name(Part::Snapshot);
-        if let Some(original) = to_flush.pop_if(|_| job.state().keeps_snapshot) {
+        if let Some(original) = to_flush.pop_if(|_| job.state().unsaved.keeps_snapshot) {
             copy_with_holes(&original, (folder, &job.name(Part::Copy)), &Access::Usual, &|| {
                 self.stop.go_on()
             })
@@ -238,7 +238,7 @@ impl JobSteps {
             }
             match (moved.is_some(), has_snapshot) {
                 (false, false) => return Ok(Progress::Forgotten),
-                (true, true) if !job.state().keeps_snapshot => folder.remove(&snapshot),
+                (true, true) if !job.state().unsaved.keeps_snapshot => folder.remove(&snapshot),
                 (_, true) => return keep_snapshot(inbox, job, &folder).map(|()| Progress::Claimed),
                 (true, false) => Ok(()),
             }
@@ -254,6 +254,7 @@ impl JobSteps {
         }
         if matches!(progress, Ok(Progress::Claimed)) {
             job.set_lingering(false);
+            job.state().unsaved.compared = None;
             users.get_mut(path.folder()).zip(note.marker.as_ref()).map(|(users, marker)| {
                 users.get_mut(&marker.name.0).map(|names| names.remove(path.name()))
             });
@@ -390,7 +391,7 @@ fn open_if_file<'a>(
 /// The error for an input that could not be flushed. The kernel reports a failed write-back only
 /// once, and the file then looks sound, so the next try keeps a fresh copy instead.
 fn unflushable(job: &Job, error: io::Error) -> Abort {
-    job.state().keeps_snapshot = true;
+    job.state().unsaved.keeps_snapshot = true;
     Step::FlushInput.failed(error).into()
 }
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::archive::ArchiveFolder;
+use crate::archive::ArchiveFolder;
 use crate::cancel::Cancel;
 use crate::input::FolderContents;
 use crate::outbox::Label;
@@ -78,10 +78,8 @@ impl InboxFolder {
             // The original goes only once the copy is on disk, so a crash can leave both, never neither.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 self.copy_in(&from.open_file(name)?.0, &Cancel::default())?.deliver(new_name)?;
-                // Hide the original first: a folder that a crash left half removed would be retried
-                // as if it were whole.
-                let hidden = OsString::from(format!("{}{}", hidden::REMOVED, unique_id()));
-                from.rename(name, &hidden).and_then(|()| from.remove_tree(&hidden))
+                // A folder that a crash left half removed would be retried as if it were whole.
+                from.remove_tree(&from.hide_for_removal(name)?)
             }
             moved => moved,
         }

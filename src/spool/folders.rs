@@ -12,8 +12,7 @@ use std::time::SystemTime;
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::group::Group;
-use super::job::Job;
-use super::unloading::UnloadedJobs;
+use super::known_jobs::KnownJobs;
 use super::{JobId, JobNews};
 use crate::input::InputPath;
 use crate::sys::hidden::SPOOL_FOLDER;
@@ -30,11 +29,7 @@ const RESERVE_STEP: u64 = 16 << 10;
 #[derive(Default)]
 pub(crate) struct Spools {
     by_folder: Mutex<BTreeMap<PathBuf, Arc<Spool>>>,
-    pub(super) jobs: Mutex<BTreeMap<JobId, Arc<Job>>>,
-    /// If both mutexes are needed, lock this one before `jobs`.
-    pub(super) unloaded: Mutex<UnloadedJobs>,
-    /// How many jobs have come from each folder of the inbox.
-    jobs_by_folder: Mutex<BTreeMap<PathBuf, usize>>,
+    jobs: Mutex<KnownJobs>,
     news: Mutex<Vec<JobNews>>,
     latest_group: AtomicU64,
 }
@@ -69,6 +64,22 @@ pub(super) struct Lingering {
     pub by_path: BTreeSet<(InputPath, JobId)>,
     /// The identities of the files that a [`FileInUse`] stands for.
     in_use: HashSet<u64>,
+    /// Some thread waits for one of those. Waking nobody would still cost a system call.
+    is_awaited: bool,
+}
+
+impl Lingering {
+    const FIRST_ID: JobId = JobId { group: 0, number: 0 };
+
+    pub fn with_path(&self, path: &InputPath) -> Vec<JobId> {
+        let following = self.by_path.range((path.clone(), Self::FIRST_ID)..);
+        following.take_while(|it| it.0 == *path).map(|it| it.1).collect()
+    }
+
+    pub fn with_identity(&self, identity: u64, most: usize) -> Vec<JobId> {
+        let following = self.by_identity.range((identity, Self::FIRST_ID)..);
+        following.take_while(|it| it.0 == identity).map(|it| it.1).take(most).collect()
+    }
 }
 
 /// While it exists, no other thread takes or claims this file, under any of its names.
@@ -76,8 +87,11 @@ pub(super) struct FileInUse(Arc<Spool>, u64);
 
 impl Drop for FileInUse {
     fn drop(&mut self) {
-        self.0.lingering().in_use.remove(&self.1);
-        self.0.file_is_free.notify_all();
+        let mut lingering = self.0.lingering();
+        lingering.in_use.remove(&self.1);
+        if std::mem::take(&mut lingering.is_awaited) {
+            self.0.file_is_free.notify_all();
+        }
     }
 }
 
@@ -109,43 +123,12 @@ impl Spools {
         Ok(self.at(home))
     }
 
+    pub fn jobs(&self) -> MutexGuard<'_, KnownJobs> {
+        locked(&self.jobs)
+    }
+
     pub fn has_jobs(&self) -> bool {
-        !locked(&self.jobs_by_folder).is_empty()
-    }
-
-    pub(super) fn has_jobs_from(&self, folder: &Path) -> bool {
-        let by_folder = locked(&self.jobs_by_folder);
-        by_folder
-            .range(folder.to_owned()..)
-            .next()
-            .is_some_and(|(path, _)| path.starts_with(folder))
-    }
-
-    pub(super) fn job(&self, id: JobId) -> Option<Arc<Job>> {
-        locked(&self.jobs).get(&id).cloned()
-    }
-
-    pub(super) fn insert(&self, job: &Arc<Job>) {
-        locked(&self.jobs).insert(job.id, Arc::clone(job));
-        self.count_job(&job.path(), true);
-    }
-
-    /// Removes a job from memory. Returns false if it was not known.
-    pub(super) fn remove(&self, job: &Job) -> bool {
-        let was_known = locked(&self.jobs).remove(&job.id).is_some();
-        if was_known {
-            self.count_job(&job.path(), false);
-        }
-        was_known
-    }
-
-    pub(super) fn count_job(&self, path: &InputPath, is_added: bool) {
-        let mut by_folder = locked(&self.jobs_by_folder);
-        let count = by_folder.entry(path.folder().into()).or_default();
-        *count = if is_added { *count + 1 } else { count.saturating_sub(1) };
-        if *count == 0 {
-            by_folder.remove(path.folder());
-        }
+        !self.jobs().is_empty()
     }
 
     /// An ID above that of any group so far, even if the clock has been set back.
@@ -206,7 +189,11 @@ impl Spool {
 
     /// Waits until no other thread is using the file with this identity.
     pub(super) fn use_file(self: &Arc<Self>, identity: u64) -> FileInUse {
-        let is_in_use = |lingering: &mut Lingering| !lingering.in_use.insert(identity);
+        let is_in_use = |lingering: &mut Lingering| {
+            let is_in_use = !lingering.in_use.insert(identity);
+            lingering.is_awaited |= is_in_use;
+            is_in_use
+        };
         drop(
             self.file_is_free
                 .wait_while(self.lingering(), is_in_use)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -28,16 +28,12 @@ pub(super) struct Group {
     pub spool: Arc<Spool>,
     /// The group's folder, below the inbox.
     path: PathBuf,
-    /// How many lines have been written, and in `flushed`, how many of them are on disk. All lines
-    /// of an earlier daemon count as one.
-    written: AtomicU64,
-    flushed: AtomicU64,
+    /// How many lines this daemon has added. It is locked while one is written.
+    written: Mutex<u64>,
+    /// The first line that may not be on disk. All lines of an earlier daemon count as line 0.
+    first_unflushed: AtomicU64,
     /// Held during a flush.
     flushing: Mutex<()>,
-    /// The offset of each job's last note, by job number. It is built when an unloaded job is first
-    /// needed.
-    offsets: Mutex<Vec<(u32, u64)>>,
-    has_old_offsets: AtomicBool,
 }
 
 /// The first line of the notes.
@@ -51,23 +47,15 @@ struct Header {
 pub(super) struct Notes {
     /// The outbox that the daemon had when it made the group.
     pub outbox: Option<PathBuf>,
-    /// The last note of each job.
-    pub by_number: BTreeMap<u32, Note>,
+    /// The last note of each job, and its offset in the file.
+    pub by_number: BTreeMap<u32, (Note, u64)>,
 }
 
 impl Group {
     pub fn new(spool: &Arc<Spool>, id: u64) -> Arc<Self> {
         let (path, spool) = (spool.path().join(format!("{id:016x}")), Arc::clone(spool));
-        Arc::new(Self {
-            id,
-            spool,
-            path,
-            written: AtomicU64::new(1),
-            flushed: AtomicU64::new(0),
-            flushing: Mutex::default(),
-            offsets: Mutex::default(),
-            has_old_offsets: false.into(),
-        })
+        let (written, first_unflushed, flushing) = Default::default();
+        Arc::new(Self { id, spool, path, written, first_unflushed, flushing })
     }
 
     pub fn path(&self) -> &Path {
@@ -94,8 +82,8 @@ impl Group {
         found.ok_or_else(|| inbox.folder(Path::new("")).map_or_else(spool_error, |_| Abort::Gone))
     }
 
-    /// Appends a note. Returns the line count to pass to `flush`.
-    pub fn append(&self, inbox: &Tree, note: &Note) -> Result<u64, Abort> {
+    /// Appends a note. Returns its line number, for `flush`, and its offset, for `note_at`.
+    pub fn append(&self, inbox: &Tree, note: &Note) -> Result<(u64, u64), Abort> {
         let frees_space = matches!(note.stage, Stage::Published { .. } | Stage::Forgotten);
         self.append_line(inbox, note, frees_space)
     }
@@ -105,7 +93,7 @@ impl Group {
         inbox: &Tree,
         line: &impl Serialize,
         frees_space: bool,
-    ) -> Result<u64, Abort> {
+    ) -> Result<(u64, u64), Abort> {
         // The first line end closes a line that a full disk or a power cut has torn. The second keeps
         // this line apart from the zeros that a power cut can leave in place of the next.
         let mut bytes = Vec::with_capacity(1024);
@@ -113,33 +101,37 @@ impl Group {
         serde_json::to_writer(&mut bytes, line).map_err(|error| spool_error(error.into()))?;
         bytes.push(b'\n');
         let folder = self.folder(inbox)?;
-        let append = || folder.append(NOTES, &bytes);
-        self.spool.with_reserve(inbox, frees_space, append).map_err(spool_error)?;
-        Ok(self.written.fetch_add(1, Ordering::SeqCst) + 1)
+        let (append, mut written) = (|| folder.append(NOTES, &bytes), locked(&self.written));
+        let end = self.spool.with_reserve(inbox, frees_space, append).map_err(spool_error)?;
+        *written += 1;
+        Ok((*written, (end + 1).saturating_sub(bytes.len() as u64)))
     }
 
-    /// Makes sure that the first `lines` lines are on disk.
-    pub fn flush(&self, inbox: &Tree, lines: u64) -> Result<(), Abort> {
+    pub fn is_flushed(&self, line: u64) -> bool {
+        line < self.first_unflushed.load(Ordering::SeqCst)
+    }
+
+    /// Makes sure that the lines up to this one are on disk.
+    pub fn flush(&self, inbox: &Tree, line: u64) -> Result<(), Abort> {
         // A program must not wait to start while the lines of other jobs are flushed.
-        let is_flushed = || self.flushed.load(Ordering::SeqCst) >= lines;
-        if is_flushed() {
+        if self.is_flushed(line) {
             return Ok(());
         }
         let _one_at_a_time = locked(&self.flushing);
-        if is_flushed() {
+        if self.is_flushed(line) {
             return Ok(());
         }
-        let (written, folder) = (self.written.load(Ordering::SeqCst), self.folder(inbox)?);
+        let (written, folder) = (*locked(&self.written), self.folder(inbox)?);
         let flush = || {
             folder.open_for_appending(NOTES.as_ref())?.sync_data()?;
-            if self.flushed.load(Ordering::SeqCst) == 0 {
+            if !self.is_flushed(0) {
                 folder.flush()?;
                 inbox.folder(&self.spool.path())?.flush()?;
             }
             Ok(())
         };
         flush().map_err(spool_error)?;
-        self.flushed.store(written, Ordering::SeqCst);
+        self.first_unflushed.store(written + 1, Ordering::SeqCst);
         Ok(())
     }
 
@@ -152,9 +144,9 @@ impl Group {
         else {
             return Ok(notes);
         };
-        for_each_line(file, LONGEST_LINE, |_, line| {
+        for_each_line(file, LONGEST_LINE, |offset, line| {
             if let Some(note) = note_on(line) {
-                notes.by_number.insert(note.number, note);
+                notes.by_number.insert(note.number, (note, offset));
             } else if let Ok(Header { outbox }) = serde_json::from_slice(line) {
                 notes.outbox = Some(outbox.0.into());
             }
@@ -162,30 +154,15 @@ impl Group {
         Ok(notes)
     }
 
-    /// The last note of an unloaded job.
-    pub fn note_of(&self, folder: &Folder, number: u32) -> io::Result<Option<Note>> {
+    /// The note that starts at this offset of a group's notes.
+    pub fn note_at(folder: &Folder, offset: u64) -> io::Result<Option<Note>> {
         let Some((mut file, _)) = if_found(folder.open_file(NOTES.as_ref()))? else {
             return Ok(None);
         };
-        let (mut offsets, mut line) = (locked(&self.offsets), Vec::new());
-        if self.has_old_offsets.swap(false, Ordering::SeqCst) || offsets.is_empty() {
-            let mut found = BTreeMap::new();
-            offsets.clear();
-            for_each_line(&file, LONGEST_LINE, |offset, line| {
-                found.extend(note_on(line).map(|it| (it.number, offset)))
-            })?;
-            *offsets = Vec::from_iter(found);
-        }
-        let Ok(index) = offsets.binary_search_by_key(&number, |it| it.0) else { return Ok(None) };
-        file.seek(SeekFrom::Start(offsets[index].1))?;
-        BufReader::new(file).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
+        let mut line = Vec::new();
+        file.seek(SeekFrom::Start(offset))?;
+        BufReader::with_capacity(2048, file).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
         Ok(note_on(&line))
-    }
-
-    /// Marks the offsets as stale. Call it when a job is unloaded, since its last note may be
-    /// newer.
-    pub fn forget_offsets(&self) {
-        self.has_old_offsets.store(true, Ordering::SeqCst);
     }
 
     /// Removes a group that has no job left. It deletes only names with a dot, so never an input.

@@ -269,15 +269,22 @@ pub(super) struct Job {
     state: Mutex<JobState>,
 }
 
-/// A job's note, and what a restart may forget.
 pub(super) struct JobState {
-    pub note: Note,
-    /// How many lines the group's notes had once this note was written.
+    pub note: Arc<Note>,
+    /// Where that note starts in the group's file.
+    offset: u64,
+    /// An outcome that is not saved: a built-in solver's, or a program's that found no room.
+    pub solved: Option<Arc<Solved>>,
+    pub unsaved: Unsaved,
+}
+
+/// What is known of a job beside its note. A restart may forget it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Unsaved {
+    /// How many lines the daemon had added to the group's file once the note was written.
     line: u64,
     /// The version of the lingering file that has been compared with the snapshot.
     pub compared: Option<Version>,
-    /// An outcome that is not saved: a built-in solver's, or a program's for which there is no room.
-    pub solved: Option<Arc<Solved>>,
     pub record: RecordState,
     /// A claim has not found its file under its name.
     pub was_missing: bool,
@@ -287,11 +294,21 @@ pub(super) struct JobState {
     pub name_refused_in: Option<Step>,
 }
 
+impl Unsaved {
+    /// A result is noted before its record is written, so a job with no noted result has no record.
+    pub fn after_restart(note: &Note) -> Self {
+        let is_new = note.is_unanswered() && note.results.is_empty() && note.revision == 0;
+        let record = if is_new { RecordState::None } else { RecordState::Unknown };
+        Self { record, ..Self::default() }
+    }
+}
+
 /// What the history has of a job.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum RecordState {
     /// After a restart or an error, only the history can tell.
     Unknown,
+    #[default]
     None,
     Added {
         revision: u32,
@@ -300,35 +317,34 @@ pub(super) enum RecordState {
 }
 
 impl Job {
-    pub fn new(group: Arc<Group>, note: Note, record: RecordState) -> Arc<Self> {
+    /// The job for a note that starts at this offset in the group's file.
+    pub fn new(group: Arc<Group>, (note, offset): (Note, u64), unsaved: Unsaved) -> Arc<Self> {
         let id = JobId { group: group.id, number: note.number };
-        let (compared, solved, was_missing, keeps_snapshot, name_refused_in) = Default::default();
-        let state = JobState {
-            note,
-            line: 1,
-            compared,
-            solved,
-            record,
-            was_missing,
-            keeps_snapshot,
-            name_refused_in,
-        };
+        let state = JobState { note: Arc::new(note), offset, solved: None, unsaved };
         Arc::new(Self { id, group, state: Mutex::new(state) })
     }
 
-    /// The job for a note that was read from the spool. A result is noted before its record is
-    /// written, so a job with no noted result has no record.
-    pub fn found(group: Arc<Group>, note: Note) -> Arc<Self> {
-        let is_new = note.is_unanswered() && note.results.is_empty() && note.revision == 0;
-        Self::new(group, note, if is_new { RecordState::None } else { RecordState::Unknown })
+    /// Makes a job by writing its first note.
+    pub fn create(inbox: &Tree, group: Arc<Group>, note: Note) -> Result<Arc<Self>, Abort> {
+        let (line, offset) = group.append(inbox, &note)?;
+        Ok(Self::new(group, (note, offset), Unsaved { line, ..Unsaved::default() }))
+    }
+
+    /// What has to stay in memory to load the job again. `None` if all of it has to.
+    pub fn parts_to_keep(&self) -> Option<(u32, Option<Box<Unsaved>>)> {
+        let JobState { note, offset, solved: None, unsaved } = &*self.state() else { return None };
+        let line = if self.group.is_flushed(unsaved.line) { 0 } else { unsaved.line };
+        let unsaved = Some(Unsaved { line, ..*unsaved });
+        let unsaved = unsaved.filter(|it| *it != Unsaved::after_restart(note));
+        Some(((*offset).try_into().ok()?, unsaved.map(Box::new)))
     }
 
     pub fn state(&self) -> MutexGuard<'_, JobState> {
         locked(&self.state)
     }
 
-    pub fn note(&self) -> Note {
-        self.state().note.clone()
+    pub fn note(&self) -> Arc<Note> {
+        Arc::clone(&self.state().note)
     }
 
     /// The path of the job's name, below the inbox.
@@ -365,6 +381,11 @@ impl Job {
         }
     }
 
+    pub fn is_lingering(&self) -> bool {
+        let identity = self.state().note.stamp.identity;
+        self.group.spool.lingering().by_identity.contains(&(identity, self.id))
+    }
+
     /// The step that publishes the job's outcome, or `None` if it has none yet.
     pub fn publishing_step(&self) -> Option<JobStep> {
         let state = self.state();
@@ -395,11 +416,11 @@ impl Job {
         if state.note.revision != revision {
             return Err(Abort::Changed);
         }
-        let mut note = state.note.clone();
+        let mut note = Note::clone(&state.note);
         change(&mut note);
-        state.line = self.group.append(inbox, &note)?;
+        (state.unsaved.line, state.offset) = self.group.append(inbox, &note)?;
         state.solved.take_if(|_| note.revision != revision || !note.is_unanswered());
-        state.note = note;
+        state.note = Arc::new(note);
         Ok(())
     }
 
@@ -414,7 +435,7 @@ impl Job {
 
     /// Makes sure that the job's note is on disk. Jobs of one group share the flush.
     pub fn flush(&self, inbox: &Tree) -> Result<(), Abort> {
-        let line = self.state().line;
+        let line = self.state().unsaved.line;
         self.group.flush(inbox, line)
     }
 
@@ -437,7 +458,7 @@ impl Job {
     /// through a writer that could not be seen before the claim. If they have, the job starts again,
     /// and this fails as `Changed`.
     pub fn is_at_rest(&self, inbox: &Tree, folder: &Folder, file: &File) -> Result<bool, Abort> {
-        let Note { stamp: noted, contents: digest, revision, .. } = self.note();
+        let Note { stamp: noted, contents: digest, revision, .. } = *self.note();
         let survey = |_| FolderContents::survey(folder, file, &|_| Ok(()));
         let contents = digest.map(survey).transpose().map_err(spool_error)?;
         let writer = contents.as_ref().map_or_else(|| writer_of(file), |it| it.writer);

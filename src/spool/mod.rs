@@ -19,19 +19,20 @@
 //! A file may bring `companions`. A folder that is one input does not linger: it is taken and
 //! claimed at once. `settling` saves a file that is overwritten before it could be taken.
 //!
-//! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs. `archive` is
-//! where inputs go, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a
-//! spool remembers of the folders around it, and `unloading` keeps waiting jobs out of memory.
+//! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs. `archive_names`
+//! names the inputs that leave, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a
+//! spool remembers of the folders around it, and `known_jobs` keeps waiting jobs out of memory.
 //! `refused_names` repeats a step under a plainer name.
 
 mod answer;
-mod archive;
+mod archive_names;
 mod claim;
 mod companions;
 mod delivery;
 mod folders;
 mod group;
 mod job;
+mod known_jobs;
 mod mounts;
 mod prune;
 mod publish;
@@ -41,14 +42,12 @@ mod retire;
 mod retry;
 mod settling;
 mod take;
-mod unloading;
 
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub(crate) use crate::sys::hidden::SPOOL_FOLDER;
-pub(crate) use archive::ArchiveDir;
 pub(crate) use delivery::{HiddenCopy, InboxFolder, is_labelled_as_whole};
 pub(crate) use folders::{Spool, Spools};
 pub(crate) use job::JobId;
@@ -57,6 +56,7 @@ pub(crate) use retry::{RetiredInput, RetiredInputs};
 pub(crate) use settling::SettlingCopy;
 pub(crate) use take::{Content, Taking};
 
+use crate::archive::ArchiveDir;
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::Engine;
@@ -89,8 +89,8 @@ pub(crate) struct JobSteps {
 pub(crate) enum JobNews {
     /// A job has been taken, or found in a spool.
     New(NewJob),
-    /// The job's file has been touched or renamed, so its name lingers anew, or the job has been
-    /// loaded again. With `starts_again`, what has been done for the job so far is void.
+    /// The job's file has been touched or renamed, so its name lingers anew, or a claimed job's
+    /// step tells its name. With `starts_again`, what has been done for the job so far is void.
     Changed { id: JobId, path: InputPath, starts_again: bool },
 }
 

@@ -28,7 +28,7 @@ impl JobSteps {
         path: &InputPath,
         is_start: bool,
     ) -> io::Result<Option<Duration>> {
-        if !self.prunes() || path.is_root() || self.spools.has_jobs_from(path.as_path()) {
+        if !self.prunes() || path.is_root() || self.spools.jobs().has_any_from(path.as_path()) {
             return Ok(None);
         }
         let (watch, changed) = (&self.config.watch, folder.open_file(".".as_ref())?.1.changed());

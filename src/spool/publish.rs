@@ -114,12 +114,14 @@ impl JobSteps {
         _ = self.record(&Vec::from_iter(published.iter().map(|(job, ..)| job)));
         for (job, reply, is_new) in published {
             let note = job.note();
-            reply.send(Ok(match (note.disposal(self.config.after == After::Delete), note.stage) {
-                (Some(disposal), Stage::Published { record, .. }) => {
-                    Progress::Published(is_new.then_some(record), disposal)
-                }
-                _ => Progress::Next(JobStep::Read),
-            }));
+            reply.send(Ok(
+                match (note.disposal(self.config.after == After::Delete), &note.stage) {
+                    (Some(disposal), Stage::Published { record, .. }) => {
+                        Progress::Published(is_new.then(|| record.clone()), disposal)
+                    }
+                    _ => Progress::Next(JobStep::Read),
+                },
+            ));
         }
     }
 
@@ -304,9 +306,9 @@ impl JobSteps {
         if !job.state().note.has_new_readers {
             return Ok(());
         }
-        let (Note { readers, results, .. }, outbox) = (job.note(), &self.writer.outbox.tree);
+        let (Note { readers, results, .. }, outbox) = (&*job.note(), &self.writer.outbox.tree);
         let _activity = activity::begin(Step::Write, job.path().as_path());
-        let access = self.config.output.access(&self.config.route_to_outbox().access(&readers));
+        let access = self.config.output.access(&self.config.route_to_outbox().access(readers));
         let update = |result: &OwnResult| {
             let Some((folder, _)) = find_own(outbox, result)? else { return Ok(()) };
             outbox.make_folder_for(result.path.folder(), &access)?;
@@ -327,16 +329,16 @@ impl JobSteps {
         for job in jobs {
             let state = &mut *job.state();
             if let (Some((_, number)), RecordState::None | RecordState::Unknown, 0) =
-                (state.note.earlier_record, state.record, state.note.revision)
+                (state.note.earlier_record, state.unsaved.record, state.note.revision)
             {
-                state.record = RecordState::Added { revision: 0, number };
+                state.unsaved.record = RecordState::Added { revision: 0, number };
             }
         }
         self.look_up_records(jobs).map_err(|error| Step::WriteHistory.failed(error))?;
         let lacks = |job: &&Arc<Job>| {
             let state = job.state();
             let Stage::Published { record, .. } = &state.note.stage else { return None };
-            let replaces = match state.record {
+            let replaces = match state.unsaved.record {
                 RecordState::Added { revision, .. } if revision == state.note.revision => {
                     return None;
                 }
@@ -355,7 +357,7 @@ impl JobSteps {
             .iter_mut()
             .map(|(job, revision, replaces, record)| (job.subject(*revision), *replaces, record));
         for (number, (job, revision, ..)) in (self.history.add(records)..).zip(&lacking) {
-            job.state().record = RecordState::Added { revision: *revision, number };
+            job.state().unsaved.record = RecordState::Added { revision: *revision, number };
         }
         Ok(())
     }
@@ -367,8 +369,10 @@ impl JobSteps {
             let latest = job.state().note.revision;
             latest.saturating_sub(REVISIONS_LOOKED_FOR)..=latest
         };
-        let unknown: Vec<_> =
-            jobs.iter().filter(|job| matches!(job.state().record, RecordState::Unknown)).collect();
+        let unknown: Vec<_> = jobs
+            .iter()
+            .filter(|job| matches!(job.state().unsaved.record, RecordState::Unknown))
+            .collect();
         if unknown.is_empty() {
             return Ok(());
         }
@@ -381,7 +385,7 @@ impl JobSteps {
                 Some(RecordState::Added { revision, number: *found.get(&job.subject(revision))? })
             };
             let record = revisions(job).rev().find_map(added).unwrap_or(RecordState::None);
-            job.state().record = record;
+            job.state().unsaved.record = record;
         }
         Ok(())
     }

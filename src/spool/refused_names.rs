@@ -23,7 +23,7 @@ impl Job {
         Reply::new(step, move |result| match result {
             Err(Abort::Env(error))
                 if error.kind() == ErrorKind::InvalidFilename
-                    && job.state().name_refused_in.replace(step) != Some(step) =>
+                    && job.state().unsaved.name_refused_in.replace(step) != Some(step) =>
             {
                 reply.send(Err(Abort::NameTaken));
             }
@@ -40,6 +40,6 @@ impl Job {
     }
 
     pub(super) fn has_refused_name(&self, step: Step) -> bool {
-        self.state().name_refused_in == Some(step)
+        self.state().unsaved.name_refused_in == Some(step)
     }
 }

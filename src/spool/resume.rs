@@ -20,18 +20,16 @@ use std::time::Duration;
 
 use super::folders::Contents;
 use super::group::Group;
-use super::job::{Job, Note, Part, RecordState, Stage};
+use super::job::{Job, Note, Part, Stage, Unsaved};
 use super::{JobNews, JobStep, JobSteps, NewJob, SPOOL_FOLDER, Spool, spool_error};
 use crate::activity;
 use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::migrate::OldClaim;
 use crate::pipeline::Abort;
-use crate::sys::{Flusher, Folder, Readers, Stamp, Tree, locked};
+use crate::sys::{Flusher, Folder, Readers, Stamp, Tree};
 
 const LARGEST_GROUP: u32 = 1024;
-/// With this many jobs in memory, those that are found in a spool stay on disk until their turn.
-const MOST_RESUMED: usize = 4096;
 /// On a full disk, jobs are taken a few at a time, so that their notes fit in the reserve.
 const MOST_JOBS_ON_FULL_DISK: usize = 32;
 
@@ -107,15 +105,7 @@ impl JobSteps {
             for FoundJob { job, is_lingering, has_bytes } in jobs {
                 let linger = if has_bytes { self.config.watch.linger } else { Duration::ZERO };
                 let next = job.publishing_step().unwrap_or(JobStep::Read);
-                let news = self.register(&job, is_lingering.then_some(linger), has_bytes, next);
-                // The daemon cannot unload jobs as quickly as they are read here.
-                if !is_lingering
-                    && job.state().note.is_unanswered()
-                    && locked(&self.spools.jobs).len() > MOST_RESUMED
-                {
-                    self.spools.unload(job.id);
-                }
-                self.spools.tell(news);
+                self.admit(&job, is_lingering.then_some(linger), has_bytes, next);
             }
         }
         contents.is_read = true;
@@ -142,7 +132,7 @@ impl JobSteps {
             if notes
                 .by_number
                 .get(&number)
-                .is_none_or(|note| matches!(note.stage, Stage::Forgotten))
+                .is_none_or(|(note, _)| matches!(note.stage, Stage::Forgotten))
             {
                 let (file, stat) = folder.open_file(&Part::Input.name(number))?;
                 let path = InputPath::new(format!("{:016x}-{number:04}", group.id));
@@ -152,12 +142,13 @@ impl JobSteps {
                     (&stat, Stamp::of(&file)?),
                     Readers::only(stat.owner()),
                 );
-                notes.by_number.insert(number, note);
+                // With no offset in the file, the job stays in memory.
+                notes.by_number.insert(number, (note, u64::MAX));
             }
         }
         let mut jobs = Vec::new();
-        for note in notes.by_number.into_values().filter(|it| !matches!(it.stage, Stage::Forgotten))
-        {
+        let is_open = |(note, _): &(Note, _)| !matches!(note.stage, Stage::Forgotten);
+        for (note, offset) in notes.by_number.into_values().filter(is_open) {
             let has_input = names.contains(&Part::Input.name(note.number));
             // A snapshot that a power cut has torn is shorter. The claim then takes the original.
             let keep_if_whole = |part: Part, taken: Stamp| {
@@ -177,7 +168,8 @@ impl JobSteps {
             let is_leaving = matches!(note.stage, Stage::Published { target: Some(_), .. });
             let is_claimed =
                 is_leaving || (has_input && !has_snapshot && !folder.may_keep_both_names());
-            let job = Job::found(Arc::clone(group), note);
+            let unsaved = Unsaved::after_restart(&note);
+            let job = Job::new(Arc::clone(group), (note, offset), unsaved);
             jobs.push(FoundJob {
                 job,
                 is_lingering: !is_claimed,
@@ -227,8 +219,7 @@ impl JobSteps {
         mut free: FreeNumber,
         note: Note,
     ) -> Result<Arc<Job>, Abort> {
-        let job = Job::new(Arc::clone(&free.group), note, RecordState::None);
-        job.update(inbox, 0, |_| {})?;
+        let job = Job::create(inbox, Arc::clone(&free.group), note)?;
         free.is_used = true;
         Ok(job)
     }
@@ -241,23 +232,14 @@ impl JobSteps {
         has_bytes: bool,
         next: JobStep,
     ) {
-        self.spools.tell(self.register(job, linger, has_bytes, next));
-    }
-
-    fn register(
-        &self,
-        job: &Arc<Job>,
-        linger: Option<Duration>,
-        has_bytes: bool,
-        next: JobStep,
-    ) -> JobNews {
-        let Note { arrived, stamp, problem, .. } = job.note();
-        self.spools.insert(job);
+        let (id, path, note) = (job.id, job.path(), job.note());
+        self.spools.jobs().insert(Arc::clone(job), &path);
         if linger.is_some() {
             job.set_lingering(true);
         }
-        let (id, path, size) = (job.id, job.path(), stamp.size);
-        JobNews::New(NewJob { id, path, arrived, size, problem, linger, has_bytes, next })
+        let (arrived, size, problem) = (note.arrived, note.stamp.size, note.problem.clone());
+        let job = NewJob { id, path, arrived, size, problem, linger, has_bytes, next };
+        self.spools.tell(JobNews::New(job));
     }
 
     /// Makes a job of a file that has lost its name in the inbox, and lies hidden in `from`.
@@ -321,7 +303,8 @@ impl JobSteps {
         _ = job.update(inbox, revision, |note| {
             (note.stage, note.results) = (Stage::Forgotten, Vec::new())
         });
-        if self.spools.remove(job) {
+        let path = job.path();
+        if self.spools.jobs().remove(job.id, &path) {
             self.leave_group(inbox, &job.group);
         }
     }
@@ -344,7 +327,7 @@ impl JobSteps {
         inbox: &Tree,
         id: super::JobId,
     ) -> Result<(Arc<Job>, Arc<Folder>), Abort> {
-        let job = self.spools.job(id).map_or_else(|| self.load(inbox, id), Ok)?;
+        let job = self.job(inbox, id)?.ok_or(Abort::Gone)?;
         let folder = job.folder(inbox).inspect_err(|abort| {
             if matches!(abort, Abort::Gone) {
                 log::warn!(

@@ -20,19 +20,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::archive_names::ArchiveNames;
 use super::job::{Job, Note, Part, RecordState, Stage};
 use super::publish::find_own;
-use super::{ArchiveDir, Disposal, JobStep, JobSteps, JobTask, Progress, spool_error};
+use super::{Disposal, JobStep, JobSteps, JobTask, Progress, spool_error};
 use crate::activity;
+use crate::archive::ArchiveDir;
 use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::pipeline::{Abort, Reply};
 use crate::retention::{Destination, Item};
 use crate::sys::hidden;
-use crate::sys::{
-    Access, Flusher, Folder, Readers, Route, Stat, Tree, Unflushed, first_free_name, if_found,
-    numbered,
-};
+use crate::sys::{Access, Flusher, Folder, Readers, Route, Stat, Tree, Unflushed, if_found};
 
 /// What the jobs share that are retired together.
 struct Retiring<'a> {
@@ -220,56 +219,18 @@ impl Retiring<'_> {
                 break;
             }
         }
-        let marker_name = |name: &OsStr| {
-            // The config may no longer have markers.
-            let marker = config
-                .marker_name(name)
-                .unwrap_or_else(|| OsString::from_iter([name, ".marker".as_ref()]));
-            numbered(&marker, 0, to.folder.name_limit_for(&marker))
-        };
-        let is_in_use = |name: &OsStr| {
-            io::Result::Ok(
-                self.reserved.contains(&to.path.join(name)) || to.folder.stat(name)?.is_some(),
-            )
-        };
         let companions = job.open_companions(folder)?;
-        let companion_names = |name: &OsStr| {
-            let templates = companions
-                .iter()
-                .map(|(_, it)| it.name.with_extensions(&config.catalogue.extensions));
-            let names = templates.map(|template| template.expand(name));
-            Vec::from_iter(names.map(|name| numbered(&name, 0, to.folder.name_limit_for(&name))))
+        let names = ArchiveNames {
+            config,
+            to: &to,
+            reserved: &self.reserved,
+            marker: marker.as_ref().map(|(_, file)| file),
+            companions: &companions,
         };
-        let are_in_use = |names: Vec<OsString>| {
-            names
-                .iter()
-                .try_fold(false, |is_any, name| Ok::<_, io::Error>(is_any || is_in_use(name)?))
-        };
-        // The marker and the companions are named after the file, so all their names must be free.
-        // Equal markers can share a name.
-        let is_taken = |name: &OsStr| match &marker {
-            _ if is_in_use(name)? || are_in_use(companion_names(name))? => Ok(true),
-            Some((_, file)) if to.folder.stat(&marker_name(name))?.is_some() => {
-                Ok(!to.holds_copy(&marker_name(name), file)?)
-            }
-
-            _ => Ok(false),
-        };
-        let name = match earlier_target {
-            // Its marker or a companion may have got there before a crash.
-            Some(it) if it.folder() == to.path && !is_taken(it.name())? => it.name().to_owned(),
-            // A crash may also have come between another job's marker and its input.
-            _ if marker.is_none() && config.marker.is_some() && !config.has_shared_markers() => {
-                let is_taken = |name: &OsStr| Ok(is_taken(name)? || is_in_use(&marker_name(name))?);
-                first_free_name(&to.folder, path.name(), is_taken)?
-            }
-            _ => first_free_name(&to.folder, path.name(), is_taken)?,
-        };
-        let parts = marker.as_ref().map(|(part, file)| (*part, file, marker_name(&name)));
-        let companions = companions
-            .iter()
-            .zip(companion_names(&name))
-            .map(|((part, it), name)| (*part, &it.file, name));
+        let name = names.of_input(path.name(), earlier_target)?;
+        let parts = marker.as_ref().map(|(part, file)| (*part, file, names.of_marker(&name)));
+        let companions =
+            companions.iter().map(|(part, it)| (*part, &it.file, names.of_companion(it, &name)));
         for (part, file, name) in
             parts.into_iter().chain(companions).chain([(Part::Input, input, name.clone())])
         {
@@ -302,8 +263,8 @@ impl Retiring<'_> {
     /// The access for an archived marker. The marker may be more private than its file, and lay in
     /// the same folders, so both limits apply.
     fn access_of_marker(&self, job: &Job, marker: &File) -> io::Result<Access> {
-        let (own, readers) = (Readers::of_file((marker, &Stat::of(marker)?))?, job.note().readers);
-        Ok(self.route.access(&own.and(&readers)))
+        let own = Readers::of_file((marker, &Stat::of(marker)?))?;
+        Ok(self.route.access(&own.and(&job.note().readers)))
     }
 
     /// Steps 4 to 6. A job that fails one is left out of the rest.
@@ -343,7 +304,7 @@ impl Retiring<'_> {
                 self.tell_history([leaving].into_iter(), false);
             }
             if recorded.is_err() && history.last_error().is_none() {
-                leaving.job.state().record = RecordState::Unknown;
+                leaving.job.state().unsaved.record = RecordState::Unknown;
             }
             moved
         });
@@ -412,7 +373,7 @@ impl Retiring<'_> {
         for Leaving { job, target, moves, .. } in jobs {
             if retention.is_on(Destination::Outbox)
                 && let Note { stage: Stage::Published { record, .. }, results: own, .. } =
-                    job.note()
+                    &*job.note()
                 && let Some(result) = own.first()
                 && let Some((folder, _)) = find_own(&outbox, result)?
             {
@@ -437,7 +398,7 @@ impl Retiring<'_> {
     fn tell_history<'a>(&self, jobs: impl Iterator<Item = &'a Leaving>, are_going: bool) {
         let Some(root) = self.archive.as_ref().map(ArchiveDir::full_path) else { return };
         let moves = jobs.filter_map(|Leaving { job, revision, target, .. }| {
-            let RecordState::Added { number, .. } = job.state().record else { return None };
+            let RecordState::Added { number, .. } = job.state().unsaved.record else { return None };
             let target = root.join(target.as_ref()?.as_path());
             Some((number, job.subject(*revision), are_going.then_some(target)))
         });

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use super::InboxFolder;
-use super::archive::{ArchiveDir, ArchiveFolder};
+use crate::archive::{ArchiveDir, ArchiveFolder};
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::NameTemplate;

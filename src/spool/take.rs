@@ -18,7 +18,7 @@ use std::time::Duration;
 use super::delivery::is_labelled_as_whole;
 use super::folders::{FileInUse, is_full};
 use super::job::{Job, Marker, Note, Part};
-use super::{JobId, JobNews, JobStep, JobSteps, Spool, companions, spool_error};
+use super::{JobNews, JobStep, JobSteps, Spool, companions, spool_error};
 use crate::cancel::Cancel;
 use crate::error::Step;
 use crate::input::{Companion, FolderContents, Input, MarkerFile};
@@ -32,7 +32,6 @@ use crate::sys::{
 const SPARE_BYTES: u64 = 1 << 20;
 /// Among jobs that are hard links to one file, a rename is looked for in at most this many.
 const MOST_LINKS: usize = 64;
-const FIRST_ID: JobId = JobId { group: 0, number: 0 };
 
 /// A file in the inbox that no other thread can take or claim meanwhile.
 pub(crate) struct Taking<'a> {
@@ -43,6 +42,8 @@ pub(crate) struct Taking<'a> {
     stamp: Stamp,
     /// The job whose name lingers in this file.
     job: Option<Arc<Job>>,
+    /// The lingering jobs that have the file's name, oldest first.
+    namesakes: Vec<Arc<Job>>,
     _in_use: FileInUse,
 }
 
@@ -69,8 +70,10 @@ impl<'a> Taking<'a> {
         if !named.ok_or(Abort::Gone)?.is_same_file(&input.stat) {
             return Err(Abort::Changed);
         }
-        let mut taking = Self { steps, inbox, spool, input, stamp, job: None, _in_use };
-        taking.job = taking.jobs_with_its_name().into_iter().rfind(|job| taking.is_file_of(job));
+        let ids = spool.lingering().with_path(&spool.below_home(input.path));
+        let namesakes = steps.jobs(inbox, ids)?;
+        let mut taking = Self { steps, inbox, spool, input, stamp, job: None, namesakes, _in_use };
+        taking.job = taking.namesakes.iter().rfind(|job| taking.is_file_of(job)).cloned();
         if taking.job.is_none() {
             taking.follow_rename()?;
         }
@@ -86,7 +89,8 @@ impl<'a> Taking<'a> {
     ) -> Result<Self, Abort> {
         let (stamp, spool) =
             (Stamp::of(&input.file).map_err(Abort::unreadable)?, Arc::clone(&job.group.spool));
-        let taking = Self { steps, inbox, spool, input, stamp, job: None, _in_use };
+        let namesakes = Vec::new();
+        let taking = Self { steps, inbox, spool, input, stamp, job: None, namesakes, _in_use };
         Ok(Self { job: taking.is_file_of(job).then(|| Arc::clone(job)), ..taking })
     }
 
@@ -96,7 +100,7 @@ impl<'a> Taking<'a> {
 
     /// Whether this marker belongs to an earlier job of the same name, and so says nothing of this file.
     pub fn is_spent(&self, marker: &MarkerFile) -> io::Result<bool> {
-        let (jobs, is_local) = (self.jobs_with_its_name(), self.input.folder.is_local());
+        let (jobs, is_local) = (&self.namesakes, self.input.folder.is_local());
         let stamp = if jobs.is_empty() { return Ok(false) } else { Stamp::of(&marker.file)? };
         let has_it = |job: &Arc<Job>| {
             job.state().note.marker.as_ref().is_some_and(|it| it.stamp.matches(stamp, is_local))
@@ -110,7 +114,7 @@ impl<'a> Taking<'a> {
         let has_it = |job: &Arc<Job>| {
             job.state().note.companions.iter().any(|it| it.stamp.matches(stamp, is_local))
         };
-        Ok(self.jobs_with_its_name().iter().any(has_it))
+        Ok(self.namesakes.iter().any(has_it))
     }
 
     /// Compares the file with its job's bytes. Call it only when the file has no writer. If the
@@ -118,10 +122,10 @@ impl<'a> Taking<'a> {
     pub fn compare(&mut self, cancel: &Cancel) -> Result<Content, Abort> {
         let Some(job) = self.job.clone() else { return Ok(Content::Other) };
         let version = self.input.stat.version();
-        if job.state().compared == Some(version) {
+        if job.state().unsaved.compared == Some(version) {
             return self.follow_readers(&job).map(|()| Content::Same);
         }
-        let (Note { stamp: taken, revision, .. }, size) = (job.note(), self.stamp.size);
+        let Note { stamp: taken, revision, .. } = *job.note();
         let snapshot = job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
         let snapshot = snapshot.map(|(file, _)| file);
         if !self.has_bytes_of(taken, snapshot.as_ref(), cancel)? {
@@ -130,7 +134,7 @@ impl<'a> Taking<'a> {
             job.update(self.inbox, revision, |note| note.has_lost_file = true)?;
             self.job = None;
             return Ok(Content::Other);
-        } else if size > taken.size {
+        } else if self.stamp.size > taken.size {
             return Ok(Content::Longer);
         }
         if self.stamp != taken {
@@ -142,7 +146,7 @@ impl<'a> Taking<'a> {
         state.solved.take_if(|_| snapshot.is_none());
         // A hard link's ctime also moves when another of its names is claimed.
         let is_touched =
-            state.compared.replace(version).is_some() && !self.input.stat.is_hard_linked();
+            state.unsaved.compared.replace(version).is_some() && !self.input.stat.is_hard_linked();
         drop(state);
         if snapshot.is_some() && (is_touched || self.stamp != taken) {
             self.tell_of_change(&job, false);
@@ -223,7 +227,7 @@ impl<'a> Taking<'a> {
             })?;
             self.follow_readers(job)?;
             let mut state = job.state();
-            (state.compared, state.solved) =
+            (state.unsaved.compared, state.solved) =
                 (Some(input.stat.version()), solved.filter(|_| has_snapshot));
             drop(state);
             self.tell_of_change(job, true);
@@ -254,7 +258,7 @@ impl<'a> Taking<'a> {
         }
         let job = steps.add_job(inbox, free, note)?;
         let mut state = job.state();
-        (state.compared, state.solved) = (Some(input.stat.version()), solved);
+        (state.unsaved.compared, state.solved) = (Some(input.stat.version()), solved);
         drop(state);
         let next = run.map(JobStep::Run).or_else(|| job.publishing_step()).unwrap_or(JobStep::Read);
         steps.admit(&job, Some(linger), has_snapshot, next);
@@ -302,16 +306,8 @@ impl<'a> Taking<'a> {
         Ok(is_copied)
     }
 
-    fn jobs_with_its_name(&self) -> Vec<Arc<Job>> {
-        let path = self.spool.below_home(self.input.path);
-        let lingering = self.spool.lingering();
-        let found =
-            lingering.by_path.range((path.clone(), FIRST_ID)..).take_while(|it| it.0 == path);
-        found.filter_map(|&(_, id)| self.steps.spools.job(id)).collect()
-    }
-
     fn is_file_of(&self, job: &Job) -> bool {
-        let Note { stamp, has_lost_file, .. } = job.state().note;
+        let Note { stamp, has_lost_file, .. } = *job.note();
         !has_lost_file
             && (stamp.identity == self.stamp.identity
                 || stamp.matches(self.stamp, self.input.folder.is_local()))
@@ -321,12 +317,8 @@ impl<'a> Taking<'a> {
     /// name still leads to the file, this is a hard link and no rename.
     fn follow_rename(&mut self) -> Result<(), Abort> {
         let (identity, Self { steps, input, .. }) = (self.stamp.identity, &*self);
-        let lingering = self.spool.lingering();
-        let found =
-            lingering.by_identity.range((identity, FIRST_ID)..).take_while(|it| it.0 == identity);
-        let jobs: Vec<_> =
-            found.take(MOST_LINKS).filter_map(|&(_, id)| steps.spools.job(id)).collect();
-        drop(lingering);
+        let ids = self.spool.lingering().with_identity(identity, MOST_LINKS);
+        let jobs = steps.jobs(self.inbox, ids)?;
         let has_lost_its_name = |job: &Arc<Job>| {
             let named = steps.inbox.stat(job.path().as_path()).ok().flatten();
             self.is_file_of(job) && named.is_none_or(|named| !named.is_same_file(&input.stat))
@@ -351,7 +343,7 @@ impl<'a> Taking<'a> {
         if starts_again && needs_companions {
             return Ok(());
         }
-        steps.spools.count_job(&job.path(), false);
+        let earlier_path = job.path();
         let changed = job.update_file(self.inbox, |note| {
             note.path = self.spool.below_home(input.path);
             if let Some((marker, name)) =
@@ -364,8 +356,10 @@ impl<'a> Taking<'a> {
                 note.problem = problem;
             }
         });
-        steps.spools.count_job(&job.path(), true);
-        job.state().was_missing = false;
+        let path = job.path();
+        steps.spools.jobs().count(&path, true);
+        steps.spools.jobs().count(&earlier_path, false);
+        job.state().unsaved.was_missing = false;
         changed?;
         self.tell_of_change(&job, starts_again);
         self.job = Some(job);

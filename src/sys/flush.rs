@@ -187,6 +187,10 @@ impl Unflushed {
         };
         let one_more = |open| (open < most_open).then_some(open + 1);
         if OPEN_FILES.try_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok() {
+            // A lone job flushes several files in turn, and the disk can write them together.
+            if self.mount.kind == FileSystemKind::LocalChecked {
+                raw::start_write_back(file.as_fd());
+            }
             self.file = Some(OpenFile(file));
         } else if self.mount.kind != FileSystemKind::LocalChecked {
             file.sync_data()?;

@@ -52,6 +52,12 @@ pub(super) fn take_write_back_error(file: BorrowedFd) -> io::Result<()> {
     checked(unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, wait) })
 }
 
+/// Starts writing a file's bytes to disk, and does not wait. A later flush reports any error.
+pub(super) fn start_write_back(file: BorrowedFd) {
+    // SAFETY: the descriptor is open, and the other arguments are plain integers.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
 pub(crate) fn is_signal_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {

@@ -116,6 +116,18 @@ impl Stat {
         time(self.0.st_ctime.into(), self.0.st_ctime_nsec.into())
     }
 
+    /// For a folder: how many lookups of absent names cost about as much as listing it.
+    pub fn lookups_worth_a_listing(&self) -> u64 {
+        32 + self.size() / 1024
+    }
+
+    /// Whether its last change is so recent that another could get the same ctime. The clock ticks
+    /// at least every 10 ms, and some file systems keep only seconds.
+    pub fn may_miss_a_change(&self) -> bool {
+        let tick = Duration::from_millis(if self.0.st_ctime_nsec == 0 { 2000 } else { 20 });
+        !self.changed().elapsed().is_ok_and(|age| age > tick)
+    }
+
     /// The stat of a folder input, altered so that its version changes with anything in the folder.
     pub fn of_contents(mut self, bytes: u64, digest: u64, changed: SystemTime) -> Self {
         let changed = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();

@@ -45,12 +45,6 @@ impl Tree {
         Self { overrides_modes: capabilities::can_override(), ..self }
     }
 
-    /// Notes that the root holds nothing from an earlier run.
-    pub fn note_empty(&self) -> io::Result<()> {
-        self.remember(Path::new(""), self.open_root()?.known_empty());
-        Ok(())
-    }
-
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -16,20 +16,19 @@ use crate::daemon::uploads::Uploads;
 use crate::pipeline::LONGEST_WAIT_FOR_ORDER;
 use crate::spool::{JobId, JobStep};
 
-#[derive(Default)]
 pub(super) struct Lines {
     indexes: BTreeMap<(MountPoint, Option<String>), usize>,
     lines: Vec<Line>,
     /// How many waiting jobs are in memory only as a position in a line.
     pub unloaded: usize,
-    /// Jobs that the spool can drop from memory too.
-    pub to_unload: Vec<JobId>,
+    /// No job was heard of before this. Times are counted from it, which makes a position smaller.
+    started: Instant,
 }
 
 #[derive(Default)]
 struct Line {
-    /// Ordered by arrival in nanoseconds, then by when the daemon first heard of the job.
-    waiting: BTreeSet<(u64, Instant, JobId)>,
+    /// Ordered by arrival, then by when the daemon first heard of the job, both in nanoseconds.
+    waiting: BTreeSet<(u64, u64, JobId)>,
     admitted: usize,
     /// Since when the line has had room, but has waited for inputs that may be older.
     closed_since: Option<Instant>,
@@ -43,17 +42,21 @@ pub(super) enum Admission {
 }
 
 impl Lines {
+    pub fn new(started: Instant) -> Self {
+        Self { indexes: BTreeMap::new(), lines: Vec::new(), unloaded: 0, started }
+    }
+
     pub fn join(&mut self, id: JobId, job: &mut QueuedJob, mount: MountPoint) {
         let index = *self.indexes.entry((mount, job.problem.clone())).or_insert(self.lines.len());
         self.lines.resize_with(self.indexes.len(), Line::default);
-        self.lines[index].waiting.insert(turn_of(id, job));
+        self.lines[index].waiting.insert(turn_of(id, job, self.started));
         job.admission = Some(Admission::Waiting(index));
     }
 
     pub fn leave(&mut self, id: JobId, job: &mut QueuedJob) {
         match job.admission.take() {
             Some(Admission::Waiting(index)) => {
-                _ = self.lines[index].waiting.remove(&turn_of(id, job))
+                _ = self.lines[index].waiting.remove(&turn_of(id, job, self.started))
             }
             Some(Admission::Admitted(index)) => self.lines[index].admitted -= 1,
             None => {}
@@ -70,19 +73,18 @@ impl Queue {
     /// its file may still change.
     pub(super) fn unload_if_far_back(&mut self, id: JobId, policy: &Policy) {
         if let Some(job @ QueuedJob { admission: Some(Admission::Waiting(index)), .. }) =
-            self.jobs.get(&id)
+            self.jobs.get(&id).map(Box::as_ref)
             && job.lingers_until.is_none()
             && self.lines.lines[*index].waiting.len() > policy.limits.admitted_jobs
         {
             self.jobs.remove(&id);
             self.lines.unloaded += 1;
-            self.lines.to_unload.push(id);
         }
     }
 
     /// Admits the next job of a line that has room. Returns false if none has.
     pub(super) fn admit_one(&mut self, uploads: &Uploads, policy: &Policy, now: Instant) -> bool {
-        let Lines { indexes, lines, unloaded, .. } = &mut self.lines;
+        let Lines { indexes, lines, unloaded, started } = &mut self.lines;
         let admit = |((mount, problem), &index): (&(MountPoint, Option<String>), &usize)| {
             let line = &mut lines[index];
             let closed_since = line.closed_since.take();
@@ -106,7 +108,8 @@ impl Queue {
             line.admitted += 1;
             let job = self.jobs.entry(id).or_insert_with(|| {
                 *unloaded -= 1;
-                QueuedJob::unloaded(mount, problem, (arrived, since))
+                let since = *started + Duration::from_nanos(since);
+                Box::new(QueuedJob::unloaded(mount, problem, (arrived, since)))
             });
             job.admission = Some(Admission::Admitted(index));
             Some(id)
@@ -143,7 +146,7 @@ impl QueuedJob {
     }
 }
 
-fn turn_of(id: JobId, job: &QueuedJob) -> (u64, Instant, JobId) {
+fn turn_of(id: JobId, job: &QueuedJob, started: Instant) -> (u64, u64, JobId) {
     let arrived = job.arrived.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    (arrived.as_nanos() as u64, job.since, id)
+    (arrived.as_nanos() as u64, (job.since - started).as_nanos() as u64, id)
 }

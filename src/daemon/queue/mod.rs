@@ -32,9 +32,8 @@ use crate::input::InputPath;
 use crate::pipeline::{Abort, Pool, ProgramRun};
 use crate::spool::{JobId, JobStep, NewJob, Progress};
 
-#[derive(Default)]
 pub(super) struct Queue {
-    jobs: BTreeMap<JobId, QueuedJob>,
+    jobs: BTreeMap<JobId, Box<QueuedJob>>,
     claims: Agenda<JobId>,
     steps: Agenda<JobId>,
     /// Jobs of the backlog whose step is due, and waits for room among the tasks on its mount.
@@ -84,6 +83,12 @@ enum StepTask {
 type Context<'a> = (&'a Policy, &'a mut Lanes);
 
 impl Queue {
+    pub fn new(now: Instant) -> Self {
+        let (jobs, claims, steps, awaiting_room, order, unread) = Default::default();
+        let lines = Lines::new(now);
+        Self { jobs, claims, steps, awaiting_room, lines, order, unread, has_cancelled: false }
+    }
+
     /// Adds a job. `since` and `lane` are carried over from its upload.
     pub fn add(
         &mut self,
@@ -124,7 +129,7 @@ impl Queue {
             let mount = lanes.mount_points.of(&job.path);
             self.lines.join(id, &mut job, mount);
         }
-        self.jobs.insert(id, job);
+        self.jobs.insert(id, Box::new(job));
         self.join_order(id, policy, lanes);
         self.schedule(id, policy, now);
         self.unload_if_far_back(id, policy);
@@ -312,7 +317,7 @@ impl Queue {
             matches!(job.task, StepTask::None)
                 && !matches!(job.admission, Some(Admission::Waiting(_)))
         };
-        let Some(job) = self.jobs.get(&id).filter(is_free) else {
+        let Some(job) = self.jobs.get(&id).map(Box::as_ref).filter(is_free) else {
             return;
         };
         match job.is_unanswered() && policy.keeps_order() {
@@ -343,8 +348,6 @@ impl Queue {
     ) -> Option<(InputPath, Action)> {
         if std::mem::take(&mut self.has_cancelled) {
             return Some((InputPath::root(), Action::EndCancelledRuns));
-        } else if let Some(id) = self.lines.to_unload.pop() {
-            return Some((InputPath::root(), Action::Unload(id)));
         }
         while self.admit_one(uploads, policy, now) {}
         while let Some(id) = self.claims.pop_due(policy, now) {

@@ -67,7 +67,9 @@ impl Queue {
     pub(super) fn join_path_order(&mut self, id: JobId, policy: &Policy) {
         let is_unpublished =
             |job: &&QueuedJob| !matches!(job.step, JobStep::Retire(_)) && !job.is_unloaded;
-        if let Some(job) = self.jobs.get(&id).filter(is_unpublished).filter(|_| policy.replaces) {
+        if let Some(job) =
+            self.jobs.get(&id).map(Box::as_ref).filter(is_unpublished).filter(|_| policy.replaces)
+        {
             self.order.join(Sequence::Path(job.path.clone()), (job.arrived, job.since), id);
         }
     }
@@ -76,7 +78,7 @@ impl Queue {
     pub(super) fn join_order(&mut self, id: JobId, policy: &Policy, lanes: &Lanes) {
         self.join_path_order(id, policy);
         let Some(job @ QueuedJob { step: JobStep::Publish { .. }, problem: Some(name), .. }) =
-            self.jobs.get(&id)
+            self.jobs.get(&id).map(Box::as_ref)
         else {
             return;
         };

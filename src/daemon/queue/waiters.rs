@@ -10,8 +10,9 @@ use crate::spool::{JobId, JobStep};
 impl Queue {
     /// What each job in memory waits for, oldest first.
     pub fn waiters(&self, now: Instant) -> impl Iterator<Item = Waiter<'_>> {
-        let has_name =
-            |(id, job): &(&JobId, &QueuedJob)| !job.is_unloaded || self.steps.error(id).is_some();
+        let has_name = |(id, job): &(&JobId, &Box<QueuedJob>)| {
+            !job.is_unloaded || self.steps.error(id).is_some()
+        };
         self.jobs.iter().filter(has_name).map(move |(id, job)| {
             let is_running =
                 matches!((&job.step, &job.task), (JobStep::Run(_), StepTask::UnderWay { .. }));

@@ -13,7 +13,7 @@ use crate::cancel::Cancel;
 use crate::config::{Config, Overrides};
 use crate::daemon::hot_folder::{HotFolder, Loader};
 use crate::daemon::messages::{Action, ScanEntry, TaskResult};
-use crate::daemon::policy::Policy;
+use crate::daemon::policy::{Limits, Policy};
 use crate::daemon::state::DaemonState;
 use crate::input::InputPath;
 use crate::pipeline::ProgramRun;
@@ -79,13 +79,15 @@ impl World {
                     self.schedule(Some(id), *run, cancel)
                 }
                 Action::EndCancelledRuns => self.cancel_waiting_runs(false),
-                Action::Unload(id) => self.daemon.folder.jobs.spools.unload(id),
                 Action::Report(_) => {}
                 action => {
                     let folder = Arc::clone(&self.daemon.folder);
                     self.daemon.tasks.push(Task { path, folder, work: Work::Action(action) });
                 }
             }
+        }
+        if self.settings.limits.admitted_jobs < Limits::default().admitted_jobs {
+            self.daemon.folder.jobs.spools.jobs().unload_oldest();
         }
         // No two things happen at the same instant.
         self.now += Duration::from_micros(1);

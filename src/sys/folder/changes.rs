@@ -1,19 +1,25 @@
 //! Removing and renaming the entries of a folder.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 
 use rustix::fs::{self, AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::{Folder, Links, OPEN_FOLDER};
-use crate::sys::{Stat, if_found, unique_id};
+use crate::sys::{Stat, hidden, if_found, unique_id};
 
 impl Folder {
     /// Removes a file if it is there.
     pub fn remove(&self, name: &OsStr) -> io::Result<()> {
         let removed = self.on_entry(|| fs::unlinkat(&self.descriptor, name, AtFlags::empty()))?;
         if_found(removed.map_err(Into::into)).map(drop)
+    }
+
+    /// Gives an entry a hidden name for its removal, so that nobody sees a folder half removed.
+    pub fn hide_for_removal(&self, name: &OsStr) -> io::Result<OsString> {
+        let hidden = OsString::from(format!("{}{}", hidden::REMOVED, unique_id()));
+        self.rename(name, &hidden).map(|()| hidden)
     }
 
     /// Removes a file, or a folder with all that it holds.

@@ -7,7 +7,7 @@ mod trust;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -62,8 +62,8 @@ pub(crate) struct Folder {
     member_group: Option<Gid>,
     file_system: OnceLock<FileSystemKind>,
     mount_id: OnceLock<u64>,
-    /// A cached stat, which serves only to tell which folder this is.
-    stat: OnceLock<Option<Stat>>,
+    /// A cached stat, which tells which folder this is, and roughly how large.
+    stat: OnceLock<Stat>,
     /// Who can get through it and the folders above it, up to the root of its tree.
     pub(super) readers: OnceLock<Readers>,
     /// An access whose readers are known to be able to enter this folder.
@@ -132,14 +132,10 @@ impl Folder {
             return Ok(child);
         }
         match self.on_entry(|| fs::mkdirat(&self.descriptor, name, Mode::from_raw_mode(mode)))? {
-            Ok(()) => Ok(self.child(name)?.known_empty()),
+            Ok(()) => Ok(Self { just_made: true, ..self.child(name)? }),
             Err(Errno::EXIST) => self.child(name),
             Err(error) => Err(self.naming_error(error, ".".as_ref())),
         }
-    }
-
-    pub(super) fn known_empty(self) -> Self {
-        Self { just_made: true, ..self }
     }
 
     /// Whether this process made the folder, so that it holds nothing from an earlier run.
@@ -152,8 +148,15 @@ impl Folder {
     }
 
     pub(super) fn is(&self, found: &Stat) -> bool {
-        let own = self.stat.get_or_init(|| Stat::of(&self.descriptor).ok());
-        own.is_some_and(|own| own.is_same_file(found))
+        self.first_stat().is_ok_and(|own| own.is_same_file(found))
+    }
+
+    /// The folder as it was when this was first asked for.
+    pub fn first_stat(&self) -> io::Result<&Stat> {
+        match self.stat.get() {
+            Some(stat) => Ok(stat),
+            None => Stat::of(&self.descriptor).map(|stat| self.stat.get_or_init(|| stat)),
+        }
     }
 
     pub(super) fn follows_links(&self) -> bool {
@@ -196,7 +199,7 @@ impl Folder {
 
     /// Whether an entry can be renamed from one to the other. Subvolumes share a mount, but cannot.
     pub fn can_move_to(&self, other: &Self) -> io::Result<bool> {
-        let device = |folder: &Self| Stat::of(&folder.descriptor).map(|stat| stat.device());
+        let device = |folder: &Self| folder.first_stat().map(Stat::device);
         Ok(self.mount_id()? == other.mount_id()? && device(self)? == device(other)?)
     }
 
@@ -306,19 +309,20 @@ impl Folder {
         self.open_writable(name, OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::APPEND, 0o666)
     }
 
-    /// Appends to a file, which then stays open with the folder. On a share it is closed again,
-    /// since a share cannot remove an open file.
-    pub fn append(&self, name: &'static str, bytes: &[u8]) -> io::Result<()> {
+    /// Appends to a file, and returns the offset after these bytes. The file stays open with the
+    /// folder. On a share it is closed again, since a share cannot remove an open file.
+    pub fn append(&self, name: &'static str, bytes: &[u8]) -> io::Result<u64> {
+        let write = |mut file: &File| file.write_all(bytes).and_then(|()| file.stream_position());
         if let Some((_, file)) = self.appended.get().filter(|(known, _)| *known == name) {
-            return (&*file).write_all(bytes);
+            return write(file);
         }
-        let mut file = self.open_for_appending(name.as_ref())?;
-        file.write_all(bytes)?;
+        let file = self.open_for_appending(name.as_ref())?;
+        let end = write(&file)?;
         if !self.is_local() {
-            return check_written(&file);
+            return check_written(&file).map(|()| end);
         }
         _ = self.appended.set((name, file));
-        Ok(())
+        Ok(end)
     }
 
     fn open_writable(&self, name: &OsStr, flags: OFlags, mode: u32) -> io::Result<File> {

@@ -89,12 +89,14 @@ fn a_flood_while_the_daemon_is_paused() {
     let daemon = site.watch();
     daemon.settles();
     daemon.signal(Signal::STOP);
-    (0..20_000).for_each(|number| {
+    // Each file gives three events, and Linux queues 16,384 by default.
+    const FILES: usize = 7000;
+    (0..FILES).for_each(|number| {
         fs::write(site.path(format!("inbox/{number}.fingers")), typed(number).0).unwrap()
     });
     site.write("inbox/new/first.tetris", TETRIS);
     daemon.signal(Signal::CONT);
-    (0..20_000).for_each(|number| daemon.gives(format!("{number}.fingers.out"), &typed(number).1));
+    (0..FILES).for_each(|number| daemon.gives(format!("{number}.fingers.out"), &typed(number).1));
     daemon.gives("new/first.tetris.out", TETRIS_ANSWER);
     daemon.settles();
     site.write("inbox/new/second.tetris", TETRIS);

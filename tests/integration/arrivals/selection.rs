@@ -124,6 +124,15 @@ fn batch_leaves_a_download_until_its_control_file_is_gone() {
 }
 
 #[test]
+fn downloads_among_many_files_are_left() {
+    let site = Site::with_config("threads = 1\noutput.sync = false");
+    (0..300).for_each(|number| site.write(format!("inbox/{number}.fingers"), FINGERS));
+    (0..300).step_by(50).for_each(|it| site.write(format!("inbox/{it}.fingers.aria2"), ""));
+    site.run("batch");
+    assert_eq!(site.files("outbox").len(), 294);
+}
+
+#[test]
 fn batch_counts_the_visible_files_that_it_left_alone() {
     let site = Site::with_config("input.ignore = ['*.mine']");
     for name in ["a.tetris", "README", "b.part", "c/d.mine", ".hidden"] {
@@ -133,4 +142,24 @@ fn batch_counts_the_visible_files_that_it_left_alone() {
     assert_has(&run.stdout, "3 files were left alone");
     assert_has(&run.stderr, "README: left alone: it is named like an answer or a note");
     assert_eq!(site.run("batch --json").counts(["total", "left_alone"]), [1, 3]);
+}
+
+#[test]
+fn a_download_that_starts_after_a_burst_waits() {
+    let site = Site::with_config("threads = 1\noutput.sync = false");
+    let daemon = site.watch();
+    (0..300).for_each(|number| site.write(format!("staged/{number}.fingers"), FINGERS));
+    site.rename("staged", "inbox/a");
+    daemon.until("all are answered", || daemon.status()["solved"] == 300);
+    // Whichever thread gets them, the downloads are a burst too.
+    let suspended = Suspended::new(daemon.pid());
+    for number in 300..600 {
+        site.write(format!("inbox/a/{number}.fingers.aria2"), "");
+        site.write(format!("inbox/a/{number}.fingers"), FINGERS);
+    }
+    drop(suspended);
+    site.write("inbox/a/last.fingers", FINGERS);
+    daemon.gives("a/last.fingers.out", FINGERS_ANSWER);
+    daemon.until("the downloads wait", || daemon.status()["waiting_count"] == 300);
+    assert_eq!(site.files("outbox").len(), 301);
 }

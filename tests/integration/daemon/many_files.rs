@@ -1,5 +1,6 @@
 //! More files than the daemon works on at a time.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use crate::harness::*;
@@ -54,7 +55,11 @@ fn no_result_follows_a_folder_that_a_consumer_has_taken() {
     daemon.until("all are answered", || daemon.status()["solved"] == FILES);
     // Each of the two pools may have been about to write one.
     assert!(site.names("taken").len() <= taken + 2, "{taken}, then {}", site.names("taken").len());
-    assert_eq!(site.names("taken").len() + site.names("outbox/a").len(), FILES);
+    // A result that was renamed just as its folder was taken is written again.
+    let mut results = [site.names("taken"), site.names("outbox/a")].concat();
+    assert!(results.len() <= FILES + 2);
+    results.retain(|name| !name.starts_with('.'));
+    assert_eq!(BTreeSet::from_iter(results).len(), FILES);
 }
 
 #[test]
@@ -110,4 +115,19 @@ fn a_burst_of_renames_is_archived_whole() {
     daemon.until("all have left", || site.names("inbox") == [".done"]);
     assert_answered(&daemon, ".", FILES);
     assert_eq!(site.files("inbox/.done").len(), FILES);
+}
+
+#[test]
+fn each_file_of_a_burst_has_only_its_latest_result() {
+    const FILES: usize = 150;
+    let site = Site::with_config("output.sync = false");
+    let inputs = || (0..FILES).map(|number| format!("{number}.tetris"));
+    inputs().for_each(|name| site.write(format!("outbox/{name}.err"), "an earlier failure"));
+    let daemon = site.watch();
+    for (content, ending) in [(TETRIS, "out"), (BAD_TETRIS, "err"), (TETRIS, "out")] {
+        inputs().for_each(|name| site.deliver(format!("inbox/{name}"), content));
+        let mut expected = Vec::from_iter(inputs().map(|name| format!("{name}.{ending}")));
+        expected.sort();
+        daemon.until("each has one result", || site.files("outbox") == expected);
+    }
 }

@@ -54,12 +54,14 @@ pub fn queue_config(after: &str, more: &str) -> String {
 }
 
 pub fn holds_in_time(mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + DEADLINE;
+    let started = Instant::now();
     while !condition() {
-        if Instant::now() > deadline {
+        if started.elapsed() > DEADLINE {
             return false;
         }
-        std::thread::sleep(Duration::from_millis(10));
+        // Many conditions start a process, which would take the cores from the work itself.
+        let (shortest, longest) = (Duration::from_millis(10), Duration::from_millis(100));
+        std::thread::sleep((started.elapsed() / 8).clamp(shortest, longest));
     }
     true
 }

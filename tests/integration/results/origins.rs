@@ -118,3 +118,15 @@ fn the_daemon_and_a_batch_in_the_outbox_leave_each_others_results() {
         assert_eq!(site.read("outbox/cases/2.in.out").unwrap(), BLINDS_ANSWER);
     }
 }
+
+#[test]
+fn a_crash_while_the_origin_is_noted_leaves_nothing_behind() {
+    for command in BATCH_AND_DAEMON {
+        let (site, left) = (Site::new(), "outbox/.dropsolve/.dropsolve-0123456789abcdef-0.tmp");
+        site.write("inbox/a.tetris", TETRIS);
+        site.write(left, "tree ../in");
+        site.run(command).exits(0);
+        assert_eq!(site.read("outbox/.dropsolve/origin").unwrap(), "tree ../inbox\n");
+        assert!(!site.exists(left), "{command}");
+    }
+}

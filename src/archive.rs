@@ -45,17 +45,12 @@ impl ArchiveDir {
         }
     }
 
-    /// The tree that it lies in, and its path there.
-    pub fn place(&self) -> (Tree, PathBuf) {
-        (self.tree.clone(), self.prefix.clone())
-    }
-
     /// A copy that keeps the latest folders open, for one group of inputs.
-    pub(super) fn cached(&self) -> Self {
+    pub fn cached(&self) -> Self {
         Self { tree: self.tree.clone().cached(), prefix: self.prefix.clone() }
     }
 
-    pub(super) fn full_path(&self) -> PathBuf {
+    pub fn full_path(&self) -> PathBuf {
         self.tree.root().iter().chain(&self.prefix).collect()
     }
 
@@ -64,7 +59,7 @@ impl ArchiveDir {
     }
 
     /// Like `open`, for an input with this access. It makes what is missing.
-    pub(super) fn open_for(&self, path: &Path, access: &Access) -> io::Result<ArchiveFolder> {
+    pub fn open_for(&self, path: &Path, access: &Access) -> io::Result<ArchiveFolder> {
         let folder = self.tree.make_folder_for(&self.below_root(path), access)?;
         Ok(ArchiveFolder { folder, path: path.into() })
     }
@@ -86,7 +81,7 @@ impl ArchiveDir {
     }
 
     /// Makes the names in these folders durable, and those of the folders above them.
-    pub(super) fn flush<'a>(&self, folders: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
+    pub fn flush<'a>(&self, folders: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
         let mut all = BTreeSet::new();
         for path in folders.into_iter().map(|path| self.below_root(path)) {
             if !self.tree.leads_to(&path, &*self.tree.folder(&path)?) {
@@ -109,7 +104,7 @@ impl ArchiveDir {
 
 impl ArchiveFolder {
     /// Fails if the file system cannot hold this name, so that nothing is copied in vain.
-    pub(super) fn check_name(&self, name: &OsStr) -> io::Result<()> {
+    pub fn check_name(&self, name: &OsStr) -> io::Result<()> {
         let is_unusual = |byte: &&u8| b"\"*:<>?\\|".contains(byte) || byte.is_ascii_control();
         let unusual: Vec<u8> =
             name.as_encoded_bytes().iter().filter(is_unusual).take(32).copied().collect();
@@ -123,7 +118,7 @@ impl ArchiveFolder {
     }
 
     /// Copies a file or a folder that lies in `from` to a hidden name here. A copy that fails is removed.
-    pub(super) fn copy_in(
+    pub fn copy_in(
         &self,
         (from, source, access): (&Folder, &File, &Access),
         hidden: &OsStr,
