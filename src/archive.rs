@@ -64,8 +64,8 @@ impl ArchiveDir {
         Ok(ArchiveFolder { folder, path: path.into() })
     }
 
-    /// Makes the folder that mirrors one of the inbox, and sees that it can be written to. A part of
-    /// its path gets a number if a file has its name.
+    /// Makes the folder that mirrors one of the inbox, and sees that it can be written to. A part
+    /// of its path gets a number if a file has its name.
     pub fn make_mirror(&self, inbox_folder: &Path, access: &Access) -> io::Result<ArchiveFolder> {
         let (mut folder, mut path) = (self.tree.make_folder(&self.prefix)?, PathBuf::new());
         for part in inbox_folder {
@@ -117,7 +117,8 @@ impl ArchiveFolder {
         self.folder.make_child(&probe).and_then(|_| self.folder.remove_empty_child(&probe))
     }
 
-    /// Copies a file or a folder that lies in `from` to a hidden name here. A copy that fails is removed.
+    /// Copies a file or a folder that lies in `from` to a hidden name here. A copy that fails is
+    /// removed.
     pub fn copy_in(
         &self,
         (from, source, access): (&Folder, &File, &Access),

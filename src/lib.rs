@@ -20,10 +20,10 @@ mod daemon;
 mod spool;
 // Removing old results and inputs
 mod retention;
-// Judging answers against expected ones
-mod check;
 // The archive and the failed folder
 mod archive;
+// Judging answers against expected ones
+mod check;
 // One pass over a whole tree
 mod batch;
 // Pictures of one input, and the page of a run

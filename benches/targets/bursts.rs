@@ -137,8 +137,8 @@ pub fn burst(folder: &Path) {
     );
 }
 
-/// A file has the name of the results' folder. Like a full disk, that fails every write, and it needs
-/// no root.
+/// A file has the name of the results' folder. Like a full disk, that fails every write, and it
+/// needs no root.
 pub fn held_up(folder: &Path) {
     const HELD: usize = 50_000;
     let tree = Tree::make(&folder.join("staged"), HELD, inputs::small);

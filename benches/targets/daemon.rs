@@ -122,7 +122,8 @@ impl Daemon {
         }
     }
 
-    /// Waits until the spool has no job. Once every answer is logged, each input is then in the archive.
+    /// Waits until the spool has no job. Once every answer is logged, each input is then in the
+    /// archive.
     pub fn await_no_jobs(&self) {
         let (spool, started) = (self.folder.join("inbox/.dropsolve-spool"), Instant::now());
         // Jobs lie in numbered folders, each of which goes with its last job.
@@ -176,7 +177,8 @@ fn time_fsync(path: &Path) -> Duration {
 
 pub fn latency(folder: &Path) {
     latency_under(folder, "keep", |_, _| {});
-    // Each drop finds the spool empty, as a lone one does. That costs the most, since it shares no flush.
+    // Each drop finds the spool empty, as a lone one does. That costs the most, since it shares no
+    // flush.
     latency_under(folder, "archive", |daemon, name| {
         daemon.await_no_jobs();
         assert!(daemon.folder.join("inbox/.done").join(name).exists(), "{name}");

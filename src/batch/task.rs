@@ -12,7 +12,8 @@ use crate::pipeline::{Abort, Pool, ProgramRun, Reading};
 use crate::report::Row;
 use crate::sys::{Tree, Writer, writer_of};
 
-/// The longest wait for a writer to close an input, or for a file server to give up its lease on one.
+/// The longest wait for a writer to close an input, or for a file server to give up its lease on
+/// one.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Task {

@@ -157,8 +157,8 @@ impl<'a> Name<'a> {
             .then_some(word)
     }
 
-    /// The name with one word of this role turned into `stem`, with and without its extension turned
-    /// into `extension`.
+    /// The name with one word of this role turned into `stem`, with and without its extension
+    /// turned into `extension`.
     fn with_stem_word(&self, role: Role, stem: &[u8], extension: &[u8]) -> Vec<Vec<u8>> {
         let mut words: Vec<_> =
             self.words.iter().filter(|word| word.role == role && !word.is_extension).collect();

@@ -1,9 +1,9 @@
-//! Listing every folder where a test may be, each once. Unlike the walk of `batch`, it follows links
-//! and enters hidden folders.
+//! Listing every folder where a test may be, each once. Unlike the walk of `batch`, it follows
+//! links and enters hidden folders.
 //!
-//! Folders whose paths differ only in input and answer words, or in their root, are listed together,
-//! since only they can hold the two halves of a test. So memory grows with the largest folder, and
-//! not with the tree.
+//! Folders whose paths differ only in input and answer words, or in their root, are listed
+//! together, since only they can hold the two halves of a test. So memory grows with the largest
+//! folder, and not with the tree.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

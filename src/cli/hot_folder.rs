@@ -59,8 +59,8 @@ pub(super) fn keeps_inputs(config: &Config, status: Option<&Status>) -> bool {
     }
 }
 
-/// Waits until the file that has this name has left the inbox. Returns false if no daemon runs, or the
-/// file stays for longer than a finished one would.
+/// Waits until the file that has this name has left the inbox. Returns false if no daemon runs, or
+/// the file stays for longer than a finished one would.
 pub(super) fn await_free_name(
     config: &Config,
     path: &InputPath,

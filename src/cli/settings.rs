@@ -14,7 +14,8 @@ use crate::error::Fatal;
 pub(super) struct Settings {
     /// The config file. With `None`, the defaults apply.
     pub source: Option<PathBuf>,
-    /// A flag or the environment names the source. Otherwise it was only found in the current folder.
+    /// A flag or the environment names the source. Otherwise it was only found in the current
+    /// folder.
     pub is_named: bool,
     threads: Option<usize>,
     pub logging: Logging,

@@ -1,4 +1,5 @@
-//! From a `[problems]` table with a `command` to a program, and back. The command line can give one too.
+//! From a `[problems]` table with a `command` to a program, and back. The command line can give one
+//! too.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;

@@ -1,4 +1,5 @@
-//! Starts each task on the right thread, so that whatever hangs holds up only the work that needs it.
+//! Starts each task on the right thread, so that whatever hangs holds up only the work that needs
+//! it.
 //!
 //! | Task | Runs on |
 //! |---|---|

@@ -52,7 +52,8 @@ impl DaemonState {
         }
     }
 
-    /// New settings have come into force, or the outbox is another one. Every file is looked at again.
+    /// New settings have come into force, or the outbox is another one. Every file is looked at
+    /// again.
     pub fn handle_reload(&mut self, policy: Policy, now: Instant) {
         let policy = Policy { is_paused: self.policy.is_paused, ..policy };
         let earlier = std::mem::replace(&mut self.policy, policy);

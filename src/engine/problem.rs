@@ -88,9 +88,9 @@ impl Problem {
         Some(InputError::new(InputErrorKind::Malformed, message))
     }
 
-    /// A hash of what the problem runs and makes. Limits do not count, nor the files that its command
-    /// names, which the program itself may write to. It is stored with results, so it must stay the
-    /// same in every release.
+    /// A hash of what the problem runs and makes. Limits do not count, nor the files that its
+    /// command names, which the program itself may write to. It is stored with results, so it must
+    /// stay the same in every release.
     pub fn run_hash(&self) -> u64 {
         let mut hash = Xxh3Default::new();
         let mut add = |bytes: &[u8]| [bytes, b"\0"].iter().for_each(|part| hash.update(part));

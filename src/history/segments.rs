@@ -68,7 +68,8 @@ impl Segments {
         }))
     }
 
-    /// Flushes the segments from this index on. Returns the index of the last, which may still grow.
+    /// Flushes the segments from this index on. Returns the index of the last, which may still
+    /// grow.
     pub(super) fn flush_from(&self, first: u64) -> io::Result<u64> {
         let (indexes, Some(folder)) = (self.list()?, self.folder()?) else { return Ok(0) };
         let last = indexes.last().copied().unwrap_or(0);

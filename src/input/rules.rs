@@ -236,7 +236,8 @@ impl Rules {
         }
     }
 
-    /// Whether an extension or an `only` glob asks for a file that is named like an answer or a note.
+    /// Whether an extension or an `only` glob asks for a file that is named like an answer or a
+    /// note.
     fn is_asked_for(&self, path: &Path, name: &Path) -> bool {
         match self.holds_results {
             true => self.catalogue.claims_extension(name) && !RESULTS.matches(name),

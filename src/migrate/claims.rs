@@ -1,7 +1,8 @@
-//! The inputs that versions 1 and 2 were taking out of the inbox when they crashed. Each becomes a job.
+//! The inputs that versions 1 and 2 were taking out of the inbox when they crashed. Each becomes a
+//! job.
 //!
-//! A listing only moves them into the spool. The job's own steps look at the outbox and the archive,
-//! which may hang.
+//! A listing only moves them into the spool. The job's own steps look at the outbox and the
+//! archive, which may hang.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -157,8 +158,8 @@ fn adopt(
 }
 
 impl OldClaim {
-    /// Where below the archive the input's copy arrived before the crash, if it did. Removes any copy
-    /// that was half made.
+    /// Where below the archive the input's copy arrived before the crash, if it did. Removes any
+    /// copy that was half made.
     pub fn find_copy(
         &self,
         (archive, access): (&ArchiveDir, &Access),

@@ -57,7 +57,8 @@ pub(super) fn fits_version_1(result: &FoundResult, problem: &Problem, input: &In
     SOURCE.get_from(&result.file).is_ok_and(|label| label == wanted.as_bytes())
 }
 
-/// The name of the numbered result that version 2 gave to this very file, and whether it is an answer.
+/// The name of the numbered result that version 2 gave to this very file, and whether it is an
+/// answer.
 pub(super) fn numbered_result(outbox: &Outbox, input: &Input) -> Option<(OsString, bool)> {
     let label = outbox.read_label_file(&DELIVERY, input.path.as_path()).ok()?;
     let [identity, verdict, name] = Vec::from_iter(label.split(|&byte| byte == b'/'))[..] else {

@@ -1,5 +1,6 @@
 //! Whether an input has been answered already: by an earlier release, or under `keep` before the
-//! config changed to a queue. In doubt it has not, since a second run is better than a wrong result.
+//! config changed to a queue. In doubt it has not, since a second run is better than a wrong
+//! result.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -53,8 +54,8 @@ impl EarlierResults {
         Self { configured, queue_since: None, records: OnceLock::new() }
     }
 
-    /// `before` is from before a reload that has kept the outbox. Unless that has also turned `keep`
-    /// on or off, the outbox is then not touched.
+    /// `before` is from before a reload that has kept the outbox. Unless that has also turned
+    /// `keep` on or off, the outbox is then not touched.
     pub fn for_daemon(config: &Config, outbox: &Outbox, before: Option<&Self>) -> Self {
         let (is_queue, name) = (config.after != After::Keep, QUEUE_SINCE.as_ref());
         let queue_since = match before {
@@ -81,8 +82,9 @@ impl EarlierResults {
         Self { queue_since, ..Self::new(config) }
     }
 
-    /// For an input that stays: puts a result with an old label in the place of a run. `trusts_times`
-    /// says that the input's tree has been there all along; a folder that is moved in brings older files.
+    /// For an input that stays: puts a result with an old label in the place of a run.
+    /// `trusts_times` says that the input's tree has been there all along; a folder that is moved
+    /// in brings older files.
     pub fn reuse(
         &self,
         source: ResultSource,
@@ -216,7 +218,8 @@ impl EarlierResults {
         let (made, changed, is_queue) =
             (result.stat.modified(), input.stat.changed(), self.queue_since.is_some());
         if outbox.read_label(&labels::CACHE, &result.file, input.path.as_path()).is_none() {
-            // Version 1 did not note the command. For a job, a changed one is no reason to run again.
+            // Version 1 did not note the command. For a job, a changed one is no reason to run
+            // again.
             let has_same_command = is_queue || made >= self.configured;
             // An empty result that was not flushed may have lost its bytes in a power cut.
             let is_whole = result.stat.size() > 0 || outbox.style.sync || is_queue;

@@ -129,7 +129,8 @@ impl Outbox {
                 && !solved.is_by_program()
                 && self.read_label(&RUN, &opened.0, input.path.as_path()).is_none()
             {
-                // Only a built-in solver's counts are shown. A program's bytes may be anyone's secret.
+                // Only a built-in solver's counts are shown. A program's bytes may be anyone's
+                // secret.
                 old_counts = Some(read_start(&opened.0, PREVIEW_BYTES)?).filter(|start| {
                     start.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic())
                 });

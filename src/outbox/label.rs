@@ -22,7 +22,8 @@ const LONGEST: usize = 4096;
 /// A kind of label. Its name is the end of the attribute's, and the start of the file's.
 pub(crate) struct Label(pub &'static str);
 
-/// A hash of the run that made a program's result, and of its bytes. Its file is named for the input.
+/// A hash of the run that made a program's result, and of its bytes. Its file is named for the
+/// input.
 pub(super) const RUN: Label = Label("run");
 /// Names the input that a result belongs to. Its file is named for the result.
 pub(super) const OWNER: Label = Label("input");

@@ -97,8 +97,8 @@ impl Origin {
                 false => state.move_new(&temporary, state, NOTE.as_ref()),
             }
         });
-        // With the note in place, no temporary file is needed: not this one, nor one that a crash has
-        // left, nor that of a writer who has lost.
+        // With the note in place, no temporary file is needed: not this one, nor one that a crash
+        // has left, nor that of a writer who has lost.
         let has_lost = || !replaces && state.stat(NOTE.as_ref()).is_ok_and(|note| note.is_some());
         if written.is_err() && !has_lost() {
             return written.inspect_err(|_| _ = state.remove(&temporary));

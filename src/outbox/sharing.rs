@@ -1,5 +1,5 @@
-//! What makes two inputs want one name in a folder of results: it has results of several origins, or
-//! its file system folds case. This is found out for each folder, so it costs a file nothing.
+//! What makes two inputs want one name in a folder of results: it has results of several origins,
+//! or its file system folds case. This is found out for each folder, so it costs a file nothing.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

@@ -17,7 +17,8 @@ pub(crate) struct Staged {
     pub(super) input: InputPath,
     /// The result's folder, relative to the outbox.
     folder: PathBuf,
-    /// Its hidden name, and the one that it gets. `None` if the result has the right content already.
+    /// Its hidden name, and the one that it gets. `None` if the result has the right content
+    /// already.
     pub(super) target: Option<(OsString, Target)>,
     pub(super) is_folder: bool,
     /// Another input may take its name before it is published.

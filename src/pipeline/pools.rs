@@ -10,7 +10,8 @@ use crate::input::InputPath;
 use crate::solvers::LARGE_FILE;
 use crate::sys::{locked, process};
 
-/// Every task starts in a pool for small files, and is started again in the large one if its file is large.
+/// Every task starts in a pool for small files, and is started again in the large one if its file
+/// is large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pool {
     Small,
@@ -64,8 +65,8 @@ impl Pools {
         }
     }
 
-    /// Like `spawn`, for a task that may write this input's result. In the pool that takes many small
-    /// files at once, `by_folder`, the threads keep to different folders.
+    /// Like `spawn`, for a task that may write this input's result. In the pool that takes many
+    /// small files at once, `by_folder`, the threads keep to different folders.
     pub fn spawn_for(&self, path: &InputPath, pool: Pool, task: impl FnOnce() + Send + 'static) {
         if pool != self.by_folder {
             return self.spawn(pool, task);

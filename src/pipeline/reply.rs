@@ -12,7 +12,8 @@ pub(crate) enum Abort {
     TooLargeForPool,
     /// The file is not the one that the task was about, or changed under it.
     Changed,
-    /// Between staging and publishing, another input took the result's name, or a consumer its folder.
+    /// Between staging and publishing, another input took the result's name, or a consumer its
+    /// folder.
     NameTaken,
     Gone,
     IsFolder,

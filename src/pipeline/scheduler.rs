@@ -1,9 +1,9 @@
 //! Runs programs for every command: in their slots, in order, and again after a failure.
 //!
-//! A run waits in the [`ProgramQueue`] for a slot. A thread that has finished an attempt takes the next
-//! run itself, since asking a command's loop for it would leave a core idle. The outcome is then held
-//! briefly, and either counts or leads to another attempt after a delay. One more thread keeps these
-//! times.
+//! A run waits in the [`ProgramQueue`] for a slot. A thread that has finished an attempt takes the
+//! next run itself, since asking a command's loop for it would leave a core idle. The outcome is
+//! then held briefly, and either counts or leads to another attempt after a delay. One more thread
+//! keeps these times.
 
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,8 +21,8 @@ use crate::threads::spawn;
 
 /// Under `jobs = 1`, how long a run waits for earlier inputs that have not been read yet.
 pub(crate) const LONGEST_WAIT_FOR_ORDER: Duration = Duration::from_secs(10);
-/// Whoever stops a whole service may reach the program before dropsolve, and then the program's exit
-/// says nothing of the input. So an outcome counts only if no stop follows within this time.
+/// Whoever stops a whole service may reach the program before dropsolve, and then the program's
+/// exit says nothing of the input. So an outcome counts only if no stop follows within this time.
 const LONGEST_HOLD: Duration = Duration::from_millis(250);
 
 type Attempt = dyn Fn(&ProgramRun) -> Result<Arc<Solved>, Abort> + Send;
@@ -117,7 +117,8 @@ impl Scheduler {
         }
     }
 
-    /// Ends the runs that have not started and are cancelled, or with `all`, all that have not started.
+    /// Ends the runs that have not started and are cancelled, or with `all`, all that have not
+    /// started.
     pub fn cancel_waiting(&self, all: bool) {
         let is_ended =
             |task: &RunTask| task.run.outcome.is_none() && (all || task.cancel.is_raised());

@@ -44,7 +44,8 @@ pub(crate) struct ProgramRun {
     pub problem: Arc<Problem>,
     /// The input's ctime when it came. A problem takes its oldest input first.
     pub arrived: SystemTime,
-    /// When the daemon first heard of the input. It orders those with one ctime, whose clock is coarse.
+    /// When the daemon first heard of the input. It orders those with one ctime, whose clock is
+    /// coarse.
     pub seen: Option<Instant>,
     /// The number of the current attempt, counted from 1.
     pub attempt: u32,

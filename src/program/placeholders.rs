@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use super::Program;
 
-/// Each word in braces, and where it lies with them. `${word}` is a shell's variable, and is left out.
+/// Each word in braces, and where it lies with them. `${word}` is a shell's variable, and is left
+/// out.
 pub(crate) fn placeholders(text: &[u8]) -> impl Iterator<Item = (&str, Range<usize>)> {
     memchr::memchr_iter(b'{', text).filter_map(|start| {
         let rest = &text[start + 1..];
@@ -38,7 +39,8 @@ impl Program {
     }
 
     /// Refuses a placeholder that is surely meant for dropsolve, but would not be replaced. Other
-    /// braces belong to the tool, as in `awk '{print}'` and `jq '{name}'`, and so do those in a script.
+    /// braces belong to the tool, as in `awk '{print}'` and `jq '{name}'`, and so do those in a
+    /// script.
     pub fn check_placeholders(&self) -> Result<(), String> {
         let arguments = self.arguments[1..].iter().map(|argument| argument.as_bytes());
         for text in arguments.filter(|text| !text.iter().any(u8::is_ascii_whitespace)) {

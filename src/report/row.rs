@@ -129,7 +129,8 @@ impl Row {
         }
     }
 
-    /// The path and what went wrong. Below that, what a program or a checker said, or the two sides.
+    /// The path and what went wrong. Below that, what a program or a checker said, or the two
+    /// sides.
     pub fn lines(&self) -> String {
         let (first, rest) = match self.failure() {
             Some(failure) if self.is_private => {

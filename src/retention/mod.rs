@@ -1,8 +1,8 @@
 //! `[retention]`: removing results and archived inputs once they have reached an age.
 //!
 //! Other people keep files in these folders too, so no folder is searched. Whatever the daemon puts
-//! into one goes on a `list`, and `removal` takes only what is listed and unchanged. When retention is
-//! turned on, the list starts with what the history tells of (`from_history`).
+//! into one goes on a `list`, and `removal` takes only what is listed and unchanged. When retention
+//! is turned on, the list starts with what the history tells of (`from_history`).
 
 mod from_history;
 mod list;

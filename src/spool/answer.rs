@@ -136,7 +136,8 @@ impl JobSteps {
             })
         };
         match save() {
-            // The outbox may have room, or the spool may recover. Only a restart would lose the outcome.
+            // The outbox may have room, or the spool may recover. Only a restart would lose the
+            // outcome.
             Err(Abort::Env(error)) => {
                 log::debug!("{}: its outcome is kept in memory: {error}", run.path);
                 _ = folder.remove_tree(&job.name(Part::Result));

@@ -1,7 +1,7 @@
 //! The names that a job's files get in the archive.
 //!
-//! The marker and the companions are named after the file, so a name is chosen only if all of theirs
-//! are free too.
+//! The marker and the companions are named after the file, so a name is chosen only if all of
+//! theirs are free too.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};

@@ -1,8 +1,8 @@
 //! Claiming: once a job's name has lingered, its file and its marker move into the spool.
 //!
-//! Several files are checked, flushed together, renamed, and checked again, since an uploader
-//! may have replaced one in between. Such a file gets its name back. A job whose file has gone, or
-//! has other bytes, keeps its snapshot in place of it. A crash leaves the original under its name or
+//! Several files are checked, flushed together, renamed, and checked again, since an uploader may
+//! have replaced one in between. Such a file gets its name back. A job whose file has gone, or has
+//! other bytes, keeps its snapshot in place of it. A crash leaves the original under its name or
 //! beside the snapshot, and the claim goes on from either.
 
 use std::cell::Cell;
@@ -135,7 +135,8 @@ impl JobSteps {
             .and_then(|_| folder.rename(&job.name(Part::Copy), &snapshot))
             .map_err(spool_error)?;
         }
-        // What will be the only copy of the input is flushed, since its uploader may not have done so.
+        // What will be the only copy of the input is flushed, since its uploader may not have done
+        // so.
         if to_flush.is_empty() {
             to_flush.extend(job.open(folder, Part::Snapshot).map_err(spool_error)?.map(|it| it.0));
         }
@@ -197,7 +198,8 @@ impl JobSteps {
                 && writer_of(file) != Writer::Present)
         };
         let mut move_both = |home: &Folder| {
-            // The marker goes first: a producer that sees the file vanish may write the next marker.
+            // The marker goes first: a producer that sees the file vanish may write the next
+            // marker.
             if *has_original || has_snapshot {
                 self.claim_marker(claim, (home, &folder), &path, users)?;
                 if !self.claim_companions(job, (home, &folder), &claim.companions)? {
@@ -210,7 +212,8 @@ impl JobSteps {
                 };
                 let is_moved = is_ours(&file)?
                     && if_found(home.move_to_own_name(path.name(), &folder, &input))?.is_some();
-                // overlayfs moves a file of its lower layer by copying it, which gives it a new identity.
+                // overlayfs moves a file of its lower layer by copying it, which gives it a new
+                // identity.
                 if is_moved && let Ok(Stamp { identity, .. }) = Stamp::of(&file) {
                     stamp.set(Stamp { identity, ..note.stamp });
                 }
@@ -246,7 +249,8 @@ impl JobSteps {
             .map_err(spool_error)
         };
         let progress = claim_all();
-        // A power cut can take the note that its input was leaving. Its marker is spent all the same.
+        // A power cut can take the note that its input was leaving. Its marker is spent all the
+        // same.
         let was_retired = matches!(progress, Ok(Progress::Forgotten)) && !note.results.is_empty();
         if !was_retired {
             let is_claimed = matches!(progress, Ok(Progress::Claimed));
@@ -365,10 +369,12 @@ fn keep_snapshot(inbox: &Tree, job: &Job, folder: &Folder) -> Result<(), Abort> 
     let stamp =
         folder.open_file(&snapshot).and_then(|(file, _)| Stamp::of(&file)).map_err(spool_error)?;
     job.update_file(inbox, |note| {
-        // The noted size stays, so that the job starts again if the snapshot has more than was answered.
+        // The noted size stays, so that the job starts again if the snapshot has more than was
+        // answered.
         (note.stamp, note.has_lost_file) = (Stamp { size: note.stamp.size, ..stamp }, true);
     })?;
-    // With the old stamp after a power cut, the input would seem changed, and its program run again.
+    // With the old stamp after a power cut, the input would seem changed, and its program run
+    // again.
     job.flush(inbox)?;
     folder.rename(&snapshot, &input).map_err(spool_error)
 }

@@ -1,5 +1,6 @@
-//! Putting one entry into the inbox, for `submit` and `retry`. It needs no daemon and no lock, since it
-//! does only what any careful uploader would: the entry appears whole, by a rename, and is on disk.
+//! Putting one entry into the inbox, for `submit` and `retry`. It needs no daemon and no lock,
+//! since it does only what any careful uploader would: the entry appears whole, by a rename, and is
+//! on disk.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -75,7 +76,8 @@ impl InboxFolder {
     pub(super) fn move_in(&self, from: &Folder, name: &OsStr, new_name: &OsStr) -> io::Result<()> {
         _ = from.open_file(name).map(|(file, _)| label_as_whole(&file));
         match from.move_new(name, self.folder(), new_name) {
-            // The original goes only once the copy is on disk, so a crash can leave both, never neither.
+            // The original goes only once the copy is on disk, so a crash can leave both, never
+            // neither.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 self.copy_in(&from.open_file(name)?.0, &Cancel::default())?.deliver(new_name)?;
                 // A folder that a crash left half removed would be retried as if it were whole.

@@ -218,7 +218,8 @@ impl Spool {
         let (opened, stat) = folder.open_file(".".as_ref())?;
         // Uploaders can write to the inbox, and so could make a spool with any notes in it.
         home.check_own_child(SPOOL_FOLDER.as_ref(), (&opened, &stat))?;
-        // A process loses such a lock when it closes any descriptor of the file, so the old one goes first.
+        // A process loses such a lock when it closes any descriptor of the file, so the old one
+        // goes first.
         (contents.lock, contents.latest, contents.is_read) = (None, None, false);
         let lock = FileLock::open(&folder, LOCK_FILE.as_ref())?;
         // An inbox on a file system without locks is still served.

@@ -94,8 +94,8 @@ impl Group {
         line: &impl Serialize,
         frees_space: bool,
     ) -> Result<(u64, u64), Abort> {
-        // The first line end closes a line that a full disk or a power cut has torn. The second keeps
-        // this line apart from the zeros that a power cut can leave in place of the next.
+        // The first line end closes a line that a full disk or a power cut has torn. The second
+        // keeps this line apart from the zeros that a power cut can leave in place of the next.
         let mut bytes = Vec::with_capacity(1024);
         bytes.push(b'\n');
         serde_json::to_writer(&mut bytes, line).map_err(|error| spool_error(error.into()))?;
@@ -168,7 +168,8 @@ impl Group {
     /// Removes a group that has no job left. It deletes only names with a dot, so never an input.
     pub fn remove(&self, inbox: &Tree) -> io::Result<()> {
         let (folder, spool) = (inbox.folder(&self.path)?, inbox.folder(&self.spool.path())?);
-        // The notes must outlast the inputs: one that a power cut brought back would be answered again.
+        // The notes must outlast the inputs: one that a power cut brought back would be answered
+        // again.
         folder.flush()?;
         for entry in folder.entries()? {
             let (name, _) = entry?;

@@ -199,7 +199,8 @@ impl Note {
         }));
     }
 
-    /// Voids what has been done for the job, except that its result stays until the next replaces it.
+    /// Voids what has been done for the job, except that its result stays until the next replaces
+    /// it.
     pub fn start_again(&mut self) {
         (self.revision, self.stage) = (self.revision.saturating_add(1), Stage::START);
     }
@@ -424,7 +425,8 @@ impl Job {
         Ok(())
     }
 
-    /// Like `update`, for the path or the stamp of a job that lingers. The caller has its file in use.
+    /// Like `update`, for the path or the stamp of a job that lingers. The caller has its file in
+    /// use.
     pub fn update_file(&self, inbox: &Tree, change: impl FnOnce(&mut Note)) -> Result<(), Abort> {
         let revision = self.state().note.revision;
         self.set_lingering(false);
@@ -455,8 +457,8 @@ impl Job {
     }
 
     /// Whether its claimed input may be used: no writer has it open. Bytes in the spool change only
-    /// through a writer that could not be seen before the claim. If they have, the job starts again,
-    /// and this fails as `Changed`.
+    /// through a writer that could not be seen before the claim. If they have, the job starts
+    /// again, and this fails as `Changed`.
     pub fn is_at_rest(&self, inbox: &Tree, folder: &Folder, file: &File) -> Result<bool, Abort> {
         let Note { stamp: noted, contents: digest, revision, .. } = *self.note();
         let survey = |_| FolderContents::survey(folder, file, &|_| Ok(()));

@@ -19,10 +19,10 @@
 //! A file may bring `companions`. A folder that is one input does not linger: it is taken and
 //! claimed at once. `settling` saves a file that is overwritten before it could be taken.
 //!
-//! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs. `archive_names`
-//! names the inputs that leave, and `retry` brings them back, by a `delivery`. `mounts` and `prune` are what a
-//! spool remembers of the folders around it, and `known_jobs` keeps waiting jobs out of memory.
-//! `refused_names` repeats a step under a plainer name.
+//! `folders` opens spools, and `group` is a folder in one, with the notes of its jobs.
+//! `archive_names` names the inputs that leave, and `retry` brings them back, by a `delivery`.
+//! `mounts` and `prune` are what a spool remembers of the folders around it, and `known_jobs` keeps
+//! waiting jobs out of memory. `refused_names` repeats a step under a plainer name.
 
 mod answer;
 mod archive_names;

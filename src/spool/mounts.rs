@@ -1,7 +1,8 @@
 //! The mounts that the outbox, the archive and the failed folder have lain on.
 //!
-//! A daemon that starts while a share is away sees only an empty mount point. What it wrote there would
-//! be hidden when the share returns, with its input gone. So the inbox's spool remembers the mounts.
+//! A daemon that starts while a share is away sees only an empty mount point. What it wrote there
+//! would be hidden when the share returns, with its input gone. So the inbox's spool remembers the
+//! mounts.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
@@ -17,8 +18,8 @@ pub(crate) const MOUNTS_FILE: &str = "mounts.json";
 const LARGEST_FILE: u64 = 1 << 20;
 
 impl Spools {
-    /// Locks the inbox's own spool, so that the queue has one daemon, and gives the mount points that
-    /// it remembers. It fails as `ResourceBusy` if another daemon has the lock.
+    /// Locks the inbox's own spool, so that the queue has one daemon, and gives the mount points
+    /// that it remembers. It fails as `ResourceBusy` if another daemon has the lock.
     pub fn remembered_mounts(&self, inbox: &Tree) -> io::Result<BTreeSet<PathBuf>> {
         let spool = self.at(Path::new(""));
         let folder = spool.open(inbox, &mut spool.contents())?;

@@ -1,7 +1,7 @@
 //! Removing the folders that came with their files.
 //!
-//! A folder that has stood empty is one that somebody keeps, such as a scanner's. The inbox's spool has
-//! an empty file for each, so that it is known also at a start that finds files in it.
+//! A folder that has stood empty is one that somebody keeps, such as a scanner's. The inbox's spool
+//! has an empty file for each, so that it is known also at a start that finds files in it.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};

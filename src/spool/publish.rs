@@ -5,9 +5,9 @@
 //! 3. The results are committed: flushed, renamed, and their folders flushed.
 //! 4. The job notes that it is published, and its record goes into the history.
 //!
-//! After a crash before step 4, a result with the noted stamp is the job's own, and is replaced. So a
-//! crash gives no second number, and no job touches another's result. Only a result that a consumer
-//! takes between step 3 and such a crash appears a second time.
+//! After a crash before step 4, a result with the noted stamp is the job's own, and is replaced. So
+//! a crash gives no second number, and no job touches another's result. Only a result that a
+//! consumer takes between step 3 and such a crash appears a second time.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -98,7 +98,8 @@ impl JobSteps {
         let mut commits = commit(results).into_iter();
         for (job, reply, pending) in waiting {
             let committed = pending.result.as_ref().and_then(|_| commits.next()).unwrap_or(Ok(()));
-            // On a share, the result that got the name may have the same size and mtime as this one.
+            // On a share, the result that got the name may have the same size and mtime as this
+            // one.
             if let (Err(Abort::NameTaken), Some(own)) = (&committed, &pending.result) {
                 _ = job.update(&staging.inbox, pending.revision, |note| {
                     note.results.retain(|result| result.stamp != own.stamp)
@@ -202,7 +203,8 @@ impl JobSteps {
         Ok(())
     }
 
-    /// Writes a result under a hidden name. Gives the job's results: this one, then any that it replaces.
+    /// Writes a result under a hidden name. Gives the job's results: this one, then any that it
+    /// replaces.
     fn write(
         &self,
         staging: &mut Staging,

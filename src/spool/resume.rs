@@ -70,8 +70,8 @@ impl JobSteps {
         resumed.or_else(|error| if self.is_queue() { Err(error) } else { Ok(()) })
     }
 
-    /// Opens the spool, and knows all its jobs from then on. Unless `reads_again`, it reads the spool
-    /// only once.
+    /// Opens the spool, and knows all its jobs from then on. Unless `reads_again`, it reads the
+    /// spool only once.
     fn resume(
         &self,
         inbox: &Tree,
@@ -321,7 +321,8 @@ impl JobSteps {
         }
     }
 
-    /// The job with this ID. One whose folder someone has removed is forgotten, and fails as `Gone`.
+    /// The job with this ID. One whose folder someone has removed is forgotten, and fails as
+    /// `Gone`.
     pub(super) fn open_job(
         &self,
         inbox: &Tree,

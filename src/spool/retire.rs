@@ -3,8 +3,8 @@
 //!
 //! 1. The job has its record, and its input is still as it was answered.
 //! 2. Its folder in the inbox is pruned, if that is asked for.
-//! 3. It gets a free name in the archive. It is copied there under a hidden name if that is on another
-//!    mount, or if it is another user's and only its folder has kept it private.
+//! 3. It gets a free name in the archive. It is copied there under a hidden name if that is on
+//!    another mount, or if it is another user's and only its folder has kept it private.
 //! 4. The copies are flushed, the job notes the name, and the history is told of it and flushed.
 //! 5. The marker and the input, or their copies, are renamed, and the archive is flushed.
 //! 6. What is left in the spool is removed, and the job is forgotten.
@@ -288,7 +288,8 @@ impl Retiring<'_> {
             copies_are_named.clone()?;
             leaving.target.as_ref().map_or(Ok(()), |_| self.note_target(leaving))
         });
-        // After a power cut only the noted target tells where a copy, a marker or a companion has gone.
+        // After a power cut only the noted target tells where a copy, a marker or a companion has
+        // gone.
         retain(&mut jobs, |leaving| match copies(leaving) > 0 || leaving.moves.len() > 1 {
             true => leaving.job.flush(inbox),
             false => Ok(()),
@@ -456,7 +457,8 @@ fn retain(
     }
 }
 
-/// Whether an input reached its target just before a crash. If so, that is on disk when this returns.
+/// Whether an input reached its target just before a crash. If so, that is on disk when this
+/// returns.
 fn has_arrived(
     archive: &ArchiveDir,
     target: &InputPath,

@@ -202,7 +202,8 @@ impl<'a> RetiredInputs<'a> {
         let RetiredInput { kept_as, delivered_as, .. } = input;
         let from = self.folder.open(kept_as.folder())?.folder;
         let home = InboxFolder::make(&self.config.inbox, delivered_as.folder())?;
-        // The file comes last. If this is cut short, the next `retry` still finds it, and completes the set.
+        // The file comes last. If this is cut short, the next `retry` still finds it, and completes
+        // the set.
         for (kept, name) in self.companions(input)? {
             home.move_in(&from, &kept, &name)?;
         }

@@ -19,8 +19,8 @@ use crate::sys::{Folder, Readers, Stamp, Stat, Tree, locked, mode_of_copy};
 const MOST_BYTES: usize = 32 << 20;
 static BYTES_IN_USE: AtomicUsize = AtomicUsize::new(0);
 
-/// What an upload held when it was last seen closed. The daemon drops it when the file is removed or
-/// renamed away, so a temporary file leaves no job.
+/// What an upload held when it was last seen closed. The daemon drops it when the file is removed
+/// or renamed away, so a temporary file leaves no job.
 #[derive(Clone, Default)]
 pub(crate) struct SettlingCopy(Arc<Mutex<Option<Contents>>>);
 

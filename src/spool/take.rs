@@ -7,8 +7,8 @@
 //! | It keeps the bytes that were taken, and gets more | It is the same job, which starts again |
 //! | It gets any other bytes, or another file takes its name | That is a new job. The old one goes on from its snapshot |
 //!
-//! The daemon's look at a finished upload calls [`Taking::begin`], `compare` and `finish`. A file is
-//! known by its [`Stamp`]: which file it is, its size and its mtime.
+//! The daemon's look at a finished upload calls [`Taking::begin`], `compare` and `finish`. A file
+//! is known by its [`Stamp`]: which file it is, its size and its mtime.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -98,7 +98,8 @@ impl<'a> Taking<'a> {
         self.job.is_some()
     }
 
-    /// Whether this marker belongs to an earlier job of the same name, and so says nothing of this file.
+    /// Whether this marker belongs to an earlier job of the same name, and so says nothing of this
+    /// file.
     pub fn is_spent(&self, marker: &MarkerFile) -> io::Result<bool> {
         let (jobs, is_local) = (&self.namesakes, self.input.folder.is_local());
         let stamp = if jobs.is_empty() { return Ok(false) } else { Stamp::of(&marker.file)? };
@@ -129,7 +130,8 @@ impl<'a> Taking<'a> {
         let snapshot = job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
         let snapshot = snapshot.map(|(file, _)| file);
         if !self.has_bytes_of(taken, snapshot.as_ref(), cancel)? {
-            // Otherwise a power cut could bring the job's bytes back, and they would be taken again.
+            // Otherwise a power cut could bring the job's bytes back, and they would be taken
+            // again.
             self.input.file.sync_data().map_err(|error| Step::FlushInput.failed(error))?;
             job.update(self.inbox, revision, |note| note.has_lost_file = true)?;
             self.job = None;
@@ -169,7 +171,8 @@ impl<'a> Taking<'a> {
         self.steps.update_result_access(job)
     }
 
-    /// Whether the file begins with the bytes that were taken. With no snapshot, only the stamp can tell.
+    /// Whether the file begins with the bytes that were taken. With no snapshot, only the stamp can
+    /// tell.
     fn has_bytes_of(
         &self,
         taken: Stamp,
@@ -333,7 +336,8 @@ impl<'a> Taking<'a> {
                 return Ok(());
             }
         }
-        // People rename a file to give it the right extension. It is then answered as its new problem.
+        // People rename a file to give it the right extension. It is then answered as its new
+        // problem.
         let problem = steps.engine.problem_of(&input.file, input.path.as_path());
         let needs_companions = problem.as_ref().is_some_and(|problem| !problem.with.is_empty());
         let problem = problem.map(|problem| problem.name.clone());

@@ -16,7 +16,8 @@ use rustix::thread::{
 static LOWERED: OnceLock<CapabilitySets> = OnceLock::new();
 
 /// Keeps all capabilities from children, and with `lowers_override` takes `CAP_DAC_OVERRIDE` out of
-/// force. Call it before any thread starts. Root stays as it is: its children get all of them anyway.
+/// force. Call it before any thread starts. Root stays as it is: its children get all of them
+/// anyway.
 pub(crate) fn restrict(lowers_override: bool) -> io::Result<()> {
     let held = capabilities(None).ok().filter(|held| !held.permitted.is_empty());
     let Some(held) = held.filter(|_| !rustix::process::geteuid().is_root()) else { return Ok(()) };
@@ -24,7 +25,8 @@ pub(crate) fn restrict(lowers_override: bool) -> io::Result<()> {
     // Only an inheritable capability can be ambient.
     if !held.inheritable.is_empty() {
         clear_ambient_capability_set()?;
-        // A sandbox may forbid the call. The inheritable set alone gives an ordinary program nothing.
+        // A sandbox may forbid the call. The inheritable set alone gives an ordinary program
+        // nothing.
         _ = set_capabilities(None, wanted);
     }
     if !lowers_override || !held.permitted.contains(CapabilitySet::DAC_OVERRIDE) {

@@ -8,7 +8,8 @@ use std::path::{Component, Path};
 
 use super::{Access, EntryKind, Folder, copy_with_holes};
 
-/// Well past the depth at which such a folder fails, so that it can still be moved to the failed folder.
+/// Well past the depth at which such a folder fails, so that it can still be moved to the failed
+/// folder.
 const DEEPEST: usize = 256;
 
 /// How a folder is copied. Files keep their mtimes and their holes. Pipes, sockets and devices hold

@@ -142,7 +142,8 @@ impl Flusher {
         paths.into_iter().try_for_each(|path| open(path)?.map_or(Ok(()), |folder| folder.flush()))
     }
 
-    /// Flushes the folders that entries have been moved between or removed from. One that has gone is passed over.
+    /// Flushes the folders that entries have been moved between or removed from. One that has gone
+    /// is passed over.
     pub fn flush_moves(tree: &Tree, paths: &BTreeSet<PathBuf>) -> io::Result<()> {
         let mut synced = Vec::new();
         for path in paths {
@@ -152,7 +153,8 @@ impl Flusher {
             if !is_quicker && !folder.may_keep_both_names() {
                 folder.flush()?;
             } else if !synced.contains(&folder.mount_id()?) {
-                // On btrfs nothing less makes sure that a power cut leaves no file under both its names.
+                // On btrfs nothing less makes sure that a power cut leaves no file under both its
+                // names.
                 syncfs(folder.reopen()?)?;
                 folder.flush()?;
                 synced.push(folder.mount_id()?);

@@ -1,7 +1,8 @@
-//! The names that dropsolve gives to its own files in users' folders. Each starts with a dot, so none
-//! is taken for an input.
+//! The names that dropsolve gives to its own files in users' folders. Each starts with a dot, so
+//! none is taken for an input.
 
-/// In the outbox: the lock, the status and the history. It marks a folder whose files may be replaced.
+/// In the outbox: the lock, the status and the history. It marks a folder whose files may be
+/// replaced.
 pub(crate) const STATE_FOLDER: &str = ".dropsolve";
 /// In the inbox, and in each mount below it: the jobs.
 pub(crate) const SPOOL_FOLDER: &str = ".dropsolve-spool";

@@ -107,8 +107,8 @@ pub(crate) fn kill_all_groups() {
     run_mark::unmark(is_left_over);
 }
 
-/// Kills what the programs of an earlier daemon on this outbox have left running, unless that daemon
-/// stopped cleanly. Call it with the outbox's lock held, before any program starts.
+/// Kills what the programs of an earlier daemon on this outbox have left running, unless that
+/// daemon stopped cleanly. Call it with the outbox's lock held, before any program starts.
 pub(crate) fn end_earlier_runs(outbox: &Path) {
     // After a reload to another outbox, release the processes that bear the old outbox's marks.
     run_mark::unmark(is_left_over);

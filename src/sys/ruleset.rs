@@ -1,7 +1,7 @@
 //! A Landlock ruleset that allows everything but some folders.
 //!
-//! Landlock only allows, and a rule covers all that is below its place. So the folders above a denied one
-//! get no rule, and each of their other entries gets one.
+//! Landlock only allows, and a rule covers all that is below its place. So the folders above a
+//! denied one get no rule, and each of their other entries gets one.
 
 use std::collections::BTreeSet;
 use std::io;

@@ -1,10 +1,10 @@
 //! Finding every process of a program's run, also after the daemon that started it was killed.
 //!
 //! A process id can be reused, and a child can leave its group, clear its environment and close its
-//! descriptors. But it keeps its resource limits. So each run gets a number, its *mark*, as its soft
-//! limit on file locks, which Linux has not enforced since 2.4. The mark is set before the program
-//! starts, every descendant inherits it, and `/proc` shows it. Nothing is stored, so nothing can be
-//! out of date after a reboot.
+//! descriptors. But it keeps its resource limits. So each run gets a number, its *mark*, as its
+//! soft limit on file locks, which Linux has not enforced since 2.4. The mark is set before the
+//! program starts, every descendant inherits it, and `/proc` shows it. Nothing is stored, so
+//! nothing can be out of date after a reboot.
 
 use std::fs::{self, File};
 use std::io;

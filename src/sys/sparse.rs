@@ -45,8 +45,8 @@ pub(crate) fn mode_of_copy(original: &Stat) -> Permissions {
     Permissions::from_mode(original.mode() & 0o777 | 0o400)
 }
 
-/// Copies a file to a new name, with its holes and its mtime. With the usual access it keeps its mode
-/// too. `go_on` is called as it gets on, and can end it. A copy that fails is removed.
+/// Copies a file to a new name, with its holes and its mtime. With the usual access it keeps its
+/// mode too. `go_on` is called as it gets on, and can end it. A copy that fails is removed.
 pub(crate) fn copy_with_holes(
     source: &File,
     (folder, name): (&Folder, &OsStr),

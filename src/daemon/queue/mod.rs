@@ -40,7 +40,8 @@ pub(super) struct Queue {
     awaiting_room: BTreeMap<MountPoint, VecDeque<JobId>>,
     lines: Lines,
     order: Order,
-    /// Under `jobs = 1`, the jobs whose run has not been asked for yet. Later jobs' runs wait for them.
+    /// Under `jobs = 1`, the jobs whose run has not been asked for yet. Later jobs' runs wait for
+    /// them.
     unread: BTreeSet<(Instant, JobId)>,
     has_cancelled: bool,
 }
@@ -328,7 +329,8 @@ impl Queue {
             _ if !job.has_bytes => None,
             JobStep::Publish { .. } if !self.order.is_first(id) => None,
             JobStep::Retire(_) if job.lingers_until.is_some() => None,
-            // Retiring prunes, and an uploader may still be using a folder that it has just moved in.
+            // Retiring prunes, and an uploader may still be using a folder that it has just moved
+            // in.
             JobStep::Retire(_) if policy.prune && job.path.depth() > 0 => {
                 Some(due.max(job.since + policy.linger))
             }
@@ -374,7 +376,8 @@ impl Queue {
                 JobStep::Run(_) if mirror.is_running(&job.path) => {
                     self.steps.set(id, now + POLLS.next(&mut job.polls))
                 }
-                // An earlier job has joined its line since it was scheduled, as when a spool is read.
+                // An earlier job has joined its line since it was scheduled, as when a spool is
+                // read.
                 JobStep::Publish { .. } if !self.order.is_first(id) => {}
                 JobStep::Read | JobStep::Publish { .. } if job.pool() == Pool::Backlog => {
                     job.task = StepTask::AwaitingRoom;

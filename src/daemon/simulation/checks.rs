@@ -21,11 +21,14 @@ use crate::sys::{Links, Tree, Version};
 #[derive(Default)]
 pub(super) struct Observed {
     pub tasks_on_files: usize,
-    /// Files that could not be read and folders that could not be listed. Later files may pass those.
+    /// Files that could not be read and folders that could not be listed. Later files may pass
+    /// those.
     pub unreadable: BTreeSet<PathBuf>,
-    /// Deliveries that a look has found before their events came, and so before those of earlier files.
+    /// Deliveries that a look has found before their events came, and so before those of earlier
+    /// files.
     pub seen_early: BTreeSet<usize>,
-    /// When each state of an empty folder has lasted long enough for the folder to count as standing.
+    /// When each state of an empty folder has lasted long enough for the folder to count as
+    /// standing.
     pub stands_at: HashMap<(u64, i64, i64), Instant>,
     /// The text that each revision of a job was run on.
     run_on: HashMap<(JobId, u32), String>,
@@ -96,7 +99,8 @@ impl World {
         self.observed.retired.extend(found.map(|found| (id.to_string(), found)));
     }
 
-    /// A job gives up a file that has been renamed only after the daemon has had time to hear of that.
+    /// A job gives up a file that has been renamed only after the daemon has had time to hear of
+    /// that.
     pub(super) fn check_claim(&mut self, id: JobId) {
         let Ok(text) = fs::read_to_string(self.spool_file(id)) else { return };
         let number = number_in(&text).unwrap();

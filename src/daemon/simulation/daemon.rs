@@ -1,4 +1,5 @@
-//! The event loop's part: starting, reloading and crashing, and passing things to and from the state.
+//! The event loop's part: starting, reloading and crashing, and passing things to and from the
+//! state.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,5 @@
-//! The kernel's own events for the inbox, read without a thread, so that a move says when each arrives.
+//! The kernel's own events for the inbox, read without a thread, so that a move says when each
+//! arrives.
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsStr;

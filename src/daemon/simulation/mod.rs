@@ -1,10 +1,11 @@
-//! The real state machine and the real tasks on a temporary folder, with a virtual clock and one task at
-//! a time. A random list of moves says when users act, which task runs, which result or event arrives,
-//! what fails, and when the daemon reloads or crashes. The daemon's promises must hold for every list.
+//! The real state machine and the real tasks on a temporary folder, with a virtual clock and one
+//! task at a time. A random list of moves says when users act, which task runs, which result or
+//! event arrives, what fails, and when the daemon reloads or crashes. The daemon's promises must
+//! hold for every list.
 //!
-//! `daemon` stands in for the event loop, `workers` for the threads, `programs` for the scheduler and the
-//! programs, and `events` for the watcher. `users` upload files and take results, and `checks` has the
-//! promises. For a longer run, set `PROPTEST_CASES` and `PROPTEST_RNG_SEED`.
+//! `daemon` stands in for the event loop, `workers` for the threads, `programs` for the scheduler
+//! and the programs, and `events` for the watcher. `users` upload files and take results, and
+//! `checks` has the promises. For a longer run, set `PROPTEST_CASES` and `PROPTEST_RNG_SEED`.
 
 mod checks;
 mod daemon;

@@ -6,8 +6,8 @@ use proptest::sample::select;
 use super::{LINGER, SETTLE};
 use crate::daemon::policy::Limits;
 
-/// A `.cat` file is for the program, and a `.key` file for a built-in solver. A case uses one of these
-/// sets, since few names make many clashes.
+/// A `.cat` file is for the program, and a `.key` file for a built-in solver. A case uses one of
+/// these sets, since few names make many clashes.
 const FILES: [&[&str]; 4] = [
     &["a.cat", "a.cat", "b.cat"],
     &["a.cat", "a.key"],

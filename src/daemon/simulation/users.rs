@@ -248,7 +248,8 @@ impl Users {
         }
     }
 
-    /// Most kernels give files the same time for some milliseconds, and arrivals would then have no order.
+    /// Most kernels give files the same time for some milliseconds, and arrivals would then have no
+    /// order.
     fn await_later_time(&self) {
         let probe = File::create(self.root.join("clock")).unwrap();
         let time = || {

@@ -1,4 +1,5 @@
-//! The look at one file: whether its upload is finished, and if so, taking it or answering it in place.
+//! The look at one file: whether its upload is finished, and if so, taking it or answering it in
+//! place.
 
 use std::cell::LazyCell;
 use std::sync::{Arc, OnceLock};

@@ -22,8 +22,8 @@ const ENTRIES_PER_MESSAGE: usize = 1024;
 /// A file that was dropped this long before the settings were loaded still counts as a new drop.
 const RECENT: Duration = Duration::from_secs(1);
 
-/// Sets the folder's watch and then lists it, so that every file is found by one or the other. `found`
-/// gets the entries in parts, each with the time that it cost.
+/// Sets the folder's watch and then lists it, so that every file is found by one or the other.
+/// `found` gets the entries in parts, each with the time that it cost.
 pub(in crate::daemon) fn list(
     hot_folder: &HotFolder,
     (watcher, mount_points): (&Watcher, &MountPoints),

@@ -9,7 +9,8 @@ use crate::spool::{Disposal, Progress};
 
 const RETRIES: usize = 4;
 
-/// Kept files or jobs that are about to meet an error, and a disk that decides what their tries meet.
+/// Kept files or jobs that are about to meet an error, and a disk that decides what their tries
+/// meet.
 struct Outage {
     bench: Bench,
     tries: BTreeMap<String, usize>,

@@ -12,8 +12,8 @@ use crate::input::InputPath;
 /// The longest time for which a portion takes more files. They all count as arriving together.
 const LONGEST_PORTION: Duration = Duration::from_millis(100);
 
-/// Files of one folder that joined the backlog together. An event takes a file out of the backlog and
-/// leaves its name here, so its compact state says whether it still waits.
+/// Files of one folder that joined the backlog together. An event takes a file out of the backlog
+/// and leaves its name here, so its compact state says whether it still waits.
 pub(super) struct Portion {
     pub arrived: Instant,
     /// When its last file joined.

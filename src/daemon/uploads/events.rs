@@ -1,4 +1,5 @@
-//! What an event does to the inbox as a whole: to its folders, and to the files that a marker is for.
+//! What an event does to the inbox as a whole: to its folders, and to the files that a marker is
+//! for.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -129,8 +129,8 @@ impl Upload {
             (FileEvent::Removed(_), Phase::Done(_) | Phase::Ignored(_) | Phase::Gone) => {
                 return self.phase = Phase::Gone;
             }
-            // Its uploader has opened it more than once, so wait a little before trying a lease, which
-            // could make the next open fail.
+            // Its uploader has opened it more than once, so wait a little before trying a lease,
+            // which could make the next open fail.
             (FileEvent::Closed, _) if self.has_been_looked_at || self.handled.is_some() => {
                 (LastWriterEvent::Closed, PAUSE)
             }
@@ -254,7 +254,8 @@ impl Upload {
                 if again.is_none() {
                     self.version = Some(version);
                 } else if self.version.is_none_or(|known| known == version) {
-                    // The upload of this version is finished, so it need not settle for the next look.
+                    // The upload of this version is finished, so it need not settle for the next
+                    // look.
                     (self.version, self.settles_at) = (Some(version), now);
                 }
                 Phase::Done(version)

@@ -172,8 +172,8 @@ impl Uploads {
         ended
     }
 
-    /// Starts a file whose time has come, unless it has to wait with others in the backlog. A pause holds
-    /// back a kept file, unless its program `has_started`.
+    /// Starts a file whose time has come, unless it has to wait with others in the backlog. A pause
+    /// holds back a kept file, unless its program `has_started`.
     pub fn next_due(
         &mut self,
         (policy, lanes): (&Policy, &mut Lanes),

@@ -1,7 +1,7 @@
 //! The folders that have just been made in the inbox, for as long as they are being filled.
 //!
-//! `cp -a`, `tar` and `mv` from another disk keep a folder private until all its files are there. A file
-//! that was answered meanwhile would get a private result, so the files in such a folder wait.
+//! `cp -a`, `tar` and `mv` from another disk keep a folder private until all its files are there. A
+//! file that was answered meanwhile would get a private result, so the files in such a folder wait.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

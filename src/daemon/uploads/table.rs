@@ -15,7 +15,8 @@ use crate::daemon::mount_points::MountPoint;
 use crate::daemon::policy::Policy;
 use crate::input::InputPath;
 
-/// What is known of a file, and the latest listing that had begun when it was last seen or heard of.
+/// What is known of a file, and the latest listing that had begun when it was last seen or heard
+/// of.
 pub(super) struct Seen<T> {
     pub known: T,
     pub listing: u64,

@@ -1,8 +1,8 @@
 //! The page of a run: one HTML file that fetches nothing.
 //!
-//! It stays under 5 MB because each part has a bound. A run has at most five statuses, so the
-//! table and the cells take 2.25 MB; the cards repeat at most 1.1 MB of text; their 34 pictures, or the texts in their
-//! place, take 1.4 MB.
+//! It stays under 5 MB because each part has a bound. A run has at most five statuses, so the table
+//! and the cells take 2.25 MB; the cards repeat at most 1.1 MB of text; their 34 pictures, or the
+//! texts in their place, take 1.4 MB.
 
 mod file_row;
 

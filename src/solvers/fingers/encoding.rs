@@ -11,7 +11,8 @@ use super::kernel::Tables;
 use crate::outcome::{InputError, InputErrorKind, Place};
 use crate::text::{Chunk, Decoding, Text};
 
-/// No encoding continues a character with a byte below this, so spaces and most punctuation are safe.
+/// No encoding continues a character with a byte below this, so spaces and most punctuation are
+/// safe.
 const LEAST_SECOND_BYTE: u8 = b'0';
 
 /// What the text so far has shown of its encoding.

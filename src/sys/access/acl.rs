@@ -15,7 +15,8 @@ pub(super) const ENTER: u16 = 1;
 
 const ACCESS: &str = "system.posix_acl_access";
 const DEFAULT: &str = "system.posix_acl_default";
-/// The attribute is this version, then entries in the order of these tags (linux/posix_acl_xattr.h).
+/// The attribute is this version, then entries in the order of these tags
+/// (linux/posix_acl_xattr.h).
 const VERSION: [u8; 4] = 2_u32.to_le_bytes();
 const OWNER: u16 = 0x01;
 const USER: u16 = 0x02;

@@ -1,8 +1,8 @@
 //! Giving files and folders an [`Access`].
 //!
-//! A private file is protected by its own permissions, never by its folder's. So a mirrored folder can
-//! be opened to whoever has something in it. What is made private is marked as that, since dropsolve
-//! opens only what it has closed itself.
+//! A private file is protected by its own permissions, never by its folder's. So a mirrored folder
+//! can be opened to whoever has something in it. What is made private is marked as that, since
+//! dropsolve opens only what it has closed itself.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -21,7 +21,8 @@ const PRIVATE_MARK: &str = "user.dropsolve.private";
 /// Deeper than any folder that dropsolve makes.
 const DEEPEST: usize = 80;
 
-/// Held while a mirrored folder is made or opened. By mount, so that a hung share holds up only itself.
+/// Held while a mirrored folder is made or opened. By mount, so that a hung share holds up only
+/// itself.
 static CHANGING_FOLDERS: Mutex<BTreeMap<u64, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
 
 impl Access {

@@ -1,8 +1,8 @@
 //! Who may read what is made from an input: no one who could not read the input itself.
 //!
-//! [`Readers`] says who can read a file, by its mode, its ACL and its folders. A [`Route`] compares that
-//! with who can get to the place where a result or a copy goes, and gives an [`Access`]. `giving`
-//! puts that on new and on existing files and folders.
+//! [`Readers`] says who can read a file, by its mode, its ACL and its folders. A [`Route`] compares
+//! that with who can get to the place where a result or a copy goes, and gives an [`Access`].
+//! `giving` puts that on new and on existing files and folders.
 
 mod acl;
 mod giving;
@@ -38,8 +38,8 @@ impl Access {
     }
 }
 
-/// The way from a folder of inputs to a folder of results or copies. It reads the permissions of both,
-/// and of all folders above them, once. So make one for each piece of work.
+/// The way from a folder of inputs to a folder of results or copies. It reads the permissions of
+/// both, and of all folders above them, once. So make one for each piece of work.
 pub(crate) struct Route {
     from: (PathBuf, OnceLock<Vec<Readers>>),
     to: (PathBuf, OnceLock<Vec<Readers>>),
@@ -51,8 +51,8 @@ impl Route {
         Self { from: (from.into(), OnceLock::new()), to: (to.into(), OnceLock::new()) }
     }
 
-    /// An input is private unless all who can get to the destination can read it too. `readers` take
-    /// account of the file and of its folders below `from`.
+    /// An input is private unless all who can get to the destination can read it too. `readers`
+    /// take account of the file and of its folders below `from`.
     pub fn access(&self, readers: &Readers) -> Access {
         let entering_to = || self.to.1.get_or_init(|| entering(&self.to.0, Acl::at_most));
         // A file counts as ordinary if a group that can read it has the destination to itself, as

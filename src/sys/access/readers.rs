@@ -62,7 +62,8 @@ impl Readers {
         Ok(Self::of_folders(path, folder)?.map_or(own.clone(), |folders| own.and(folders)))
     }
 
-    /// Who can list and enter every folder in `path`, the last of which is `folder`. `None` if it has none.
+    /// Who can list and enter every folder in `path`, the last of which is `folder`. `None` if it
+    /// has none.
     pub fn of_folders<'a>(path: &Path, folder: &'a Folder) -> io::Result<Option<&'a Self>> {
         let Some(above) = path.iter().count().checked_sub(2) else { return Ok(None) };
         if folder.readers.get().is_none() {

@@ -40,7 +40,8 @@ impl Folder {
             let move_up = || self.move_to_own_name(&name, top, unique_id().as_ref());
             match (depth >= DEEPEST).then(move_up) {
                 Some(Ok(())) => has_moved = true,
-                // overlayfs cannot rename a folder of its lower layer, so that is emptied where it is.
+                // overlayfs cannot rename a folder of its lower layer, so that is emptied where it
+                // is.
                 Some(Err(error)) if error.kind() != io::ErrorKind::CrossesDevices => {
                     return Err(error);
                 }

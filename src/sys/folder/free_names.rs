@@ -19,8 +19,8 @@ use super::Folder;
 use crate::sys::hidden::STAGED;
 use crate::sys::{FileLock, begins_with, name_hash};
 
-/// While it exists, no other dropsolve process reserves the name. It is a locked file, so one that a
-/// crash has left stands in nobody's way.
+/// While it exists, no other dropsolve process reserves the name. It is a locked file, so one that
+/// a crash has left stands in nobody's way.
 pub(crate) struct ReservedName<'a> {
     folder: &'a Folder,
     file_name: OsString,

@@ -172,8 +172,9 @@ impl Folder {
         matches!(self.file_system(), FileSystemKind::Nfs | FileSystemKind::Smb)
     }
 
-    /// Whether an entry of this folder and `other` are names of one file, as far as `stat` can tell.
-    /// An SMB client may make up an inode number for each name, so there the bytes have to decide.
+    /// Whether an entry of this folder and `other` are names of one file, as far as `stat` can
+    /// tell. An SMB client may make up an inode number for each name, so there the bytes have to
+    /// decide.
     pub fn may_be_link(&self, entry: &Stat, other: &Stat) -> bool {
         entry.is_same_file(other)
             || (self.file_system() == FileSystemKind::Smb && entry.is_file_like(other))

@@ -15,8 +15,8 @@ struct PathBeneath {
     parent: c_int,
 }
 
-/// Allows this access at and below `place`. The crate would first `fstat` it, which hangs for as long
-/// as a share does.
+/// Allows this access at and below `place`. The crate would first `fstat` it, which hangs for as
+/// long as a share does.
 pub(in crate::sys) fn add_rule(
     ruleset: BorrowedFd,
     place: BorrowedFd,

@@ -1,8 +1,8 @@
 //! Starting a program without copying this process's memory.
 //!
 //! `posix_spawn` cannot set a limit before the program starts, and `Command::pre_exec` needs a
-//! `fork`, which is slow in a large process. So this does what `posix_spawn` does: the child borrows
-//! our memory, and the calling thread sleeps until the child has called `execve`.
+//! `fork`, which is slow in a large process. So this does what `posix_spawn` does: the child
+//! borrows our memory, and the calling thread sleeps until the child has called `execve`.
 
 use std::convert::Infallible;
 use std::ffi::{CStr, CString, c_char};

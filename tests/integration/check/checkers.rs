@@ -5,7 +5,8 @@ use rustix::process::Signal;
 use super::site_with;
 use crate::harness::*;
 
-/// `check` turns the input into capitals, so the input, the actual answer and the expected one all differ.
+/// `check` turns the input into capitals, so the input, the actual answer and the expected one all
+/// differ.
 fn with_judge(script: &str) -> Site {
     let site = site_with(&["1.in=ab\n", "1.ans=jury\n"]);
     site.write("judge.sh", script);

@@ -14,7 +14,8 @@ use crate::harness::*;
 
 const COUNTS: [&str; 6] = ["total", "matched", "differed", "missing", "failed", "skipped"];
 
-/// Writes files under `t`, each given as `name=content`. `cat` gets a test right if both hold the same.
+/// Writes files under `t`, each given as `name=content`. `cat` gets a test right if both hold the
+/// same.
 fn site_with(files: &[&str]) -> Site {
     let site = Site::new();
     for file in files {

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use super::MODES;
 use crate::harness::*;
 
-/// A time after all that has happened, and before all that will, also by a file system's coarse clock.
+/// A time after all that has happened, and before all that will, also by a file system's coarse
+/// clock.
 fn time_between(site: &Site) -> String {
     const STEP: Duration = Duration::from_millis(2);
     let time = SystemTime::now() + STEP;

@@ -37,7 +37,8 @@ impl<'a> Disk<'a> {
     fn unmount(&self) {
         let mut umount = self.site.shell(&format!("umount {}", self.point));
         wait_until("the disk is unmounted", || umount.output().unwrap().status.success());
-        // Another test's mount namespace may have a copy, and a new mount would then share its state.
+        // Another test's mount namespace may have a copy, and a new mount would then share its
+        // state.
         let mut devices = self.site.shell(&format!("losetup --associated {}", self.image));
         wait_until("the disk is released", || tool(&mut devices).is_empty());
     }

@@ -61,8 +61,8 @@ const CALLS: &str =
 
 /// Runs the daemon, and kills it after so many calls of all its threads. False if it ended before.
 ///
-/// strace writes twice for each call, and the daemon stands still meanwhile. The pipe holds only one
-/// write, so the daemon gets no further than the test has read.
+/// strace writes twice for each call, and the daemon stands still meanwhile. The pipe holds only
+/// one write, so the daemon gets no further than the test has read.
 fn is_killed_after(site: &Site, calls: usize) -> bool {
     let (trace, writer) = pipe_with(PipeFlags::DIRECT | PipeFlags::CLOEXEC).unwrap();
     fcntl_setpipe_size(&trace, 1).unwrap();
@@ -127,7 +127,8 @@ fn built_in_solver(after: &str, linger: &str, is_archive_a_disk: bool) {
     });
 }
 
-/// The name has come before, so a job that mistook its own result or input for that one's would show.
+/// The name has come before, so a job that mistook its own result or input for that one's would
+/// show.
 fn program_with_a_marker(linger: &str, is_archive_a_disk: bool) {
     const PROGRAM: &str = "input.marker = '{name}.done'
         problems.own.command = ['sh', '-c', 'echo $DROPSOLVE_JOB >> runs; cat']";

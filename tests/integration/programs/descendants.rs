@@ -6,8 +6,8 @@ use rustix::process::{Signal, kill_process};
 
 use crate::harness::*;
 
-/// The first run starts children that hide in every usual way, and waits. A later run tells how many
-/// of those processes are alive.
+/// The first run starts children that hide in every usual way, and waits. A later run tells how
+/// many of those processes are alive.
 const SCRIPT: &str = r#"
     if mkdir first 2> /dev/null; then
         stay='trap "" TERM; echo $$ >> pids; while [ -e own.sh ]; do sleep 0.05; done'

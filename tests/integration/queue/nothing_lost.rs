@@ -80,7 +80,8 @@ fn also_with_the_archive_on_another_mount() {
     survives_kills(&site);
 }
 
-/// One that is replaced before the daemon has seen it is no job, so only the last is sure to be one.
+/// One that is replaced before the daemon has seen it is no job, so only the last is sure to be
+/// one.
 #[test]
 fn of_inputs_replaced_every_few_milliseconds_each_that_is_taken_is_answered_once() {
     for linger in ["0s", "20ms"] {

@@ -129,8 +129,8 @@ impl Scans {
         }
     }
 
-    /// Like `list`, for a folder that its parent's listing has found. At a start, one that has changed
-    /// recently goes first.
+    /// Like `list`, for a folder that its parent's listing has found. At a start, one that has
+    /// changed recently goes first.
     pub fn found_folder(
         &mut self,
         path: &InputPath,

@@ -12,8 +12,8 @@ const WAIT_PER_COST: u32 = 200;
 /// Folders that are due this close together are listed together, which saves waking up for each.
 const STEP: Duration = Duration::from_millis(500);
 
-/// The folders that the safety scan has found and not listed yet. It goes by what each cost the last
-/// time, so it never waits for a listing, which may hang.
+/// The folders that the safety scan has found and not listed yet. It goes by what each cost the
+/// last time, so it never waits for a listing, which may hang.
 #[derive(Default)]
 pub(super) struct Pacing {
     queue: VecDeque<(Instant, InputPath)>,
