@@ -1,4 +1,4 @@
-//! Work that is done in groups, on a thread that exists only while there is some.
+//! Work that is done in groups, on threads that start when there is some and end when idle.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -67,21 +67,27 @@ impl<K: Ord + Clone + Send + 'static, T: Send + 'static> GroupQueue<K, T> {
 
 /// Waits for an item. `None` means that the key has been removed, and its thread has to end.
 fn next_item<K: Ord, T>(queues: &Weak<Queues<K, T>>, key: &K, items: &Receiver<T>) -> Option<T> {
-    items.recv_timeout(LONGEST_IDLE).ok().or_else(|| {
-        // Under the lock, no item can come between the last try and the removal.
-        let queues = queues.upgrade();
-        let queues = queues.as_deref().map(locked);
-        items.try_recv().inspect_err(|_| _ = queues.map(|mut it| it.remove(key))).ok()
-    })
+    if let Ok(item) = items.recv_timeout(LONGEST_IDLE) {
+        return Some(item);
+    }
+    // Under the lock, no item can come between the last try and the removal.
+    let queues = queues.upgrade();
+    let queues = queues.as_deref().map(locked);
+    let item = items.try_recv().ok();
+    if let (None, Some(mut queues)) = (&item, queues) {
+        queues.remove(key);
+    }
+    item
 }
 
 /// Waits for as long as more items keep coming, within limits.
 fn gather<T>(items: &Receiver<T>) {
-    let (deadline, mut last_length) = (Instant::now() + LONGEST_GATHERING, None);
-    while last_length.replace(items.len()) != last_length
-        && items.len() < LARGEST_GROUP / 4
-        && Instant::now() < deadline
-    {
+    let deadline = Instant::now() + LONGEST_GATHERING;
+    while Instant::now() < deadline && items.len() < LARGEST_GROUP / 4 {
+        let length = items.len();
         std::thread::sleep(Duration::from_millis(4));
+        if items.len() == length {
+            return;
+        }
     }
 }

@@ -78,6 +78,7 @@ pub(super) struct LookTask {
     pub is_in_new_folder: bool,
     /// The last flush failed, so nothing in the outbox can be trusted.
     pub rewrite: bool,
+    pub is_paused: bool,
     /// The run that is under way on a kept file, or has ended.
     pub run: Option<Box<ProgramRun>>,
     /// The copy in memory of a file that settles. Only a queue keeps one.

@@ -2,8 +2,8 @@
 //!
 //! Each new result would first look for an earlier answer and an earlier failure. Looking for an
 //! absent name is slow, and makes the threads that write to the folder wait. So a busy folder is
-//! listed, and every result that this process publishes there is added to the listing. Only what
-//! others put there is missed, for a second at most.
+//! listed, and every result that this process publishes there is added to the listing. Any other
+//! new entry is missed, for a second at most.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -39,17 +39,18 @@ struct Listing {
 impl Listings {
     /// Whether the folder is known to have nothing of this name.
     pub fn lacks(&self, (folder, path): (&Folder, &Path), name: &OsStr) -> io::Result<bool> {
-        let (stat, path) = (folder.first_stat()?, path.as_os_str());
-        if !folder.is_local() || stat.size() > LARGEST_FOLDER {
+        let stat = folder.is_local().then(|| Stat::of(folder)).transpose()?;
+        let Some(stat) = stat.filter(|stat| stat.size() <= LARGEST_FOLDER) else {
             return Ok(false);
-        }
+        };
+        let path = path.as_os_str();
         let mut period = locked(&self.0);
         if period.started.is_none_or(|started| started.elapsed() > TRUSTED_FOR) {
             *period = Period { started: Some(Instant::now()), folders: HashMap::new() };
         }
         let started = period.started;
         let listing = period.folders.entry(path.into()).or_default();
-        if listing.listed.is_some_and(|listed| listed.is_same_file(stat)) {
+        if listing.listed.is_some_and(|listed| listed.is_same_file(&stat)) {
             return Ok(!listing.name_hashes.contains(&name_hash(name)));
         }
         listing.lookups += 1;
@@ -58,12 +59,13 @@ impl Listings {
             let hashes = folder.entries()?.map(|entry| Ok(name_hash(&entry?.0)));
             let hashes = hashes.collect::<io::Result<Vec<_>>>()?;
             let mut period = locked(&self.0);
-            // A new period lacks the results that were published during the listing.
+            // If the period has ended meanwhile, so has the record of the results that were
+            // published during the listing.
             if period.started == started
                 && let Some(listing) = period.folders.get_mut(path)
             {
                 listing.name_hashes.extend(hashes);
-                listing.listed = Some(*stat);
+                listing.listed = Some(stat);
             }
         }
         Ok(false)

@@ -16,6 +16,7 @@ use crate::group_queue::GroupQueue;
 use crate::sys::{Folder, Links, Owner, create_locked, if_found, locked, unique_id};
 
 const PREFIX: &str = "dropsolve-scratch-";
+const MOST_REMOVING_THREADS: usize = 16;
 
 static PARENT: Mutex<Weak<Parent>> = Mutex::new(Weak::new());
 static REMOVALS: AtomicUsize = AtomicUsize::new(0);
@@ -83,10 +84,12 @@ impl Drop for Scratch {
             }
         }
 
-        static QUEUE: LazyLock<GroupQueue<(), Removal>> = LazyLock::new(|| GroupQueue::new(drop));
+        static QUEUE: LazyLock<GroupQueue<usize, Removal>> =
+            LazyLock::new(|| GroupQueue::new(drop));
 
-        REMOVALS.fetch_add(1, Ordering::SeqCst);
-        QUEUE.submit((), Removal(self.path.clone(), self.parent.take()));
+        // The more removals are pending, the more threads share them, so `TMPDIR` does not fill up.
+        let thread = REMOVALS.fetch_add(1, Ordering::SeqCst) % MOST_REMOVING_THREADS;
+        QUEUE.submit(thread, Removal(self.path.clone(), self.parent.take()));
     }
 }
 

@@ -28,7 +28,7 @@ impl JobSteps {
     pub fn read(&self, id: JobId, pool: Pool, cancel: &Cancel) -> Result<Progress, Abort> {
         let (job, folder) = self.open_job(&self.inbox, id)?;
         let (note, path) = (job.note(), job.path());
-        // The daemon keeps no name for a claimed job that is far back in its line.
+        // The daemon may have dropped a claimed job's path from memory while the job waited.
         if !job.is_lingering() {
             self.spools.tell(JobNews::Changed { id, path: path.clone(), starts_again: false });
         }
@@ -43,7 +43,10 @@ impl JobSteps {
             return Err(Abort::TooLargeForPool);
         }
         let reading = input.read(&self.engine, cancel)?;
-        Arc::make_mut(&mut job.state().note).problem = reading.problem_name();
+        // If its file is renamed, the job starts again only if that changes its problem.
+        if note.problem != reading.problem_name() {
+            _ = job.update(&self.inbox, note.revision, |it| it.problem = reading.problem_name());
+        }
         if let claim @ Some(_) = note.old_claim.as_deref().filter(|_| note.revision == 0)
             && let Some(answer) = self.earlier.answer_to(self, (&input, &reading), claim, cancel)
         {

@@ -108,7 +108,7 @@ impl JobSteps {
                 match taking.compare(&self.stop)? {
                     Content::Longer => {
                         return taking
-                            .finish(None, None, writer == Writer::Absent, &self.stop)
+                            .finish((None, false), None, writer == Writer::Absent, &self.stop)
                             .map(|()| Err(Progress::NOT_YET));
                     }
                     Content::Same if job.state().note.stamp != stamp_before => {

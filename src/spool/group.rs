@@ -48,7 +48,7 @@ pub(super) struct Notes {
     /// The outbox that the daemon had when it made the group.
     pub outbox: Option<PathBuf>,
     /// The last note of each job, and its offset in the file.
-    pub by_number: BTreeMap<u32, (Note, u64)>,
+    pub by_number: BTreeMap<u32, (Note, Option<u64>)>,
 }
 
 impl Group {
@@ -146,7 +146,7 @@ impl Group {
         };
         for_each_line(file, LONGEST_LINE, |offset, line| {
             if let Some(note) = note_on(line) {
-                notes.by_number.insert(note.number, (note, offset));
+                notes.by_number.insert(note.number, (note, Some(offset)));
             } else if let Ok(Header { outbox }) = serde_json::from_slice(line) {
                 notes.outbox = Some(outbox.0.into());
             }

@@ -272,8 +272,8 @@ pub(super) struct Job {
 
 pub(super) struct JobState {
     pub note: Arc<Note>,
-    /// Where that note starts in the group's file.
-    offset: u64,
+    /// Where that note starts in the group's file, if it is there.
+    offset: Option<u64>,
     /// An outcome that is not saved: a built-in solver's, or a program's that found no room.
     pub solved: Option<Arc<Solved>>,
     pub unsaved: Unsaved,
@@ -282,7 +282,7 @@ pub(super) struct JobState {
 /// What is known of a job beside its note. A restart may forget it.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Unsaved {
-    /// How many lines the daemon had added to the group's file once the note was written.
+    /// The number of the note's line, among those that this daemon has added to the group's file.
     line: u64,
     /// The version of the lingering file that has been compared with the snapshot.
     pub compared: Option<Version>,
@@ -319,7 +319,11 @@ pub(super) enum RecordState {
 
 impl Job {
     /// The job for a note that starts at this offset in the group's file.
-    pub fn new(group: Arc<Group>, (note, offset): (Note, u64), unsaved: Unsaved) -> Arc<Self> {
+    pub fn new(
+        group: Arc<Group>,
+        (note, offset): (Note, Option<u64>),
+        unsaved: Unsaved,
+    ) -> Arc<Self> {
         let id = JobId { group: group.id, number: note.number };
         let state = JobState { note: Arc::new(note), offset, solved: None, unsaved };
         Arc::new(Self { id, group, state: Mutex::new(state) })
@@ -328,16 +332,17 @@ impl Job {
     /// Makes a job by writing its first note.
     pub fn create(inbox: &Tree, group: Arc<Group>, note: Note) -> Result<Arc<Self>, Abort> {
         let (line, offset) = group.append(inbox, &note)?;
-        Ok(Self::new(group, (note, offset), Unsaved { line, ..Unsaved::default() }))
+        Ok(Self::new(group, (note, Some(offset)), Unsaved { line, ..Unsaved::default() }))
     }
 
-    /// What has to stay in memory to load the job again. `None` if all of it has to.
+    /// The offset of the note and the unsaved state, from which the job can be loaded again.
+    /// Returns `None` if it has an unsaved outcome, or its note is not in the file.
     pub fn parts_to_keep(&self) -> Option<(u32, Option<Box<Unsaved>>)> {
         let JobState { note, offset, solved: None, unsaved } = &*self.state() else { return None };
         let line = if self.group.is_flushed(unsaved.line) { 0 } else { unsaved.line };
         let unsaved = Some(Unsaved { line, ..*unsaved });
         let unsaved = unsaved.filter(|it| *it != Unsaved::after_restart(note));
-        Some(((*offset).try_into().ok()?, unsaved.map(Box::new)))
+        Some(((*offset)?.try_into().ok()?, unsaved.map(Box::new)))
     }
 
     pub fn state(&self) -> MutexGuard<'_, JobState> {
@@ -419,7 +424,8 @@ impl Job {
         }
         let mut note = Note::clone(&state.note);
         change(&mut note);
-        (state.unsaved.line, state.offset) = self.group.append(inbox, &note)?;
+        let (line, offset) = self.group.append(inbox, &note)?;
+        (state.unsaved.line, state.offset) = (line, Some(offset));
         state.solved.take_if(|_| note.revision != revision || !note.is_unanswered());
         state.note = Arc::new(note);
         Ok(())

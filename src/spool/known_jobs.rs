@@ -31,7 +31,7 @@ struct UnloadedJob {
     number: u32,
     /// Where its last note starts in the group's file.
     offset: u32,
-    /// `None` if a restart would know as much.
+    /// `None` if it equals what [`Unsaved::after_restart`] makes of the note.
     unsaved: Option<Box<Unsaved>>,
 }
 
@@ -46,7 +46,7 @@ impl KnownJobs {
     }
 
     pub(super) fn insert(&mut self, job: Arc<Job>, path: &InputPath) {
-        // An unloaded job whose note had gone had no path, so it could not be counted off.
+        // A job whose note someone has removed stays in the counts, since its folder is not known.
         if self.is_empty() {
             self.by_folder.clear();
         }
@@ -74,7 +74,7 @@ impl KnownJobs {
         if self.order.len() > 2 * self.loaded.len().max(MOST_LOADED) {
             self.order.retain(|id| self.loaded.contains_key(id));
         }
-        // Two for each that comes, to catch up with those that could not be unloaded.
+        // Up to two jobs are unloaded for each new one, since some tries find a job that must stay.
         for _ in 0..self.loaded.len().saturating_sub(MOST_LOADED).min(2) {
             self.unload_oldest();
         }
@@ -145,7 +145,7 @@ impl JobSteps {
             return Ok(None);
         };
         let unsaved = entry.unsaved.map_or_else(|| Unsaved::after_restart(&note), |it| *it);
-        let job = Job::new(group, (note, entry.offset.into()), unsaved);
+        let job = Job::new(group, (note, Some(entry.offset.into())), unsaved);
         known.keep_loaded(Arc::clone(&job));
         Ok(Some(job))
     }

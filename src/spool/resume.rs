@@ -142,8 +142,7 @@ impl JobSteps {
                     (&stat, Stamp::of(&file)?),
                     Readers::only(stat.owner()),
                 );
-                // With no offset in the file, the job stays in memory.
-                notes.by_number.insert(number, (note, u64::MAX));
+                notes.by_number.insert(number, (note, None));
             }
         }
         let mut jobs = Vec::new();

@@ -1,5 +1,8 @@
 //! Taking a finished file: it becomes a job, unless it is the file of one whose name still lingers.
 //!
+//! Some uploaders come back to a file that they have closed. So its name *lingers* in the inbox for
+//! `watch.linger`, while the job works on a copy, its *snapshot*.
+//!
 //! | What happens to a lingering file | What follows |
 //! |---|---|
 //! | It gets other times, another mode, or the same bytes again | It is the same job |
@@ -192,10 +195,11 @@ impl<'a> Taking<'a> {
     }
 
     /// Makes a job of the file, or starts its job again if `compare` has found it longer.
-    /// `was_closed` says that something showed that its writer had finished.
+    /// `was_closed` says that something showed that its writer had finished. During a pause, a
+    /// solver's outcome is not kept, since it would hold the whole job in memory.
     pub fn finish(
         self,
-        reading: Option<Reading>,
+        (reading, is_paused): (Option<Reading>, bool),
         marker: Option<MarkerFile>,
         was_closed: bool,
         cancel: &Cancel,
@@ -208,7 +212,7 @@ impl<'a> Taking<'a> {
         let earlier =
             earlier.and_then(|it| steps.earlier.answer_to(steps, (input, it), None, cancel));
         let (solved, run) = match reading.filter(|_| earlier.is_none()) {
-            Some(Reading::Solved(solved)) => (Some(solved), None),
+            Some(Reading::Solved(solved)) => ((!is_paused).then_some(solved), None),
             Some(Reading::NeedsProgram(run)) => (None, Some(run)),
             None => (None, None),
         };

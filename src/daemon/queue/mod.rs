@@ -4,7 +4,8 @@
 //!
 //! - Its name lingers, and is then claimed.
 //! - Its steps follow one another: read, run, publish, retire. They start once it has its bytes,
-//!   and the last waits for the claim.
+//!   and the last waits for the claim. Reading solves the job, or finds that it needs a run of its
+//!   program. The dispatcher has the outcome of a run saved before this module hears of it.
 //!
 //! Each task says which step is next. In doubt that is `Read`, which finds out from the job's note,
 //! so nothing here has to outlast a restart. `spool/` does the steps, `lines` says whose turn it is
@@ -99,7 +100,7 @@ impl Queue {
         now: Instant,
     ) {
         let NewJob { id, path, arrived, size, problem, linger, has_bytes, next } = new;
-        // A built-in solver's job comes with its outcome, and a pause holds that back too.
+        // A pause that began during the look holds back a built-in solver's outcome too.
         let step = if policy.is_paused && matches!(next, JobStep::Publish { .. }) {
             JobStep::Read
         } else {

@@ -172,7 +172,8 @@ fn deal_with(
             waits(reason)
         }
         (None, Some(taking)) => {
-            taking.finish(Some(reading), marker, readiness.was_closed(*writer), cancel)?;
+            let reading = (Some(reading), task.is_paused);
+            taking.finish(reading, marker, readiness.was_closed(*writer), cancel)?;
             Ok((Looked::Taken, None))
         }
         (None, None) => kept::answer(folder, open_folders, input, reading, task),

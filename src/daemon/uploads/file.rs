@@ -227,6 +227,7 @@ impl Upload {
             is_from_start,
             is_in_new_folder: false,
             rewrite,
+            is_paused: policy.is_paused,
             run: None,
             settling_copy: policy
                 .is_queue

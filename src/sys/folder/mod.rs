@@ -152,7 +152,7 @@ impl Folder {
     }
 
     /// The folder as it was when this was first asked for.
-    pub fn first_stat(&self) -> io::Result<&Stat> {
+    fn first_stat(&self) -> io::Result<&Stat> {
         match self.stat.get() {
             Some(stat) => Ok(stat),
             None => Stat::of(&self.descriptor).map(|stat| self.stat.get_or_init(|| stat)),
