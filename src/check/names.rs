@@ -106,9 +106,10 @@ impl<'a> Name<'a> {
     }
 
     /// Whether the name alone marks the file as part of a test, as `1.in` and `output1.txt` do.
-    /// `input.txt` does not, since it may be a scratch file.
+    /// `input.txt` does not, since it may be a scratch file, nor does `libm.a`.
     pub fn is_surely(&self, role: Role) -> bool {
-        self.has_extension_of(role) || self.is_named_as(role) && self.has_digit()
+        (self.has_extension_of(role) && self.extension() != b"a")
+            || (self.is_named_as(role) && self.has_digit())
     }
 
     /// Whether it is named for another file's answer or failure, as `1.in.out` and `1.in.err` are.

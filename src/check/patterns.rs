@@ -47,10 +47,11 @@ impl Patterns {
         self.0[Input as usize].is_empty()
     }
 
-    /// Whether the inputs have several extensions.
+    /// Whether the inputs have several extensions, and some of them name a format.
     pub fn is_mixed(&self) -> bool {
         let inputs = &self.0[Input as usize];
         inputs.first().zip(inputs.last()).is_some_and(|(one, last)| one.extension != last.extension)
+            && inputs.iter().any(|it| !matches!(&it.extension[..], b"" | b"in" | b"txt" | b"dat"))
     }
 
     pub fn fit(&self, name: &Name, role: Role) -> bool {

@@ -263,8 +263,9 @@ impl Suite {
     }
 }
 
+/// Whether it is a program or a library, such as `a.out` or `libgrader.a`.
 fn is_compiled(path: &Path) -> bool {
     let mut start = [0; 4];
     open_regular(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *b"\x7fELF"
+        && [b"\x7fELF", b"!<ar"].contains(&&start)
 }

@@ -21,14 +21,12 @@ enum Position {
     Apart,
     /// `1.dat`
     LastExtension,
-    /// `01.a`
-    LastExtensionAfterNumber,
     /// `task.i1`
     ExtensionBeforeNumber,
 }
 
 /// If two words start alike, the longer must come first.
-const WORDS: [(Role, Position, &[&str]); 9] = [
+const WORDS: [(Role, Position, &[&str]); 8] = [
     (Input, Anywhere, &["inputs", "input"]),
     (Input, Apart, &["in", "inp", "stdin"]),
     (Input, LastExtension, &["dat", "tst"]),
@@ -50,8 +48,7 @@ const WORDS: [(Role, Position, &[&str]); 9] = [
             "stdout",
         ],
     ),
-    (Answer, LastExtension, &["ok", "res", "exp", "cor", "oup"]),
-    (Answer, LastExtensionAfterNumber, &["a"]),
+    (Answer, LastExtension, &["ok", "res", "exp", "cor", "oup", "a"]),
     (Answer, ExtensionBeforeNumber, &["o"]),
 ];
 
@@ -83,13 +80,13 @@ pub(super) fn words(name: &[u8]) -> Vec<Word> {
     while start < name.len() {
         let word = word_at(name, start);
         start = word.as_ref().map_or(start + 1, |word| word.range.end);
-        // In `1.out.dat`, the last part only names a format.
-        let is_format = |word: &Word| {
-            let follows = |last: &Word| last.is_extension && last.range.end + 1 == word.range.start;
-            name[word.range.start..].eq_ignore_ascii_case(b"dat")
-                && found.last().is_some_and(follows)
+        // The last part only names a format in `1.out.dat`, and a case in `task.in.a`.
+        let is_no_word = |word: &Word| {
+            let last = found.last().filter(|last: &&Word| last.range.end + 1 == word.range.start);
+            let is = |text: &[u8]| name[word.range.start..].eq_ignore_ascii_case(text);
+            last.is_some_and(|last| is(b"a") || (is(b"dat") && last.is_extension))
         };
-        found.extend(word.filter(|word| !is_format(word)));
+        found.extend(word.filter(|word| !is_no_word(word)));
     }
     found
 }
@@ -113,9 +110,6 @@ fn word_at(name: &[u8], start: usize) -> Option<Word> {
             Anywhere => true,
             Apart => is_edge(start) && is_edge(end),
             LastExtension => is_extension && after.is_empty(),
-            LastExtensionAfterNumber => {
-                after.is_empty() && matches!(before, [.., b'0'..=b'9', b'.'])
-            }
             ExtensionBeforeNumber => is_extension && after.first()?.is_ascii_digit(),
         };
         fits.then_some(Word { role, range: start..end, is_extension })

@@ -50,8 +50,13 @@ pub(super) fn of_checker(code: i32, printed: &Printed) -> Result<bool, String> {
         || has_line("wrong output ");
     let has_interpreter_error =
         texts.iter().any(|text| INTERPRETER_ERRORS.iter().any(|error| text.contains(error)));
+    let lines = stdout.trim().lines();
+    // Debugging output may come before the score too. `translate:` starts a message for CMS.
+    let has_score = lines.clone().next().is_some_and(is_score)
+        || (!says(&["ok"]) && lines.last().is_some_and(is_score))
+        || says(&["score", "translate"]);
     match code {
-        0 if is_score(stdout) => Err("exited with status 0 and printed a score, as a checker for \
+        0 if has_score => Err("exited with status 0 and printed a score, as a checker for \
             CMS or the IOI does; only testlib's convention is supported"
             .into()),
         0 if says(&["fail"]) => Err("exited with status 0 after a failure of its own".into()),
@@ -84,9 +89,9 @@ fn starts_with_words(text: &str, words: &str) -> bool {
     })
 }
 
-/// Whether the first line is a number, or starts with one from 0 to 1.
-fn is_score(stdout: &str) -> bool {
-    let mut words = stdout.trim_start().lines().next().unwrap_or_default().split_whitespace();
+/// Whether the line is a number, or starts with one from 0 to 1.
+fn is_score(line: &str) -> bool {
+    let mut words = line.split_whitespace();
     let number = words.next().and_then(|word| word.parse::<f64>().ok());
     number.is_some_and(|number| (0.0..=1.0).contains(&number) || words.next().is_none())
 }

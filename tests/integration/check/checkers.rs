@@ -90,6 +90,9 @@ fn a_checker_that_prints_a_score_is_broken_and_passes_nothing() {
         "printf 0",
         "echo 0.5 half of it",
         "echo 100",
+        "echo read 1 token; echo 0.0",
+        "echo translate:wrong >&2",
+        "echo Score: 0",
         "seq 9999 >&2; echo 0; seq 9999",
     ] {
         let said = check(&with_judge(script), "--checker", "").exits(2).stdout;

@@ -39,6 +39,7 @@ fn half_a_test_is_missing_among_them() {
         ("1.in", "1.ans", "input2.txt"),
         ("1.in", "1.ans", "secret/01"),
         ("01", "01.a", "02"),
+        ("01", "01.a", "max.a"),
         ("sample", "sample.out", "big"),
         ("a.txt", "a.txt.out", "in_range.txt"),
         ("a.txt", "a.txt.out", "deep/er/b.txt"),
@@ -56,6 +57,7 @@ fn half_a_test_is_missing_among_them() {
 fn a_program_beside_the_tests_is_no_test_and_no_answer() {
     for files in [
         &["01=1", "01.a=1", "Makefile=", "gen="][..],
+        &["01=1", "01.a=1", "libgrader2.a=!<arch>"],
         &["task.in=1", "task.out=1", "task=\x7fELF"],
         &["in=1", "out=1", "sol=\x7fELF"],
         &["1.in=1", "1.ans=1", "input.py=a", "solution.py=b"],
@@ -99,4 +101,11 @@ fn a_validator_gets_the_ans_file_and_not_the_out_beside_it() {
     site.write("my judge.sh", r#"grep -q jury "$2" && [ "$4" = 'a b' ] && exit 42"#);
     let mut command = site.command("check t --validator");
     tool(command.args(["sh 'my judge.sh'", "--validator-flags", "\"a b\"", "--", "cat"]));
+}
+
+#[test]
+fn a_sample_under_other_names_makes_no_tests_of_sources() {
+    let tests = ["1.in=1", "1.out=1", "sample_input.txt=2", "sample_output.txt=2"];
+    let site = site_with(&[&tests[..], &["gen.py=", "testdata.yaml="]].concat());
+    assert_eq!(site.run("check t --json -- cat").exits(0).counts(COUNTS), [2, 2, 0, 0, 0, 0]);
 }
