@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Globs;
+use crate::sys::without_number;
 
 /// Turns the path by which a command knows an input into its full path. All paths are real ones.
 #[derive(Clone, Default)]
@@ -62,8 +63,13 @@ impl Locator {
             return false;
         }
         let path = self.full_path(input);
-        if let Some(below) = self.hot_folders.iter().find_map(|top| path.strip_prefix(top).ok()) {
-            return globs.matches(below);
+        if let Some(top) = self.hot_folders.iter().find(|top| path.starts_with(top)) {
+            let below = path.strip_prefix(top).unwrap_or(&path);
+            // The second `orders.csv` is archived as `orders.1.csv`.
+            let mut delivered = without_number(below.file_name().unwrap_or_default());
+            let is_archived = Some(top) != self.hot_folders.last();
+            return globs.matches(below)
+                || (is_archived && delivered.any(|it| globs.matches(&below.with_file_name(it))));
         }
         let path = path.strip_prefix(&self.config_folder).unwrap_or(&path);
         let mut starts = path.ancestors().skip(1);

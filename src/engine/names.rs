@@ -29,7 +29,7 @@ pub(super) fn by_file_name<'p>(
     whole_name: &str,
 ) -> Option<&'p Arc<Problem>> {
     let mut name = whole_name;
-    let problem = loop {
+    let (problem, is_stem) = loop {
         let unnumbered = without_archive_number(name);
         let ends_name = |extension: &str| {
             let mut stems =
@@ -37,18 +37,20 @@ pub(super) fn by_file_name<'p>(
             stems.any(|stem| stem.ends_with('.') || stem.is_empty() && !is_case_number(extension))
         };
         if let Some(problem) = by_longest_extension(problems, ends_name) {
-            break problem;
+            break (problem, problem.extensions.iter().any(|it| fold(it) == name));
         }
         match name.rsplit_once('.') {
             Some((rest, last)) if is_filler(last) => name = rest,
             Some(_) => return None,
-            None => break by_numbered_stem(problems, name)?,
+            None => break (by_numbered_stem(problems, name)?, true),
         }
     };
-    // `sum.in.1` is a test case, but `rows.csv.001` and `rows.csv.7z` are no CSV files.
-    let filler = || whole_name[name.len()..].split('.');
-    let has_bare_number = filler().any(is_case_number) && !filler().any(|part| part == "in");
-    (problem.solver().is_some() || !has_bare_number).then_some(problem)
+    // `sum.in.1` and `sum2.in` are test cases. But `rows.csv.001` is no CSV file, and neither is
+    // `csv.txt`.
+    let mut filler = whole_name[name.len()..].split('.');
+    let is_case = filler.clone().any(|part| part == "in");
+    let is_doubtful = is_stem || filler.next_back().is_some_and(is_case_number);
+    (problem.solver().is_some() || is_case || !is_doubtful).then_some(problem)
 }
 
 /// The archive puts its number before the last part, so the second `x.tar.gz` is `x.tar.1.gz`.

@@ -152,10 +152,9 @@ impl Outbox {
         occupant: Option<&Occupant>,
     ) -> io::Result<Option<InputError>> {
         let (path, shown) = (input.path, escape_path(name.as_ref()));
-        let is_input = |other: &InputPath| -> io::Result<bool> {
+        let exists = |other: &InputPath| -> io::Result<bool> {
             let found = match &self.origin {
                 _ if !is_visible_name(other.name()) => None,
-                _ if self.rules.excludes_file(other.as_path()).is_some() => None,
                 Origin::Tree(tree) if !other.is_beside(path) => {
                     Stat::at(&tree.join(other.as_path())).ok()
                 }
@@ -179,7 +178,8 @@ impl Outbox {
         let message = match (kind, occupant.map(|found| &found.owner)) {
             (NameKind::Answer, _)
                 if let Some(rival) = naming.input_preferred_to(path)
-                    && is_input(&rival)? =>
+                    && self.rules.excludes_file(rival.as_path()).is_none()
+                    && exists(&rival)? =>
             {
                 let rival = escape_path(rival.name().as_ref());
                 let message = format!("its answer would have the same name as that of {rival}");
@@ -207,10 +207,11 @@ impl Outbox {
             {
                 format!("a folder has its result's name, {shown}")
             }
+            // The owner keeps its result even if this run leaves it out, as `--only` may.
             (_, Some(ResultOwner::Input(owner)))
                 if owner != path
                     && naming.input_displaced_by(path).as_ref() != Some(owner)
-                    && is_input(owner)? =>
+                    && exists(owner)? =>
             {
                 let message = format!("its result, {shown}, would replace that of {owner}");
                 if results.sharing.folds_case {

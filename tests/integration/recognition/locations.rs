@@ -55,3 +55,19 @@ fn a_glob_starts_neither_inside_the_inbox_nor_above_the_config() {
         assert_eq!(run.stdout, FINGERS_ANSWER, "{path}");
     }
 }
+
+#[test]
+fn the_archives_number_does_not_change_the_problem() {
+    let problems = "problems.orders = { paths = ['orders.csv'], command = ['echo', 'orders'] }
+                    problems.csv.command = ['echo', 'csv']";
+    let site = Site::with_config(&queue_config("archive", problems));
+    for _ in 0..2 {
+        site.write("inbox/orders.csv", "1");
+        site.run("watch --once").exits(0);
+    }
+    site.run("batch --config config.toml inbox/.done --out again").exits(0);
+    assert_eq!(site.contents("again"), ["orders\n", "orders\n"]);
+    site.write("inbox/orders.7.csv", "1");
+    site.run("watch --once").exits(0);
+    assert_eq!(site.read("outbox/orders.7.csv.out").unwrap(), "csv\n");
+}

@@ -98,3 +98,16 @@ fn an_extension_may_look_like_a_case_number() {
         assert_unrecognised(solve(&site, case, "x"));
     }
 }
+
+#[test]
+fn a_name_that_only_spells_a_programs_extension_selects_it_only_for_a_test_case() {
+    let site = Site::with_config(CSV);
+    for name in ["xml", "xml.txt", "XML (2).txt", "csv1.txt"] {
+        let mut command = site.command("solve --config config.toml");
+        site.write(name, "notes\n");
+        assert_unrecognised(command.arg(name).output().unwrap().into());
+    }
+    for name in ["xml.in", "xml_01.in", "a.xml.1.txt"] {
+        assert_eq!(solve(&site, name, "<a/>\n").stdout, "sent\n", "{name}");
+    }
+}

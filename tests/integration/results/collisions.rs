@@ -141,3 +141,14 @@ fn a_folder_result_never_replaces_a_folder_of_inputs() {
     assert_eq!(run.json()["failed_by_kind"]["conflict"], 1);
     assert_eq!(site.files("tree/a"), ["b.tetris", "b.tetris.out"]);
 }
+
+#[test]
+fn an_input_that_a_run_leaves_out_keeps_its_result() {
+    let site = thumbnails("");
+    site.write("inbox/a.jpg", "jpg\n");
+    site.write("inbox/a.gif", "gif\n");
+    site.run("batch --only *.jpg").exits(0);
+    site.run("batch --only *.gif").exits(1);
+    assert_eq!(site.failure_kind("a.gif"), "conflict");
+    assert_eq!(site.read("outbox/a.png").unwrap(), "jpg\n");
+}
