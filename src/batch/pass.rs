@@ -213,7 +213,7 @@ impl Tasks {
             Err(Abort::Gone | Abort::IsFolder) => {
                 Some(Row::unsolved(path, RowStatus::Skipped, "it was removed during the run"))
             }
-            Err(Abort::NotInput(reason @ NotInput::OpenForWriting)) => {
+            Err(Abort::NotInput(reason @ (NotInput::OpenForWriting | NotInput::Downloading))) => {
                 Some(Row::unsolved(path, RowStatus::Blocked, reason))
             }
             Err(Abort::LacksCompanions(names)) => Some(Row::unsolved(

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::cancel::Cancel;
 use crate::engine::{Engine, NameTemplate, Solved};
-use crate::input::{Input, InputPath, NotInput, has_control_file};
+use crate::input::{Input, InputPath, NotInput};
 use crate::pipeline::{Abort, Pool, ProgramRun, Reading};
 use crate::report::Row;
 use crate::sys::{Tree, Writer, writer_of};
@@ -60,7 +60,7 @@ impl Task {
         {
             return Err(Abort::NotInput(NotInput::LacksMarker));
         }
-        if has_control_file(&input.folder, self.path.name()).map_err(Abort::unreadable)? {
+        if input.is_being_downloaded(&self.tree.folders).map_err(Abort::unreadable)? {
             return Err(Abort::NotInput(NotInput::Downloading));
         }
         if self.finished_run.is_none() {

@@ -175,6 +175,9 @@ impl EventLoop {
 
     fn handle_message(&mut self, path: &InputPath, message: Message) {
         let now = Instant::now();
+        for news in self.dispatcher.folder.jobs.spools.take_news() {
+            self.state.handle_news(news, now);
+        }
         match message {
             Message::Entries { listing, entries, cost, .. } => {
                 self.state.handle_entries((path, listing), entries, now);
@@ -186,17 +189,10 @@ impl EventLoop {
     }
 
     fn handle_result(&mut self, path: &InputPath, mut result: TaskResult, now: Instant) {
-        self.take_news(now);
         if let Some(error) = result.error_mut() {
             self.reporter.note_error(&self.dispatcher.folder, path, error);
         }
         self.state.handle_result(path, result, now);
-    }
-
-    fn take_news(&mut self, now: Instant) {
-        for news in self.dispatcher.folder.jobs.spools.take_news() {
-            self.state.handle_news(news, now);
-        }
     }
 
     fn start_tasks(&mut self, now: Instant) {
@@ -227,8 +223,6 @@ impl EventLoop {
 
     fn tick(&mut self, now: Instant) -> Result<(), Fatal> {
         self.follow_mounts(now);
-        // Reading a large spool takes long, and its jobs must not pile up until then.
-        self.take_news(now);
         let activities = activity::of_all_threads();
         let stuck = activities
             .iter()

@@ -110,6 +110,8 @@ impl TaskResult {
 
 /// The outcome of a listing that read its whole folder.
 pub(super) struct Listed {
+    /// The folder's mode, owner and group.
+    pub permissions: Option<[u32; 3]>,
     /// Why the folder has no watch.
     pub watch_error: Option<String>,
     /// When to list the folder again, to see whether it is still empty.

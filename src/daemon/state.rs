@@ -144,7 +144,10 @@ impl DaemonState {
             TaskResult::Run(result) => mirror.handle_run(path, result, (uploads, policy), now),
             TaskResult::Claim(id, result) => {
                 // Its file may still be there, and then needs a job again.
-                if matches!(result, Ok(Progress::Forgotten) | Err(Abort::Gone)) {
+                if matches!(
+                    result,
+                    Ok(Progress::Forgotten | Progress::GaveUpFile) | Err(Abort::Gone)
+                ) {
                     uploads.reconsider(path, policy, now);
                 }
                 queue.handle_claim(id, result, (policy, lanes), now);

@@ -60,6 +60,11 @@ impl NameTemplate {
         Self { text: self.text.clone(), extensions: Arc::clone(extensions) }
     }
 
+    /// The same template, for names that are all stem.
+    pub fn with_whole_name(&self) -> Self {
+        Self { text: self.text.replace(STEM, NAME), extensions: Arc::default() }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

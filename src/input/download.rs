@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::ffi::OsStr;
 use std::io;
 
-use crate::sys::{Folder, Stat, Version};
+use super::Input;
+use crate::sys::{Folder, Stat, Tree, Version};
 
 /// aria2 and lftp keep a control file, the download's name plus this ending, until they finish.
 const CONTROL_FILE_ENDINGS: [&str; 2] = [".aria2", ".lftp-pget-status"];
@@ -16,8 +17,20 @@ thread_local! {
     static WITHOUT_DOWNLOADS: Cell<Option<Version>> = const { Cell::new(None) };
 }
 
-/// Whether a download's control file lies beside `name`. The download may only be paused.
-pub(crate) fn has_control_file(folder: &Folder, name: &OsStr) -> io::Result<bool> {
+impl Input<'_> {
+    /// Whether a download's control file lies beside this input of `tree`, or beside a folder above
+    /// it, as for a torrent of several files. The download may only be paused.
+    pub fn is_being_downloaded(&self, tree: &Tree) -> io::Result<bool> {
+        for folder in self.path.folder().ancestors().filter(|it| it.file_name().is_some()) {
+            if tree.stat(&folder.with_added_extension("aria2"))?.is_some() {
+                return Ok(true);
+            }
+        }
+        has_control_file(&self.folder, self.path.name())
+    }
+}
+
+fn has_control_file(folder: &Folder, name: &OsStr) -> io::Result<bool> {
     if is_known_to_have_none(folder)? {
         return Ok(false);
     }

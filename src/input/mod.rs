@@ -9,7 +9,6 @@ mod walk;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use download::has_control_file;
 pub(crate) use folder::{FolderContents, FolderFault, MOST_ENTRIES, MOST_LEVELS};
 pub(crate) use open::{Companion, Input, MarkerFile};
 pub(crate) use path::InputPath;

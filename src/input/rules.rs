@@ -91,7 +91,7 @@ pub(crate) enum NotInput {
     LacksMarker,
     /// A folder input lacks the marker that its problem expects inside it.
     LacksOwnMarker,
-    /// A download's control file lies beside it.
+    /// A download's control file lies beside it or its folder.
     Downloading,
     OpenForWriting,
     Link,
@@ -142,7 +142,9 @@ impl fmt::Display for NotInput {
             Self::LacksOwnMarker => "its problem's marker is not in it",
             Self::LacksMarker => "its marker is not there (input.marker)",
             Self::OpenForWriting => "it is open for writing",
-            Self::Downloading => "its download is not finished: a control file lies beside it",
+            Self::Downloading => {
+                "its download is not finished: a control file lies beside it or its folder"
+            }
             Self::Link => "it is a symbolic link",
             Self::LinkLoop => "it is a link that leads in a loop",
             Self::BrokenLink => "it is a link to nothing",

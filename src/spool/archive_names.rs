@@ -7,18 +7,21 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::job::Part;
 use crate::archive::ArchiveFolder;
 use crate::config::Config;
+use crate::engine::NameTemplate;
 use crate::input::{Companion, InputPath};
-use crate::sys::{first_free_name, numbered};
+use crate::sys::{Folder, first_free_name, numbered};
 
 /// What decides the names of one job's files.
 pub(super) struct ArchiveNames<'a> {
     pub config: &'a Config,
     pub to: &'a ArchiveFolder,
+    /// The input's name, before any numbering.
+    pub wanted: &'a OsStr,
     /// The paths that other jobs' files are about to get.
     pub reserved: &'a HashSet<PathBuf>,
     /// The job's marker, if it is archived.
@@ -28,7 +31,7 @@ pub(super) struct ArchiveNames<'a> {
 
 impl ArchiveNames<'_> {
     /// The input's name: the one that was `noted` before a crash, or else the first free one.
-    pub fn of_input(&self, wanted: &OsStr, noted: Option<&InputPath>) -> io::Result<OsString> {
+    pub fn of_input(&self, noted: Option<&InputPath>) -> io::Result<OsString> {
         // Its marker or a companion may have got there already.
         if let Some(noted) = noted.filter(|it| it.folder() == self.to.path)
             && !self.is_taken(noted.name())?
@@ -39,24 +42,22 @@ impl ArchiveNames<'_> {
         let avoids_markers = self.marker.is_none()
             && self.config.marker.is_some()
             && !self.config.has_shared_markers();
-        first_free_name(&self.to.folder, wanted, |name| {
+        first_free_name(&self.to.folder, self.wanted, |name| {
             Ok(self.is_taken(name)? || (avoids_markers && self.is_in_use(&self.of_marker(name))?))
         })
     }
 
     pub fn of_marker(&self, input: &OsStr) -> OsString {
-        // The config may no longer have markers.
-        let plain = || OsString::from_iter([input, ".marker".as_ref()]);
-        self.fitted(&self.config.marker_name(input).unwrap_or_else(plain))
+        match &self.config.marker {
+            Some(marker) => name_beside(&self.to.folder, marker, (input, self.wanted)),
+            // The config no longer has markers.
+            None => fitted(&self.to.folder, &OsString::from_iter([input, ".marker".as_ref()])),
+        }
     }
 
     pub fn of_companion(&self, companion: &Companion, input: &OsStr) -> OsString {
         let template = companion.name.with_extensions(&self.config.catalogue.extensions);
-        self.fitted(&template.expand(input))
-    }
-
-    fn fitted(&self, name: &OsStr) -> OsString {
-        numbered(name, 0, self.to.folder.name_limit_for(name))
+        name_beside(&self.to.folder, &template, (input, self.wanted))
     }
 
     fn is_taken(&self, input: &OsStr) -> io::Result<bool> {
@@ -75,4 +76,23 @@ impl ArchiveNames<'_> {
     fn is_in_use(&self, name: &OsStr) -> io::Result<bool> {
         Ok(self.reserved.contains(&self.to.path.join(name)) || self.to.folder.stat(name)?.is_some())
     }
+}
+
+/// The name of a marker or a companion in the archive, for an input that was `delivered` under one
+/// name and is `kept` there under another.
+pub(super) fn name_beside(
+    folder: &Folder,
+    template: &NameTemplate,
+    (kept, delivered): (&OsStr, &OsStr),
+) -> OsString {
+    // In `data.1`, the number would pass for an extension, and every such file have one stem.
+    let name = match Path::new(delivered).extension() {
+        None => template.with_whole_name().expand(kept),
+        Some(_) => template.expand(kept),
+    };
+    fitted(folder, &name)
+}
+
+fn fitted(folder: &Folder, name: &OsStr) -> OsString {
+    numbered(name, 0, folder.name_limit_for(name))
 }

@@ -91,12 +91,24 @@ pub(super) struct Note {
 pub(super) struct Marker {
     pub name: RawText,
     pub stamp: Stamp,
+    /// Its ctime. When `cp -p` sends the same marker again, only this changes.
+    pub changed: SystemTime,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct NotedCompanion {
     pub name: NameTemplate,
     pub stamp: Stamp,
+    /// Its ctime, as for a marker.
+    pub changed: SystemTime,
+}
+
+impl NotedCompanion {
+    /// Whether this is the noted file, and nobody has sent it again. A share's ctime cannot be
+    /// relied on.
+    pub fn is(&self, (stamp, stat): (Stamp, &Stat), is_local: bool) -> bool {
+        self.stamp.matches(stamp, is_local) && (!is_local || self.changed == stat.changed())
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

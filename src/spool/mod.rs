@@ -137,6 +137,9 @@ pub(crate) enum Progress {
     NotYet(Duration),
     /// Only from `claim`: its file or its marker has a writer.
     StillOpen,
+    /// Only from `claim`: the file under its name has to become another job. The claim has to be
+    /// repeated.
+    GaveUpFile,
     /// Only from `claim`: the name is no longer the job's, and its bytes are in the spool.
     Claimed,
     /// The job has been removed.

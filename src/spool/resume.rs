@@ -57,14 +57,20 @@ impl Drop for FreeNumber<'_> {
 }
 
 impl JobSteps {
-    /// If this folder of the inbox has a spool, goes on with its jobs that are not known yet.
-    pub fn resume_in(&self, folder: &Folder, path: &Path) -> io::Result<()> {
+    /// If this folder of the inbox has a spool, goes on with its jobs that are not known yet. It
+    /// calls `has_news` after each group, so that the daemon can take the jobs as they come.
+    pub fn resume_in(
+        &self,
+        folder: &Folder,
+        path: &Path,
+        has_news: &mut dyn FnMut(),
+    ) -> io::Result<()> {
         if folder.stat(SPOOL_FOLDER.as_ref())?.is_none() {
             return Ok(());
         }
         let spool = self.spools.at(path);
         let contents = &mut spool.contents();
-        let resumed = self.resume(&self.inbox, &spool, contents, true).map(drop);
+        let resumed = self.resume((&self.inbox, &spool), contents, true, has_news).map(drop);
         spool.unlock_if_idle(contents, self.is_queue());
         // Under `keep`, the spool may be another daemon's.
         resumed.or_else(|error| if self.is_queue() { Err(error) } else { Ok(()) })
@@ -74,10 +80,10 @@ impl JobSteps {
     /// spool only once.
     fn resume(
         &self,
-        inbox: &Tree,
-        spool: &Arc<Spool>,
+        (inbox, spool): (&Tree, &Arc<Spool>),
         contents: &mut Contents,
         reads_again: bool,
+        has_news: &mut dyn FnMut(),
     ) -> io::Result<Folder> {
         let folder = spool.open(inbox, contents)?;
         if contents.is_read && !reads_again {
@@ -107,6 +113,7 @@ impl JobSteps {
                 let next = job.publishing_step().unwrap_or(JobStep::Read);
                 self.admit(&job, is_lingering.then_some(linger), has_bytes, next);
             }
+            has_news();
         }
         contents.is_read = true;
         Ok(folder)
@@ -192,7 +199,7 @@ impl JobSteps {
         });
         let folder = match latest {
             Some(_) => inbox.folder(&spool.path()),
-            None => self.resume(inbox, spool, contents, false).map(Arc::new),
+            None => self.resume((inbox, spool), contents, false, &mut || {}).map(Arc::new),
         };
         let jobs = || contents.groups.values().map(|(_, jobs)| jobs).sum::<usize>();
         if !spool.has_reserve(&*folder.map_err(spool_error)?) && jobs() >= MOST_JOBS_ON_FULL_DISK {

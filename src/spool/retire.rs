@@ -223,11 +223,12 @@ impl Retiring<'_> {
         let names = ArchiveNames {
             config,
             to: &to,
+            wanted: path.name(),
             reserved: &self.reserved,
             marker: marker.as_ref().map(|(_, file)| file),
             companions: &companions,
         };
-        let name = names.of_input(path.name(), earlier_target)?;
+        let name = names.of_input(earlier_target)?;
         let parts = marker.as_ref().map(|(part, file)| (*part, file, names.of_marker(&name)));
         let companions =
             companions.iter().map(|(part, it)| (*part, &it.file, names.of_companion(it, &name)));

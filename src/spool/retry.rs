@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use super::InboxFolder;
+use super::archive_names::name_beside;
 use crate::archive::{ArchiveDir, ArchiveFolder};
 use crate::cancel::Cancel;
 use crate::config::Config;
@@ -187,10 +188,11 @@ impl<'a> RetiredInputs<'a> {
         let from = self.folder.open(kept_as.folder())?.folder;
         let file = from.open_file(kept_as.name())?.0;
         let problem = self.config.engine().problem_of(&file, delivered_as.as_path());
+        let own_names = (kept_as.name(), delivered_as.name());
         let find = |name: &NameTemplate| {
             let mut names = name
                 .spellings()
-                .map(|it| (it.expand(kept_as.name()), it.expand(delivered_as.name())));
+                .map(|it| (name_beside(&from, &it, own_names), it.expand(delivered_as.name())));
             names.find(|(kept, _)| from.stat(kept).is_ok_and(|found| found.is_some()))
         };
         Ok(problem.iter().flat_map(|problem| &problem.with).filter_map(find).collect())
@@ -228,10 +230,9 @@ impl<'a> RetiredInputs<'a> {
         (home, delivered_as): (&InboxFolder, &OsStr),
     ) -> io::Result<()> {
         let config = self.config;
-        let Some((kept, name)) = config.marker_name(kept_as).zip(config.marker_name(delivered_as))
-        else {
-            return Ok(());
-        };
+        let Some(marker) = &config.marker else { return Ok(()) };
+        let (kept, name) =
+            (name_beside(from, marker, (kept_as, delivered_as)), marker.expand(delivered_as));
         if !from.stat(&kept)?.is_some_and(|stat| stat.is_file()) {
             return home.make_empty_marker(&name);
         }

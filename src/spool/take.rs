@@ -102,21 +102,23 @@ impl<'a> Taking<'a> {
     }
 
     /// Whether this marker belongs to an earlier job of the same name, and so says nothing of this
-    /// file.
+    /// file. One that was sent again after this file does not.
     pub fn is_spent(&self, marker: &MarkerFile) -> io::Result<bool> {
         let (jobs, is_local) = (&self.namesakes, self.input.folder.is_local());
         let stamp = if jobs.is_empty() { return Ok(false) } else { Stamp::of(&marker.file)? };
-        let has_it = |job: &Arc<Job>| {
-            job.state().note.marker.as_ref().is_some_and(|it| it.stamp.matches(stamp, is_local))
+        let changed = marker.stat.changed();
+        let follows_file = is_local && changed >= self.input.stat.changed();
+        let is_it = |noted: &Marker| {
+            noted.stamp.matches(stamp, is_local) && !(follows_file && changed != noted.changed)
         };
-        Ok(jobs.iter().any(has_it))
+        Ok(jobs.iter().any(|job| job.state().note.marker.as_ref().is_some_and(is_it)))
     }
 
     /// Whether this companion belongs to an earlier job of the same name.
     pub fn has_taken(&self, companion: &Companion) -> io::Result<bool> {
         let (stamp, is_local) = (Stamp::of(&companion.file)?, self.input.folder.is_local());
         let has_it = |job: &Arc<Job>| {
-            job.state().note.companions.iter().any(|it| it.stamp.matches(stamp, is_local))
+            job.state().note.companions.iter().any(|it| it.is((stamp, &companion.stat), is_local))
         };
         Ok(self.namesakes.iter().any(has_it))
     }
@@ -283,7 +285,7 @@ impl<'a> Taking<'a> {
             if stat.size() > 0 {
                 copy_if_room(&file, &stat, folder, &Part::MarkerSnapshot.name(number), cancel)?;
             }
-            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)? })
+            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)?, changed: stat.changed() })
         };
         marker.map(copy).transpose().map_err(|error| self.input.blame(spool_error(error), cancel))
     }

@@ -6,6 +6,8 @@ use std::os::unix::ffi::OsStringExt;
 
 use super::{Folder, utf8_prefix};
 
+const LAST_NUMBER: u64 = u64::MAX / 2;
+
 /// The name itself, or the name with the first number that is not taken in the folder.
 pub(crate) fn first_free_name(
     folder: &Folder,
@@ -14,14 +16,17 @@ pub(crate) fn first_free_name(
 ) -> io::Result<OsString> {
     let limit = folder.name_limit_for(name);
     let free = first_number_without(|number| is_taken(&numbered(name, number, limit)))?;
-    Ok(numbered(name, free, limit))
+    match free < LAST_NUMBER {
+        true => Ok(numbered(name, free, limit)),
+        false => Err(io::Error::other("no number makes its name free")),
+    }
 }
 
 /// The first number for which `test` is false. The search doubles and then bisects, so a name that
 /// comes every minute does not cost a look at each old copy.
 pub(crate) fn first_number_without(test: impl Fn(u64) -> io::Result<bool>) -> io::Result<u64> {
     let (mut low, mut high) = (0, 0);
-    while high < u64::MAX / 2 && test(high)? {
+    while high < LAST_NUMBER && test(high)? {
         (low, high) = (high + 1, high * 2 + 1);
     }
     while low < high {

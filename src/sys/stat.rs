@@ -54,7 +54,7 @@ impl Stat {
         self.0.st_uid
     }
 
-    pub(super) fn group(&self) -> u32 {
+    pub fn group(&self) -> u32 {
         self.0.st_gid
     }
 

@@ -66,6 +66,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     let status = if arguments.wait { Some(status?) } else { status.ok() };
     let keeps = keeps_inputs(&config, status.as_ref());
     let (inputs, markers) = check(&arguments.files, &config, keeps)?;
+    let is_daemon_here = status.as_ref().is_some_and(|status| status.is_on_this_machine);
     let has_no_daemon = status.is_some_and(|status| !status.running);
     if arguments.wait && has_no_daemon {
         log::error!("nothing was submitted: {}", no_daemon(&config.outbox));
@@ -74,6 +75,7 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     let mut results = arguments.wait.then(|| OwnResults::from_now(&config, keeps)).transpose()?;
     let inbox = InboxFolder::make(&config.inbox, Path::new(""))
         .map_err(Fatal::at("open the inbox", &config.inbox))?;
+    let sets_mtimes = arguments.wait && !(is_daemon_here && inbox.folder().is_local());
     let cancel = Cancel::default();
     let interrupts = signals::cancel_on_interrupt(&cancel)?;
 
@@ -83,20 +85,20 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     let (mut exit, mut wanted_markers) = (Exit::Success, HashSet::new());
     for (index, input) in inputs.iter().enumerate() {
         let marker = marker_of(input);
-        match deliver(input, &inbox, (&config, keeps), &cancel) {
-            Ok(Some(delivery)) => {
+        match deliver(input, &inbox, (&config, keeps, sets_mtimes), &cancel) {
+            Ok(Ok(delivery)) => {
                 wanted_markers.insert(marker.clone());
                 results.iter_mut().for_each(|results| results.expect(delivery.clone()));
             }
             _ if cancel.is_raised() => return Ok(Exit::Signal(interrupts.recv().unwrap_or(0))),
-            Ok(None) => {
+            Ok(Err(taken)) => {
                 let is_running = Status::read(&config.outbox).is_ok_and(|status| status.running);
                 let (its_exit, why) = match is_running {
                     true => (Exit::Trouble, "`dropsolve status` tells why that stays".into()),
                     false => (Exit::NotRunning, no_daemon(&config.outbox)),
                 };
                 let path = escape_path(input.path);
-                log::error!("cannot submit {path}: the inbox has a file of that name, and {why}");
+                log::error!("cannot submit {path}: the inbox has a file named {taken}, and {why}");
                 exit = exit.max(its_exit);
             }
             Err(error) => {
@@ -195,6 +197,11 @@ fn why_no_input(name: &OsStr, stat: &Stat, config: &Config, rules: &Rules) -> Op
         Some(reason.to_string())
     } else if stat.size() == 0 && config.marker.is_none() {
         Some("it is empty, so the daemon would take it for a placeholder".into())
+    } else if let Some(marker) = config.marker_name(name)
+        && Stat::of_entry(&config.inbox.join(marker))
+            .is_err_and(|error| error.kind() == io::ErrorKind::InvalidFilename)
+    {
+        Some("the name of its marker would be too long".into())
     } else {
         let found = Stat::of_entry(&config.inbox.join(name));
         found.is_ok_and(|it| it.is_same_file(stat)).then(|| "it is in the inbox already".into())
@@ -213,23 +220,24 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 /// Puts an input and its companions into the inbox. A mirror's file of the same name is replaced. A
-/// queue's may not be a job yet, so this waits for it to leave, and returns `None` if it does not.
+/// queue's may not be a job yet, so this waits for it to leave, and the inner error names it if it does not.
 fn deliver(
     source: &Source,
     inbox: &InboxFolder,
-    (config, keeps): (&Config, bool),
+    (config, keeps, sets_mtime): (&Config, bool, bool),
     cancel: &Cancel,
-) -> io::Result<Option<Delivery>> {
+) -> io::Result<Result<Delivery, InputPath>> {
     // Two sets of one name cannot mix, since each waits for the name of its first companion.
     let sources = Vec::from_iter(source.companions.iter().chain([source]));
     let copies = sources.iter().map(|source| inbox.copy_in(&open(source.path)?, cancel));
     let copies = copies.collect::<io::Result<Vec<_>>>()?;
-    let delivery = Delivery::stamp(&copies[copies.len() - 1].open()?, InputPath::new(source.name))?;
+    let (copy, name) = (copies[copies.len() - 1].open()?, InputPath::new(source.name));
+    let delivery = if sets_mtime { Delivery::stamp } else { Delivery::of }(&copy, name.clone())?;
+    drop(copy);
     // An earlier file of this name that lacks its companions would take these.
-    let name = InputPath::new(source.name);
     while !source.companions.is_empty() && inbox.folder().stat(source.name)?.is_some() {
         if !await_free_name(config, &name, cancel)? {
-            return Ok(None);
+            return Ok(Err(name));
         }
     }
     let take_name = |(copy, Source { name, .. }): (&HiddenCopy, &Source)| loop {
@@ -247,8 +255,8 @@ fn deliver(
         if !matches!(delivered, Ok(true)) {
             // Take back the companions, or the next file of that name would take them for its own.
             sources[..index].iter().for_each(|it| _ = inbox.folder().remove(it.name));
-            return delivered.map(|_| None);
+            return delivered.map(|_| Err(InputPath::new(pair.1.name)));
         }
     }
-    Ok(Some(delivery))
+    Ok(Ok(delivery))
 }

@@ -1,7 +1,8 @@
 //! Waiting for the results of exactly the files that were submitted.
 //!
-//! A name proves nothing, since an earlier file may have had it. So each copy gets a unique mtime,
-//! and its record is the one with its stamp. The status shows when no record is coming.
+//! A name proves nothing, since an earlier file may have had it. So a copy's record is the one with
+//! its stamp. Across a share, a file's identity proves nothing either, so the copy gets a unique
+//! mtime. The status shows when no record is coming.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -29,11 +30,16 @@ const STATUS_POLL: Duration = Duration::from_millis(250);
 pub(super) struct Delivery {
     pub input: InputPath,
     stamp: Stamp,
-    /// The file system has kept its mtime to the microsecond.
+    /// It was given a unique mtime, which the file system has kept to the microsecond.
     has_own_time: bool,
 }
 
 impl Delivery {
+    pub fn of(file: &File, input: InputPath) -> io::Result<Self> {
+        Ok(Self { input, stamp: Stamp::of(file)?, has_own_time: false })
+    }
+
+    /// Like `of`, but first gives the file a unique mtime.
     pub fn stamp(file: &File, input: InputPath) -> io::Result<Self> {
         // A share keeps either microseconds or nothing below a hundredth of a second. An odd number
         // of microseconds shows which.

@@ -278,9 +278,7 @@ impl Queue {
                     record.map(|record| Notice::Published { record, is_unchanged: false, waited });
                 has_published = true;
             }
-            Ok(Progress::NotYet(_) | Progress::StillOpen | Progress::Claimed) => {
-                due = job.next_poll(policy, now)
-            }
+            Ok(_) => due = job.next_poll(policy, now),
             Err(Abort::NameTaken) => {}
             Err(Abort::TooLargeForPool) => job.is_large = true,
             Err(

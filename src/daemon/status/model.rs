@@ -26,6 +26,9 @@ pub(crate) struct Status {
     pub running: bool,
     /// The daemon has not kept this up to date. Set by the reader.
     pub stale: bool,
+    /// The daemon is a process that the reader can see. Set by the reader.
+    #[serde(skip)]
+    pub is_on_this_machine: bool,
     pub paused: bool,
     /// The ID of the pause that the daemon has seen.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,6 +137,7 @@ impl Status {
             if is_its_own || tries_left == 0 {
                 let status =
                     status.map_err(Fatal::at("read the running daemon's status", &path))?;
+                let status = Self { is_on_this_machine: status.pid == daemon.pid, ..status };
                 return Ok(status.marked_if_stale(daemon.status_confirmed));
             }
             tries_left -= 1;

@@ -73,7 +73,8 @@ fn explain_upload(path: &InputPath, reason: WaitReason, policy: &Policy) -> Stri
         WaitReason::CompanionsSettling(_) => "its companions may be unfinished",
         WaitReason::Folder(wait) => return explain_folder(wait, policy),
         WaitReason::Download => {
-            return "it waits for its download, whose control file lies beside it".into();
+            return "it waits for its download, whose control file lies beside it or its folder"
+                .into();
         }
         WaitReason::Empty => return "empty: taken for a placeholder until it has content".into(),
         WaitReason::OpenForWriting => {

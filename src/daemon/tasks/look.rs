@@ -11,7 +11,7 @@ use crate::daemon::hot_folder::HotFolder;
 use crate::daemon::messages::{LookTask, Looked};
 use crate::daemon::uploads::{LastWriterEvent, WaitReason};
 use crate::error::Step;
-use crate::input::{Found, Input, InputPath, classify, has_control_file};
+use crate::input::{Found, Input, InputPath, classify};
 use crate::outbox::Staged;
 use crate::pipeline::{Abort, Pool, Reading, Reply};
 use crate::spool::{Content, Spool, Taking};
@@ -85,7 +85,12 @@ fn deal_with(
         (|reason| Ok((Looked::Waits(reason), None)), LazyCell::new(|| writer_of(&input.file)));
     let mut readiness = task.readiness;
 
+    let is_being_downloaded =
+        || input.is_being_downloaded(&open_folders.inbox).map_err(Abort::unreadable);
     if let Some(contents) = &input.contents {
+        if is_being_downloaded()? {
+            return waits(WaitReason::Download);
+        }
         return match sets::folder_is_finished(folder, (input, contents), readiness)? {
             Ok(was_closed) => {
                 jobs.take_folder(
@@ -132,7 +137,7 @@ fn deal_with(
             Err(reason) => return waits(reason),
         }
     }
-    if has_control_file(&input.folder, input.path.name()).map_err(Abort::unreadable)? {
+    if is_being_downloaded()? {
         return waits(WaitReason::Download);
     } else if let Some(reason) = readiness.before_reading(version, size, || *writer) {
         if reason == WaitReason::Empty && !policy.is_queue && readiness.settled == Some(version) {

@@ -46,12 +46,16 @@ pub(in crate::daemon) fn list(
     let folder = hot_folder.inbox.folder(path.as_path()).map_err(unlisted)?;
     let entries = folder.entries().map_err(unlisted)?;
     // Read the spool before any file is found, so that a job's lingering file is not taken again.
-    jobs.resume_in(&folder, path.as_path()).map_err(|error| Step::UseSpool.failed(error))?;
+    // An empty part of the listing wakes the loop, and waits for it if it is behind.
+    let wake_loop = &mut || found(Vec::new(), Duration::ZERO);
+    jobs.resume_in(&folder, path.as_path(), wake_loop)
+        .map_err(|error| Step::UseSpool.failed(error))?;
     let watch = || {
         let error = watcher.watch(&mount, path).err();
         error.or_else(|| folder.is_on_network().then(|| NO_REMOTE_EVENTS.into()))
     };
     let watch_error = policy.events.then(watch).flatten();
+    let permissions = Stat::of(&*folder).ok().map(|it| [it.mode(), it.owner(), it.group()]);
     let (mut watch_cost, mut is_empty) = (cost(&mut stopwatch, false), true);
     let mut claim_error = None;
     let is_recent = |stat: &Stat| stat.changed() + RECENT > hot_folder.loaded;
@@ -105,6 +109,7 @@ pub(in crate::daemon) fn list(
     };
     let again_after = noted.as_ref().ok().copied().flatten();
     Ok(Listed {
+        permissions,
         watch_error,
         again_after,
         error: noted.err().map(|error| Step::UseSpool.failed(error)).or(claim_error),

@@ -29,7 +29,7 @@ use crate::sys::Version;
 
 const SECOND: Duration = Duration::from_secs(1);
 const LISTED: Result<Listed, Abort> =
-    Ok(Listed { watch_error: None, again_after: None, error: None });
+    Ok(Listed { permissions: None, watch_error: None, again_after: None, error: None });
 
 /// A mirror's policy.
 fn policy() -> Policy {

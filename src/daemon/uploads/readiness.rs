@@ -20,7 +20,7 @@ pub(crate) enum LastWriterEvent {
 pub(crate) enum WaitReason {
     Marker,
     MarkerOpenForWriting,
-    /// The control file of a download lies beside it.
+    /// The control file of a download lies beside it or its folder.
     Download,
     Empty,
     /// It lies in a private folder that is still being filled.

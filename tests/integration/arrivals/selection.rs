@@ -115,12 +115,25 @@ fn batch_leaves_a_download_until_its_control_file_is_gone() {
         let site = Site::new();
         site.write("inbox/a.fingers", FINGERS);
         site.write(control_file, "");
-        assert_has(&site.run("batch").stdout, "its download is not finished");
+        assert_has(&site.run("batch").exits(2).stdout, "its download is not finished");
         assert!(site.files("outbox").is_empty());
         std::fs::remove_file(site.path(control_file)).unwrap();
         site.run("batch").exits(0);
         assert_eq!(site.read("outbox/a.fingers.out").unwrap(), FINGERS_ANSWER);
     }
+}
+
+#[test]
+fn the_files_of_a_folder_that_is_being_downloaded_wait() {
+    let site = Site::with_config(&queue_config("delete", ""));
+    site.write("inbox/new/album.aria2", "");
+    site.write("inbox/new/album/disc/a.fingers", FINGERS);
+    site.run("batch inbox --out out").exits(2);
+    assert!(site.files("out").is_empty());
+    let daemon = site.watch();
+    daemon.holds("new/album/disc/a.fingers", "its download");
+    std::fs::remove_file(site.path("inbox/new/album.aria2")).unwrap();
+    daemon.gives("new/album/disc/a.fingers.out", FINGERS_ANSWER);
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn with_no_daemon_it_delivers_only_if_it_need_not_wait_and_a_queue_loses_nothing
     assert!(site.files("inbox").is_empty());
     assert_has(&site.run("submit a.tetris").exits(0).stderr, "no daemon");
     site.write("a.tetris", BAD_TETRIS);
-    assert_has(&site.run("submit a.tetris").exits(3).stderr, "the inbox has a file of that name");
+    assert_has(&site.run("submit a.tetris").exits(3).stderr, "the inbox has a file named a.tetris");
     assert_eq!(site.contents("inbox"), [TETRIS]);
 }
 
@@ -243,4 +243,28 @@ fn the_wait_ends_if_the_file_is_replaced_or_the_daemon_stops() {
         assert_has(&submit.log(), why);
         assert!(!submit.log().contains(".out"));
     }
+}
+
+#[test]
+fn a_program_sees_the_mtime_of_the_file_that_was_submitted() {
+    for mode in MODES {
+        let problem = "problems.dated.command = ['stat', '-c', '%Y', '{input}']";
+        let site = Site::with_config(&format!("{problem}\n{mode}"));
+        let daemon = site.watch();
+        tool(&mut site.shell("echo >a.dated; echo >b.dated; touch -d @86400 *.dated"));
+        let printed = site.run("submit --wait a.dated").exits(0).stdout;
+        assert_eq!(printed_results(&printed), ["86400\n"]);
+        site.run("submit b.dated").exits(0);
+        daemon.gives("b.dated.out", "86400\n");
+    }
+}
+
+#[test]
+fn nothing_is_delivered_if_a_markers_name_would_be_too_long() {
+    let site = Site::with_config("input.marker = '{name}.done'");
+    let long = format!("{}.tetris", "n".repeat(247));
+    site.make_folder("inbox");
+    ["a.tetris", &long].iter().for_each(|name| site.write(name, TETRIS));
+    assert_has(&site.run(&format!("submit a.tetris {long}")).exits(2).stderr, "too long");
+    assert!(site.files("inbox").is_empty());
 }

@@ -249,3 +249,16 @@ fn a_report_and_a_table_are_private_if_anything_in_them_is() {
         );
     }
 }
+
+#[test]
+fn a_mirrors_results_follow_a_chmod_of_a_folder_above_their_inputs() {
+    let site = site(&quick(""));
+    drop_with_mode(&site, "inbox/top/below/a.echo", SECRET, 0o644);
+    let daemon = site.watch();
+    daemon.makes("outbox/top/below/a.echo.out");
+    for (folder, result) in [(0o700, 0o600), (0o755, 0o644)] {
+        site.set_mode("inbox/top", folder);
+        let has_followed = || mode(&site, "outbox/top/below/a.echo.out") == result;
+        daemon.until("the result follows", has_followed);
+    }
+}

@@ -1,5 +1,6 @@
 //! A marker belongs to its job.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 
@@ -74,4 +75,42 @@ fn an_input_with_an_empty_marker_is_not_archived_beside_the_marker_of_another() 
     site.write_in_order([("inbox/a.tetris", TETRIS), ("inbox/a.tetris.done", "")]);
     site.run("watch --once").exits(0);
     assert_eq!(site.files("archive"), ["a.1.tetris", "a.tetris.done"]);
+}
+
+#[test]
+fn the_same_marker_that_is_copied_again_with_its_times_releases_the_next_file() {
+    let site = Site::with_program("cat", &config("1h"));
+    let daemon = site.watch();
+    // The clock that gives files their ctimes ticks every 10 ms or sooner.
+    let await_next_tick = || std::thread::sleep(std::time::Duration::from_millis(25));
+    site.write("a.own.done", "");
+    for (text, result) in [("monday", "a.own.out"), ("tuesday", "a.own.1.out")] {
+        site.write("a.own", text);
+        tool(&mut site.shell("cp -p a.own a.own.done inbox/"));
+        daemon.gives(result, text);
+        await_next_tick();
+    }
+    site.set_mode("inbox/a.own.done", 0o664);
+    await_next_tick();
+    site.write("inbox/a.own", "wednesday");
+    daemon.holds("a.own", "a.own.done");
+}
+
+#[test]
+fn markers_are_archived_and_retried_with_names_that_have_no_extension_or_are_cut() {
+    for (name, marker) in [("data", "{stem}.done"), (&"n".repeat(250), "{name}.done")] {
+        let config = format!("input.marker = '{marker}'\nproblems.own.paths = ['*']");
+        let site = Site::with_program("cat", &queue_config("archive", &config));
+        for number in ["1", "2"] {
+            site.write(format!("inbox/{name}"), number);
+            site.write(format!("inbox/{name}.done"), format!("sum {number}"));
+            site.run("watch --once").exits(0);
+        }
+        let archived = || site.contents("inbox/.done").into_iter().collect::<BTreeSet<_>>();
+        let all = BTreeSet::from(["1", "2", "sum 1", "sum 2"].map(String::from));
+        assert_eq!(archived(), all);
+        let second = site.files("inbox/.done").into_iter().find(|it| it.ends_with(".1")).unwrap();
+        site.run(&format!("retry --solved {second}")).exits(0);
+        assert_eq!(site.read(format!("inbox/{name}.done")).unwrap(), "sum 2");
+    }
 }

@@ -262,3 +262,38 @@ fn a_waiting_job_outlasts_a_torn_snapshot_and_another_order_of_its_companions() 
     site.run("resume").exits(0);
     site.watch().gives("a.shp.out", &set("1"));
 }
+
+#[test]
+fn a_set_that_is_sent_again_with_only_some_files_changed_is_a_job_of_its_own() {
+    for (copy, changed) in [("cp", "dbf"), ("cp -p", "dbf"), ("cp -p", "shp")] {
+        let site = site("archive", "1h");
+        let daemon = site.watch();
+        let send = || tool(&mut site.shell(&format!("{copy} new/a.* inbox/")));
+        write_set(&site, "new/a", "1");
+        send();
+        daemon.gives("a.shp.out", &set("1"));
+        site.write(format!("new/a.{changed}"), format!("{changed} 2\n"));
+        send();
+        site.write("config.toml", site.read("config.toml").unwrap().replace("'1h'", "'0s'"));
+        daemon.reload();
+        let second = set("1").replace(&format!("{changed} 1"), &format!("{changed} 2"));
+        daemon.gives("a.shp.1.out", &second);
+        daemon.leaves_in_inbox(&[]);
+        assert_eq!((site.files("archive").len(), site.lines("runs").len()), (6, 2), "{copy}");
+    }
+}
+
+#[test]
+fn a_set_with_no_extension_is_archived_and_retried_whole() {
+    let problem =
+        "problems.sets = { paths = ['data'], with = ['{stem}.sum'], command = ['cat', '{input}'] }";
+    let site = Site::with_config(&queue_config("archive", problem));
+    for number in ["1", "2"] {
+        site.write("inbox/data", number);
+        site.write("inbox/data.sum", format!("sum {number}"));
+        site.run("watch --once").exits(0);
+    }
+    assert_eq!(site.files("inbox/.done"), ["data", "data.1", "data.1.sum", "data.sum"]);
+    site.run("retry --solved data.1").exits(0);
+    assert_eq!(site.read("inbox/data.sum").unwrap(), "sum 2");
+}

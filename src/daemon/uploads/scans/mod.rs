@@ -30,7 +30,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 /// Why a folder is listed. Its subfolders are listed for the same reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ListReason {
-    /// The daemon has started or reloaded.
+    /// The daemon has started or reloaded, or a mirror's folder has other permissions. Every file
+    /// is looked at.
     Start,
     /// A timed scan is due. It should find nothing that events did not report.
     Timer,
@@ -45,7 +46,8 @@ struct FolderEntry {
     last_seen: u64,
     /// It was listed under a watch, so an event should tell of every change since.
     is_watched: bool,
-
+    /// Its mode, owner and group at its latest listing.
+    permissions: Option<[u32; 3]>,
     /// What its latest listing has cost.
     cost: Duration,
 }
@@ -205,11 +207,15 @@ impl Scans {
         policy: &Policy,
         now: Instant,
     ) -> Vec<InputPath> {
-        let Listed { watch_error, again_after, error } = listed;
-        self.folders
-            .get_mut(path)
-            .into_iter()
-            .for_each(|folder| folder.is_watched = watch_error.is_none());
+        let Listed { permissions, watch_error, again_after, error } = listed;
+        if let Some(folder) = self.folders.get_mut(path) {
+            folder.is_watched = watch_error.is_none();
+            let earlier = std::mem::replace(&mut folder.permissions, permissions);
+            // The results of the files below have to be as private as those files are now.
+            if earlier.is_some_and(|earlier| Some(earlier) != permissions) && !policy.is_queue {
+                self.list(path, ListReason::Start, now);
+            }
+        }
         match watch_error {
             None => self.watch_errors.remove(path),
             Some(reason) => self.watch_errors.insert(path.clone(), reason),
