@@ -2,18 +2,17 @@
 
 use std::time::Instant;
 
-use super::{Queue, QueuedJob, StepTask};
+use super::{Queue, StepTask};
 use crate::daemon::messages::{Wait, Waiter};
 use crate::daemon::uploads::WaitReason;
-use crate::spool::{JobId, JobStep};
+use crate::spool::JobStep;
 
 impl Queue {
     /// What each job in memory waits for, oldest first.
     pub fn waiters(&self, now: Instant) -> impl Iterator<Item = Waiter<'_>> {
-        let has_name = |(id, job): &(&JobId, &Box<QueuedJob>)| {
-            !job.is_unloaded || self.steps.error(id).is_some()
-        };
-        self.jobs.iter().filter(has_name).map(move |(id, job)| {
+        let jobs = self.jobs.iter();
+        let named = jobs.filter(|(id, job)| !job.is_unloaded || self.steps.error(id).is_some());
+        named.map(move |(id, job)| {
             let is_running =
                 matches!((&job.step, &job.task), (JobStep::Run(_), StepTask::UnderWay { .. }));
             let error = self.steps.error(id).filter(|_| !is_running).or(self.claims.error(id));
