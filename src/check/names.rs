@@ -131,10 +131,7 @@ impl<'a> Name<'a> {
     /// often hold a `README` or a `.gitignore` each.
     pub fn may_name_both(&self) -> bool {
         let stem = self.bytes.split(|&byte| byte == b'.').next().unwrap_or_default();
-        !(stem.is_empty()
-            || stem.eq_ignore_ascii_case(b"readme")
-            || self.is_result()
-            || self.is_named_as(Answer))
+        !(stem.is_empty() || stem.eq_ignore_ascii_case(b"readme") || self.is_result())
     }
 
     fn extension_word(&self) -> Option<&Word> {

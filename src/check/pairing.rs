@@ -154,13 +154,18 @@ impl<'a> InputIndex<'a> {
             Some((Fit::Added, inputs))
         } else if is_beside && answer.has_extension_of(Input) {
             None
-        } else if !is_beside
-            && answer.may_name_both()
-            && let Some(inputs) = by_name(answer.bytes)
-        {
-            Some((Fit::SameName, inputs))
         } else {
-            Some((Fit::Stem, answer.stem_keys(Answer).into_iter().find_map(by_key)?))
+            let by_same_name = || {
+                let inputs = by_name(answer.bytes).filter(|_| !is_beside && answer.may_name_both());
+                Some((Fit::SameName, inputs?))
+            };
+            let by_stem =
+                || Some((Fit::Stem, answer.stem_keys(Answer).into_iter().find_map(by_key)?));
+            // `out1.txt` is the answer of `in1.txt`, but `no_solution.txt` may be a test's own name.
+            match answer.is_named_as(Answer) {
+                true => by_stem().or_else(by_same_name),
+                false => by_same_name().or_else(by_stem),
+            }
         }
     }
 

@@ -45,15 +45,16 @@ pub(super) fn of_checker(code: i32, printed: &Printed) -> Result<bool, String> {
     let has_line = |start| {
         !says(&["ok"]) && texts.iter().flat_map(|it| it.lines()).any(|it| it.starts_with(start))
     };
-    let rejects = says(&["wrong", "wa", "partially correct", "points", "unexpected eof"])
-        || has_line("wrong answer ")
-        || has_line("wrong output ");
+    let rejects =
+        says(&["wrong", "wa", "incorrect", "partially correct", "points", "unexpected eof"])
+            || has_line("wrong answer ")
+            || has_line("wrong output ");
     let has_interpreter_error =
         texts.iter().any(|text| INTERPRETER_ERRORS.iter().any(|error| text.contains(error)));
     let lines = stdout.trim().lines();
     // Debugging output may come before the score too. `translate:` starts a message for CMS.
     let has_score = lines.clone().next().is_some_and(is_score)
-        || (!says(&["ok"]) && lines.last().is_some_and(is_score))
+        || (!starts_with_words(stderr, "ok") && lines.last().is_some_and(is_score))
         || says(&["score", "translate"]);
     match code {
         0 if has_score => Err("exited with status 0 and printed a score, as a checker for \

@@ -93,12 +93,15 @@ fn a_checker_that_prints_a_score_is_broken_and_passes_nothing() {
         "echo read 1 token; echo 0.0",
         "echo translate:wrong >&2",
         "echo Score: 0",
+        "echo OK; echo half of it; echo 50",
         "seq 9999 >&2; echo 0; seq 9999",
     ] {
         let said = check(&with_judge(script), "--checker", "").exits(2).stdout;
         assert_has(&said, "printed a score, as a checker for CMS or the IOI does");
     }
-    for (script, code) in [("echo WA", 1), ("echo 3 numbers match", 0), ("echo ok 1 >&2", 0)] {
+    for (script, code) in
+        [("echo WA", 1), ("echo Incorrect", 1), ("echo 3 numbers match", 0), ("echo ok 1 >&2", 0)]
+    {
         check(&with_judge(script), "--checker", "").exits(code);
     }
 }

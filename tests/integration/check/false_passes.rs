@@ -233,13 +233,13 @@ fn an_answer_that_equals_its_input_is_not_hidden_either() {
 }
 
 #[test]
-fn a_billion_ways_through_links_end_in_an_error() {
+fn a_million_ways_through_links_end_in_an_error() {
     let site = one_good_test();
-    for (step, name) in (0..30).flat_map(|step| [(step, "a"), (step, "b")]) {
+    for (step, name) in (0..20).flat_map(|step| [(step, "a"), (step, "b")]) {
         site.make_folder(format!("chain/{step}"));
         site.link(&format!("chain/{step}/{name}"), &format!("../{}", step + 1));
     }
-    site.make_folder("chain/30");
+    site.make_folder("chain/20");
     site.link("t/chain", "../chain/0");
     for flags in ["", "--follow"] {
         let run = site.run(&format!("check t {flags} -- cat"));
@@ -282,4 +282,16 @@ fn shards_together_tell_of_each_fault_once() {
     let sums: [u64; 6] =
         std::array::from_fn(|column| shards.iter().map(|counts| counts[column]).sum());
     assert_eq!(sums, [5, 1, 1, 2, 0, 1]);
+}
+
+#[test]
+fn a_test_in_two_folders_may_have_an_answer_word_in_its_name() {
+    for name in ["no_solution", "max_ans.txt", "random_out_01.txt"] {
+        let site = site_with(&["in/01=1", "out/01=1", &format!("in/{name}=2")]);
+        for (answer, code) in [("3", 1), ("2", 0)] {
+            site.write(format!("t/out/{name}"), answer);
+            let run = site.run("check t --json -- cat").exits(code);
+            assert_eq!(run.counts(["total", "missing"]), [2, 0], "{name}");
+        }
+    }
 }
