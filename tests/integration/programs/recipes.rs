@@ -198,11 +198,15 @@ fn an_archive_is_unpacked_whole_or_not_at_all() {
          LC_ALL=C sed s/name2/name1/g plain.zip > inbox/twice.zip
          LC_ALL=C sed s/second/SECOND/ plain.zip > inbox/damaged.zip
          { echo stub; cat plain.zip; } > inbox/warned.zip
+         seq 9999 > long; zip -q0 outer.zip plain.zip long; head -c 9999 outer.zip > inbox/cut.zip
          zip -q locked.zip name1; zip -qP word locked.zip name2
          { echo stub; cat locked.zip; } > inbox/locked.zip",
     );
     site.run("batch").exits(1);
-    assert_eq!(site.names("outbox"), ["damaged.zip.err", "locked.zip.err", "twice", "warned"]);
+    assert_eq!(
+        site.names("outbox"),
+        ["cut.zip.err", "damaged.zip.err", "locked.zip.err", "twice", "warned"]
+    );
     for folder in ["outbox/twice", "outbox/warned"] {
         assert_eq!(site.contents(folder), ["first\n", "second\n"]);
     }
@@ -332,6 +336,8 @@ fn an_export_in_another_encoding_is_not_garbled() {
     let utf16 =
         site.pipe("solve --config config.toml --problem csv", b"\xff\xfec\0a\0f\0\xe9\0").exits(1);
     assert_has(&utf16.stderr, "UTF-16");
+    let mixed = site.pipe("solve --config config.toml --problem csv", b"caf\xc3\xa9\nna\xefve\n");
+    assert_has(&mixed.exits(1).stderr, "partly UTF-8");
 }
 
 const LOADING: &str = "Loading a CSV into SQLite";
@@ -366,6 +372,7 @@ fn a_csv_waits_for_its_checksum_and_is_loaded_whole_or_not_at_all() {
     let faults = [
         ("changed", "id,item,amount\n1,a,1\n", "did NOT match"),
         ("long", "id,item,amount\n1,a,1\n2,b,2,2\n", "expected 3 columns"),
+        ("nul", "id,item,amount\n1,a\0b,1\n", "not UTF-8 text"),
         ("quote", "id,item,amount\n1,a,1\n2,b,\"2\n", "unterminated"),
         ("renamed", "id,thing,amount\n1,a,1\n", "no such column"),
         ("short", "id,item,amount\n1,a,1\n2,b\n", "expected 3 columns"),
