@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use crate::activity;
 use crate::cancel::Cancel;
+use crate::engine::NameTemplate;
 use crate::sys::hidden;
 use crate::sys::{
     Access, Flusher, Folder, FolderCopy, Stat, Tree, Unflushed, begins_with, check_space_for,
@@ -162,4 +163,19 @@ impl ArchiveFolder {
             None => Ok(false),
         }
     }
+}
+
+/// The name of a marker or a companion in the archive, for an input that was `delivered` under one
+/// name and is `kept` there under another.
+pub(crate) fn name_beside(
+    folder: &Folder,
+    template: &NameTemplate,
+    (kept, delivered): (&OsStr, &OsStr),
+) -> OsString {
+    // In `data.1`, the number would pass for an extension, and every such file have one stem.
+    let name = match Path::new(delivered).extension() {
+        None => template.with_whole_name().expand(kept),
+        Some(_) => template.expand(kept),
+    };
+    numbered(&name, 0, folder.name_limit_for(&name))
 }

@@ -195,14 +195,11 @@ impl Solved {
         self.outcome.is_ok() && self.problem.as_ref().is_some_and(|problem| problem.has_no_answer())
     }
 
-    /// Whether the answer is empty, or only blanks and line ends.
+    /// Whether the answer is empty, or only blanks and line ends. Of one on disk, the start decides.
     pub fn has_empty_answer(&self) -> bool {
-        let is_blank = |answer: &Answer| answer.bytes.trim_ascii().is_empty();
         match &self.output {
-            Some(output) if output.is_folder || output.size > KEPT_ANSWER as u64 => {
-                output.size == 0
-            }
-            _ => self.outcome.as_ref().is_ok_and(is_blank),
+            Some(output) if output.is_folder => output.size == 0,
+            _ => self.outcome.as_ref().is_ok_and(|answer| answer.bytes.trim_ascii().is_empty()),
         }
     }
 

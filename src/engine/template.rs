@@ -44,7 +44,7 @@ impl TryFrom<String> for NameTemplate {
             [NAME, STEM, DATE, TIME].iter().fold(text.clone(), |text, it| text.replace(it, ""));
         if literal == text || literal.contains(['{', '}']) {
             Err(
-                "expected a name with {name}, {stem}, {date} or {time}, and no other braces, such as \"{stem}.png\"",
+                "expected a name with {name} or {stem}, and no other braces; a `result` may also have {date} and {time}",
             )
         } else if text.starts_with('.') || text.contains(['/', '\0']) || literal.len() > 64 {
             Err("expected a file name that is not hidden, has no `/`, and adds at most 64 bytes")

@@ -325,10 +325,15 @@ impl<'a> Input<'a> {
     pub fn run_key(&self, run: &ProgramRun, cancel: &Cancel) -> Result<RunKey, Abort> {
         let key = || {
             let of = |mut file: &File| file.rewind().and_then(|()| Digest::of(file, cancel));
-            let mut digest = self
-                .contents
-                .as_ref()
-                .map_or_else(|| of(&self.file), |it| Ok(Digest(it.digest)))?;
+            let mut digest = match &self.contents {
+                // A folder's digest does not cover its bytes, so its latest ctime stands for them.
+                Some(contents) => {
+                    let changed = contents.changed.duration_since(SystemTime::UNIX_EPOCH);
+                    let changed = changed.unwrap_or_default().as_nanos() as u64;
+                    Digest(hash_numbers([contents.digest, changed]))
+                }
+                None => of(&self.file)?,
+            };
             for companion in self.companions() {
                 digest = Digest(hash_numbers([digest.0, of(&companion.file)?.0]));
             }

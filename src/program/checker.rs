@@ -112,7 +112,7 @@ impl Checker {
                 let timeout = humantime::format_duration(self.program.timeout);
                 return Err(format!("ran past its timeout of {timeout} (--checker-timeout)"));
             }
-            (Stop::Flooded(_), _) => return Err("kept printing".into()),
+            (Stop::Flooded(_) | Stop::TooManyFiles, _) => return Err("kept printing".into()),
             (Stop::Exited, None) => return Err(killed_by(ended.status)),
         };
         let [stdout, stderr] = &ended.message_starts;

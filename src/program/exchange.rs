@@ -38,6 +38,8 @@ pub(super) enum Stop {
     OutputLeftOpen,
     /// Too much output on the stream of this name.
     Flooded(&'static str),
+    /// Its output folder has too many files or levels.
+    TooManyFiles,
 }
 
 /// Where a run leaves its answer. Unless that is standard output, all that it prints is messages.
@@ -122,8 +124,12 @@ impl<'a> Exchange<'a> {
             if let AnswerIn::Scratch(scratch, name) = self.answer_in
                 && started >= next_measuring
             {
-                if Output::size_so_far(scratch, name) > program.max_output {
-                    return Ok(Stop::Flooded("its output"));
+                match Output::size_so_far(scratch, name) {
+                    None => return Ok(Stop::TooManyFiles),
+                    Some(size) if size > program.max_output => {
+                        return Ok(Stop::Flooded("its output"));
+                    }
+                    Some(_) => {}
                 }
                 // A large folder takes long to measure.
                 next_measuring = started + 10 * started.elapsed();

@@ -54,13 +54,14 @@ impl Output {
         Ok(Self { scratch, name: name.into(), is_folder, size })
     }
 
-    /// The size so far of what a running program writes under this name.
-    pub(super) fn size_so_far(scratch: &Scratch, name: &OsStr) -> u64 {
+    /// The size so far of what a running program writes under this name. `None` if that has too
+    /// many files or levels.
+    pub(super) fn size_so_far(scratch: &Scratch, name: &OsStr) -> Option<u64> {
         let size = |folder| Survey { entries: 0, is_final: false }.size_of(&folder, name.as_ref());
         match Folder::open(&scratch.path, Links::Refuse).map(size) {
-            Ok(Ok(size)) => size,
-            Ok(Err(SolveError::Input(_))) => u64::MAX,
-            _ => 0,
+            Ok(Ok(size)) => Some(size),
+            Ok(Err(SolveError::Input(_))) => None,
+            _ => Some(0),
         }
     }
 
@@ -105,9 +106,7 @@ impl Survey {
         let Some(stat) = folder.stat(name)? else { return Ok(0) };
         self.entries += 1;
         if self.entries > MOST_ENTRIES || path.iter().count() > MOST_DEPTH {
-            return Err(refusal(format!(
-                "left over {MOST_ENTRIES} files, or folders over {MOST_DEPTH} deep"
-            )));
+            return Err(too_many_files().into());
         }
         let what = match stat.kind() {
             EntryKind::Link => "a symbolic link",
@@ -135,6 +134,11 @@ impl Survey {
             Ok(size.saturating_add(self.size_of(folder, &path.join(entry?.0))?))
         })
     }
+}
+
+pub(super) fn too_many_files() -> InputError {
+    let what = format!("left over {MOST_ENTRIES} files, or folders over {MOST_DEPTH} deep");
+    InputError::of_program(FailureCause::Output, what)
 }
 
 fn refusal(what: String) -> SolveError {

@@ -12,7 +12,7 @@ use bytesize::ByteSize;
 
 use super::exchange::{AnswerIn, Ended, Exchange, Stop};
 use super::files::{RunFiles, scratch_error};
-use super::output::Collector;
+use super::output::{Collector, too_many_files};
 use super::{InputMode, Output, OutputMode, Program, stdin};
 use crate::cancel::Cancel;
 use crate::engine::NameTemplate;
@@ -180,6 +180,7 @@ impl Program {
                     })
             }
             (Stop::Flooded(stream), ..) => self.flooded(stream),
+            (Stop::TooManyFiles, ..) => too_many_files(),
         })
     }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::list::{Item, contents_of};
 use super::{Destination, Retention};
+use crate::archive::name_beside;
 use crate::cancel::Cancel;
 use crate::history::{Record, RecordOutcome, Segments};
 use crate::input::InputPath;
@@ -15,7 +16,7 @@ use crate::sys::{Folder, if_found};
 use crate::text::unspell_path;
 
 const ITEMS_AT_ONCE: usize = 1000;
-/// How much later than its record a file's mtime may be. A result is written just after the time of
+/// How much later than its record a file may have changed. A result is written just after the time of
 /// its record, and a share has a clock of its own.
 const LEEWAY: Duration = Duration::from_secs(60);
 
@@ -55,23 +56,25 @@ impl Retention {
             spelled.map(|it| InputPath::new(unspell_path(it.as_os_str().as_encoded_bytes())));
         let Some(path) = path.filter(InputPath::is_visible) else { return Ok(Vec::new()) };
         let folder = self.open(destination, path.folder())?;
-        let item = |name: &OsStr, size| item_if_older(&folder, path.sibling(name), size, record);
+        let item = |name: &OsStr, size| {
+            item_if_older((&folder, destination), path.sibling(name), size, record)
+        };
         let Some(main) = item(path.name(), size)? else { return Ok(Vec::new()) };
+        let input = InputPath::new(unspell_path(record.input.as_bytes()));
         if destination == Destination::Outbox {
-            let input = InputPath::new(unspell_path(record.input.as_bytes()));
             return Ok(vec![if record.job.is_some() { main } else { main.result_of_kept(input) }]);
         }
         let problem = record.problem.as_ref().and_then(|name| self.config.catalogue.find(name));
         let companions =
             problem.iter().flat_map(|problem| &problem.with).flat_map(|it| it.spellings());
-        let others = companions.map(|name| name.expand(path.name()));
-        let others = others.chain(self.config.marker_name(path.name()));
+        let others = (companions.chain(self.config.marker.clone()))
+            .map(|template| name_beside(&folder, &template, (path.name(), input.name())));
         others.filter_map(|name| item(&name, None).transpose()).chain([Ok(main)]).collect()
     }
 }
 
 fn item_if_older(
-    folder: &Folder,
+    (folder, destination): (&Folder, Destination),
     path: InputPath,
     size: Option<u64>,
     record: &Record,
@@ -83,6 +86,13 @@ fn item_if_older(
     let (file, stat) = folder.open_file(&name)?;
     let contents = contents_of(folder, (&file, &stat))?;
     let found = contents.as_ref().map_or(stat.size(), |contents| contents.bytes);
-    let fits = size.is_none_or(|size| size == found) && stat.modified() <= record.time + LEEWAY;
+    // Only the ctime shows a file that came with an old mtime. But an input's file gets a new ctime
+    // when it is archived, which may be long after its record.
+    let changed = match &contents {
+        Some(contents) => contents.changed.max(stat.modified()),
+        None if destination == Destination::Outbox => stat.changed(),
+        None => stat.modified(),
+    };
+    let fits = size.is_none_or(|size| size == found) && changed <= record.time + LEEWAY;
     fits.then(|| Item::of_open((&file, contents), path, record.time)).transpose()
 }

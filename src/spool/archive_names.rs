@@ -7,14 +7,13 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::job::Part;
-use crate::archive::ArchiveFolder;
+use crate::archive::{ArchiveFolder, name_beside};
 use crate::config::Config;
-use crate::engine::NameTemplate;
 use crate::input::{Companion, InputPath};
-use crate::sys::{Folder, first_free_name, numbered};
+use crate::sys::{first_free_name, numbered};
 
 /// What decides the names of one job's files.
 pub(super) struct ArchiveNames<'a> {
@@ -51,7 +50,10 @@ impl ArchiveNames<'_> {
         match &self.config.marker {
             Some(marker) => name_beside(&self.to.folder, marker, (input, self.wanted)),
             // The config no longer has markers.
-            None => fitted(&self.to.folder, &OsString::from_iter([input, ".marker".as_ref()])),
+            None => {
+                let name = OsString::from_iter([input, ".marker".as_ref()]);
+                numbered(&name, 0, self.to.folder.name_limit_for(&name))
+            }
         }
     }
 
@@ -76,23 +78,4 @@ impl ArchiveNames<'_> {
     fn is_in_use(&self, name: &OsStr) -> io::Result<bool> {
         Ok(self.reserved.contains(&self.to.path.join(name)) || self.to.folder.stat(name)?.is_some())
     }
-}
-
-/// The name of a marker or a companion in the archive, for an input that was `delivered` under one
-/// name and is `kept` there under another.
-pub(super) fn name_beside(
-    folder: &Folder,
-    template: &NameTemplate,
-    (kept, delivered): (&OsStr, &OsStr),
-) -> OsString {
-    // In `data.1`, the number would pass for an extension, and every such file have one stem.
-    let name = match Path::new(delivered).extension() {
-        None => template.with_whole_name().expand(kept),
-        Some(_) => template.expand(kept),
-    };
-    fitted(folder, &name)
-}
-
-fn fitted(folder: &Folder, name: &OsStr) -> OsString {
-    numbered(name, 0, folder.name_limit_for(name))
 }

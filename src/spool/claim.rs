@@ -92,7 +92,7 @@ impl JobSteps {
         let Some(in_use) = job.group.spool.try_use_file(identity) else {
             return Ok(Err(Progress::NOT_YET));
         };
-        let (path, mut to_flush, mut own_file) = (job.path(), Vec::new(), None);
+        let (path, mut to_flush) = (job.path(), Vec::new());
         let is_moved = folder.stat(&job.name(Part::Input)).map_err(spool_error)?.is_some();
         let input =
             if is_moved { None } else { open_if_file(&self.inbox_folder(inbox, &path)?, &path)? };
@@ -114,22 +114,19 @@ impl JobSteps {
                     Content::Same if job.state().note.stamp != stamp_before => {
                         return Ok(Err(Progress::NOT_YET));
                     }
-                    Content::Same => {
-                        to_flush.push(input.file.try_clone().map_err(cannot_claim)?);
-                        own_file = Some(input.stat);
-                    }
+                    Content::Same => to_flush.push(input.file.try_clone().map_err(cannot_claim)?),
                     Content::Other => {}
                 }
             }
         }
         // The file may have been renamed just now, and the daemon has yet to hear of that, so wait
         // once. Another file may have its name already, as when a log is rotated.
-        let is_missing = !is_moved && own_file.is_none() && !job.state().note.has_lost_file;
+        let is_missing = !is_moved && to_flush.is_empty() && !job.state().note.has_lost_file;
         if is_missing && !std::mem::replace(&mut job.state().unsaved.was_missing, true) {
             let (settle, linger) = (self.config.watch.settle, self.config.watch.linger);
             return Ok(Err(Progress::NotYet(settle.min(linger))));
         }
-        let (note, has_original) = (job.note(), own_file.is_some());
+        let (note, has_original) = (job.note(), !to_flush.is_empty());
         let snapshot = job.name(Part::Snapshot);
         if let Some(original) = to_flush.pop_if(|_| job.state().unsaved.keeps_snapshot) {
             copy_with_holes(&original, (folder, &job.name(Part::Copy)), &Access::Usual, &|| {
@@ -163,7 +160,7 @@ impl JobSteps {
             .flatten();
         let companions = match self.check_companions(
             (inbox, &job, folder),
-            (home.as_deref(), own_file),
+            (home.as_deref(), has_original),
             &mut to_flush,
         )? {
             Ok(companions) => companions,

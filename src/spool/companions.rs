@@ -7,7 +7,7 @@
 //! | gets other times, or the same bytes again | It lingers anew |
 //! | keeps the bytes that were taken, and gets more | The job starts again |
 //! | gets other bytes, or is removed | The job goes on from the snapshot. What has the name is for the next delivery |
-//! | gets other bytes, and the file is sent again | The two are the next delivery, even if the file's bytes are the same |
+//! | gets other bytes, and the file is written again | The two are the next delivery, even if the file's bytes are the same |
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -26,9 +26,8 @@ use crate::sys::{Folder, Stamp, Stat, Tree, Writer, begins_with, if_found, write
 pub(super) type Originals = Vec<Option<Stamp>>;
 
 pub(super) fn note(companions: &[Companion]) -> io::Result<Vec<NotedCompanion>> {
-    let note = |Companion { name, file, stat }: &Companion| {
-        Ok(NotedCompanion { name: name.clone(), stamp: Stamp::of(file)?, changed: stat.changed() })
-    };
+    let note =
+        |it: &Companion| Ok(NotedCompanion { name: it.name.clone(), stamp: Stamp::of(&it.file)? });
     companions.iter().map(note).collect()
 }
 
@@ -67,25 +66,20 @@ impl Job {
 
 impl JobSteps {
     /// Checks the companions for a claim. `home` is the inbox folder of the job's name, and
-    /// `own_file` is the job's file, if that is still there. Adds to `to_flush` the files that will
-    /// be the only copies. The inner error is why the claim waits.
+    /// `has_original` says that the job's file is still there. Adds to `to_flush` the files that
+    /// will be the only copies. The inner error is why the claim waits.
     pub(super) fn check_companions(
         &self,
         (inbox, job, folder): (&Tree, &Job, &Folder),
-        (home, own_file): (Option<&Folder>, Option<Stat>),
+        (home, has_original): (Option<&Folder>, bool),
         to_flush: &mut Vec<File>,
     ) -> Result<Result<Originals, Progress>, Abort> {
         let (note, mut originals) = (job.note(), Vec::new());
-        let has_original = own_file.is_some();
-        let is_sent_again =
-            own_file.is_some_and(|it| it.changed() != note.arrived && !it.is_hard_linked());
         let give_up_file = || {
             job.update(inbox, note.revision, |note| note.has_lost_file = true)?;
             Ok(Err(Progress::GaveUpFile))
         };
-        for (index, noted @ NotedCompanion { stamp: taken, .. }) in
-            note.companions.iter().enumerate()
-        {
+        for (index, NotedCompanion { stamp: taken, .. }) in note.companions.iter().enumerate() {
             let open = |part| {
                 job.open(folder, part).map(|it| it.map(|(file, _)| file)).map_err(spool_error)
             };
@@ -96,10 +90,7 @@ impl JobSteps {
             let mut original = None;
             if let Some((file, stat)) = named.transpose().map_err(spool_error)?.flatten() {
                 let stamp = Stamp::of(&file).map_err(spool_error)?;
-                let is_unchanged = match has_original {
-                    true => stamp.matches(*taken, folder.is_local()),
-                    false => noted.is((stamp, &stat), folder.is_local()),
-                };
+                let is_unchanged = stamp.matches(*taken, folder.is_local());
                 if writer_of(&file) == Writer::Present && (has_original || is_unchanged) {
                     return Ok(Err(Progress::StillOpen));
                 }
@@ -122,7 +113,7 @@ impl JobSteps {
                         return Ok(Err(Progress::NotYet(left)));
                     }
                     original = Some((file, stamp));
-                } else if is_sent_again {
+                } else if has_original && note.was_rewritten {
                     return give_up_file();
                 }
             }
@@ -144,16 +135,17 @@ impl JobSteps {
         index: usize,
         (longer, stamp): (&File, Stamp),
     ) -> Result<(), Abort> {
-        let (copy, stat) = (job.name(Part::Copy), Stat::of(longer).map_err(spool_error)?);
-        let replace = || match copy_if_room(longer, &stat, folder, &copy, &self.stop)? {
-            true => folder.rename(&copy, &job.name(Part::CompanionSnapshot(index))),
-            false => Err(io::ErrorKind::StorageFull.into()),
+        let replace = || {
+            let (copy, stat) = (job.name(Part::Copy), Stat::of(longer)?);
+            match copy_if_room(longer, &stat, folder, &copy, &self.stop)? {
+                true => folder.rename(&copy, &job.name(Part::CompanionSnapshot(index))),
+                false => Err(io::ErrorKind::StorageFull.into()),
+            }
         };
         replace().map_err(spool_error)?;
         job.update_file(inbox, |note| {
             note.start_again();
-            let noted = &mut note.companions[index];
-            (noted.stamp, noted.changed) = (stamp, stat.changed());
+            note.companions[index].stamp = stamp;
         })?;
         self.spools.tell(JobNews::Changed { id: job.id, path: job.path(), starts_again: true });
         Ok(())

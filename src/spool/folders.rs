@@ -112,10 +112,12 @@ impl Spools {
         Arc::clone(locked(&self.by_folder).entry(home.into()).or_insert_with(new))
     }
 
-    /// The spool for the files in this folder: in the highest folder that they can be renamed to.
+    /// The spool for the files in this folder: in the highest folder that they can be renamed to,
+    /// unless a folder on the way has one. That folder may be the inbox of another daemon.
     pub fn for_folder(&self, inbox: &Tree, path: &Path) -> io::Result<Arc<Spool>> {
         let (folder, mut home) = (inbox.folder(path)?, path);
         while let Some(parent) = home.parent()
+            && inbox.folder(home)?.stat(SPOOL_FOLDER.as_ref())?.is_none()
             && inbox.folder(parent)?.can_move_to(&folder)?
         {
             home = parent;

@@ -65,6 +65,9 @@ pub(super) struct Note {
     pub has_new_readers: bool,
     /// Something showed that the file's writer had finished.
     pub was_closed: bool,
+    /// Its file has had another mtime or size since it was taken.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_rewritten: bool,
     /// Its file has gone or has been overwritten, so whatever has its name now is another job's.
     pub has_lost_file: bool,
     pub marker: Option<Marker>,
@@ -91,24 +94,12 @@ pub(super) struct Note {
 pub(super) struct Marker {
     pub name: RawText,
     pub stamp: Stamp,
-    /// Its ctime. When `cp -p` sends the same marker again, only this changes.
-    pub changed: SystemTime,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct NotedCompanion {
     pub name: NameTemplate,
     pub stamp: Stamp,
-    /// Its ctime, as for a marker.
-    pub changed: SystemTime,
-}
-
-impl NotedCompanion {
-    /// Whether this is the noted file, and nobody has sent it again. A share's ctime cannot be
-    /// relied on.
-    pub fn is(&self, (stamp, stat): (Stamp, &Stat), is_local: bool) -> bool {
-        self.stamp.matches(stamp, is_local) && (!is_local || self.changed == stat.changed())
-    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -179,6 +170,7 @@ impl Note {
             readers,
             has_new_readers: false,
             was_closed: false,
+            was_rewritten: false,
             has_lost_file: false,
             marker: None,
             companions: Vec::new(),

@@ -10,8 +10,7 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use super::InboxFolder;
-use super::archive_names::name_beside;
-use crate::archive::{ArchiveDir, ArchiveFolder};
+use crate::archive::{ArchiveDir, ArchiveFolder, name_beside};
 use crate::cancel::Cancel;
 use crate::config::Config;
 use crate::engine::NameTemplate;
@@ -167,7 +166,8 @@ impl<'a> RetiredInputs<'a> {
         delivered.iter().count() == kept.iter().count() && delivered.iter().zip(kept).all(fits)
     }
 
-    /// A path that the input or one of its companions needs, and that something in the inbox has.
+    /// The path of something in the inbox that is in the way of the input, its companions or its
+    /// marker.
     pub fn taken_path(&self, input: &RetiredInput) -> io::Result<Option<InputPath>> {
         let companions =
             self.companions(input)?.into_iter().map(|it| input.delivered_as.sibling(&it.1));
@@ -176,7 +176,34 @@ impl<'a> RetiredInputs<'a> {
                 return Ok(Some(path));
             }
         }
-        Ok(None)
+        Ok(self.in_the_way_of_marker(input)?.map(|name| input.delivered_as.sibling(&name)))
+    }
+
+    /// Another delivery's marker, which the input would take for its own, or else an unfinished
+    /// file that the input's marker would release.
+    fn in_the_way_of_marker(&self, input: &RetiredInput) -> io::Result<Option<OsString>> {
+        let RetiredInput { kept_as, delivered_as, is_folder, .. } = input;
+        let marker = self.config.marker.as_ref().filter(|_| !is_folder);
+        let Some((marker, home)) = marker.zip(if_found(self.inbox.folder(delivered_as.folder()))?)
+        else {
+            return Ok(None);
+        };
+        let name = marker.expand(delivered_as.name());
+        if let Some((found, _)) = home.open_if_file(&name)? {
+            let from = self.folder.open(kept_as.folder())?;
+            let kept = name_beside(&from.folder, marker, (kept_as.name(), delivered_as.name()));
+            let differs = from.folder.stat(&kept)?.is_some() && !from.holds_copy(&kept, &found)?;
+            return Ok(differs.then_some(name));
+        } else if !self.config.has_shared_markers() {
+            return Ok(None);
+        }
+        let rules = self.config.rules(&self.config.inbox, &[]);
+        let waits_for_it = |(other, kind): &(OsString, EntryKind)| {
+            *kind == EntryKind::File
+                && marker.expand(other) == name
+                && rules.excludes_file(delivered_as.sibling(other).as_path()).is_none()
+        };
+        Ok(home.entries()?.flatten().find(waits_for_it).map(|(other, _)| other))
     }
 
     /// The input's companions: the name that each has here, and the one that it gets in the inbox.

@@ -102,23 +102,21 @@ impl<'a> Taking<'a> {
     }
 
     /// Whether this marker belongs to an earlier job of the same name, and so says nothing of this
-    /// file. One that was sent again after this file does not.
+    /// file.
     pub fn is_spent(&self, marker: &MarkerFile) -> io::Result<bool> {
         let (jobs, is_local) = (&self.namesakes, self.input.folder.is_local());
         let stamp = if jobs.is_empty() { return Ok(false) } else { Stamp::of(&marker.file)? };
-        let changed = marker.stat.changed();
-        let follows_file = is_local && changed >= self.input.stat.changed();
-        let is_it = |noted: &Marker| {
-            noted.stamp.matches(stamp, is_local) && !(follows_file && changed != noted.changed)
+        let has_it = |job: &Arc<Job>| {
+            job.state().note.marker.as_ref().is_some_and(|it| it.stamp.matches(stamp, is_local))
         };
-        Ok(jobs.iter().any(|job| job.state().note.marker.as_ref().is_some_and(is_it)))
+        Ok(jobs.iter().any(has_it))
     }
 
     /// Whether this companion belongs to an earlier job of the same name.
     pub fn has_taken(&self, companion: &Companion) -> io::Result<bool> {
         let (stamp, is_local) = (Stamp::of(&companion.file)?, self.input.folder.is_local());
         let has_it = |job: &Arc<Job>| {
-            job.state().note.companions.iter().any(|it| it.is((stamp, &companion.stat), is_local))
+            job.state().note.companions.iter().any(|it| it.stamp.matches(stamp, is_local))
         };
         Ok(self.namesakes.iter().any(has_it))
     }
@@ -145,7 +143,9 @@ impl<'a> Taking<'a> {
             return Ok(Content::Longer);
         }
         if self.stamp != taken {
-            job.update_file(self.inbox, |note| note.stamp = self.stamp)?;
+            job.update_file(self.inbox, |note| {
+                (note.stamp, note.was_rewritten) = (self.stamp, true)
+            })?;
         }
         self.follow_readers(&job)?;
         let mut state = job.state();
@@ -232,7 +232,7 @@ impl<'a> Taking<'a> {
             job.update_file(self.inbox, |note| {
                 note.start_again();
                 (note.stamp, note.was_closed, note.problem) = (stamp, was_closed, problem);
-                note.marker = marker.or(note.marker.take());
+                (note.marker, note.was_rewritten) = (marker.or(note.marker.take()), true);
             })?;
             self.follow_readers(job)?;
             let mut state = job.state();
@@ -285,7 +285,7 @@ impl<'a> Taking<'a> {
             if stat.size() > 0 {
                 copy_if_room(&file, &stat, folder, &Part::MarkerSnapshot.name(number), cancel)?;
             }
-            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)?, changed: stat.changed() })
+            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)? })
         };
         marker.map(copy).transpose().map_err(|error| self.input.blame(spool_error(error), cancel))
     }

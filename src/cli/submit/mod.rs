@@ -220,7 +220,8 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 /// Puts an input and its companions into the inbox. A mirror's file of the same name is replaced. A
-/// queue's may not be a job yet, so this waits for it to leave, and the inner error names it if it does not.
+/// queue's may not be a job yet, so this waits for it to leave, and the inner error names it if it
+/// does not.
 fn deliver(
     source: &Source,
     inbox: &InboxFolder,

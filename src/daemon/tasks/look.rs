@@ -129,7 +129,10 @@ fn deal_with(
         let is_spent = |marker| taking.as_ref().map_or(Ok(false), |taking| taking.is_spent(marker));
         let found = input.open_marker(name).map_err(Abort::unreadable)?;
         let Some(file) = found.as_ref() else { return waits(WaitReason::Marker) };
-        if is_spent(file).map_err(Abort::unreadable)? {
+        // When `cp -p` sends the same marker again, only its event tells.
+        if readiness.marker_writer != LastWriterEvent::Closed
+            && is_spent(file).map_err(Abort::unreadable)?
+        {
             return waits(WaitReason::Marker);
         }
         match readiness.with_marker(&input.stat, &file.stat, writer_of(&file.file)) {

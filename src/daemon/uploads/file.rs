@@ -143,6 +143,10 @@ impl Upload {
             _ => (LastWriterEvent::None, PAUSE),
         };
         (self.last_writer, self.polls) = (last_writer, 0);
+        // A marker that was closed before this event may be that of an earlier file.
+        if event != FileEvent::Touched && self.marker_writer == LastWriterEvent::Closed {
+            self.marker_writer = LastWriterEvent::None;
+        }
         self.note_change(None, policy, now);
         self.look_again(now + delay);
     }

@@ -99,6 +99,21 @@ fn what_someone_has_changed_or_replaced_stays_whenever_retention_was_turned_on()
 }
 
 #[test]
+fn a_file_that_has_taken_a_results_place_stays_even_with_its_size_and_an_old_mtime() {
+    let site = Site::with_config(&queue_config("archive", FOLDERS));
+    write_old(&site, "inbox/a.tetris", TETRIS);
+    site.run("watch --once").exits(0);
+    let make_old =
+        r#"sed -i -E 's/"time":"[0-9]{4}/"time":"2001/' outbox/.dropsolve/history/*.jsonl"#;
+    tool(&mut site.shell(make_old));
+    write_old(&site, "outbox/a.tetris.out", TETRIS_ANSWER);
+    let at_once = ALL.replace("1s", "1ms");
+    site.write("config.toml", queue_config("archive", &format!("{FOLDERS}\n{at_once}")));
+    site.run("watch --once").exits(0);
+    assert_eq!((site.files("archive").len(), site.files("outbox").len()), (0, 1));
+}
+
+#[test]
 fn the_result_of_a_job_that_lingers_stays() {
     let config = queue_config("archive", &format!("{FOLDERS}\n{ALL}"))
         .replace("linger = '0s'", "linger = '1h'");

@@ -256,9 +256,6 @@ fn a_mirrors_results_follow_a_chmod_of_a_folder_above_their_inputs() {
     drop_with_mode(&site, "inbox/top/below/a.echo", SECRET, 0o644);
     let daemon = site.watch();
     daemon.makes("outbox/top/below/a.echo.out");
-    for (folder, result) in [(0o700, 0o600), (0o755, 0o644)] {
-        site.set_mode("inbox/top", folder);
-        let has_followed = || mode(&site, "outbox/top/below/a.echo.out") == result;
-        daemon.until("the result follows", has_followed);
-    }
+    site.set_mode("inbox/top", 0o700);
+    daemon.until("the result follows", || mode(&site, "outbox/top/below/a.echo.out") == 0o600);
 }

@@ -192,3 +192,11 @@ fn solve_refuses_it() {
     assert_has(&run.stderr, "folder");
     assert_eq!(run.stdout, "");
 }
+
+#[test]
+fn a_folder_that_grows_too_deep_fails_as_such() {
+    let site = with_scripts_as_inputs("");
+    site.write("inbox/a.own", format!("mkdir -p {}; sleep 100", "d/".repeat(70)));
+    site.run("batch").exits(1);
+    assert_has(&site.read("outbox/a.own.err").unwrap(), "folders over 64 deep");
+}

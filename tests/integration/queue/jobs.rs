@@ -183,6 +183,14 @@ fn an_input_with_an_empty_answer_is_archived_and_not_deleted() {
 }
 
 #[test]
+fn an_input_with_a_long_blank_answer_is_archived_too() {
+    let site = Site::with_program("cat", &config("delete", "0s", ""));
+    site.write("inbox/blank.own", "\n".repeat(2 << 20));
+    site.run("watch --once").exits(0);
+    assert_eq!(site.files("inbox"), [".done/blank.own"]);
+}
+
+#[test]
 fn an_input_is_archived_and_not_deleted_if_nothing_shows_that_its_writer_has_finished() {
     let site = Site::with_config(&queue_config("delete", "")).unprivileged();
     // Only a file's owner can ask the kernel whether it has a writer.

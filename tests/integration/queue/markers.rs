@@ -81,18 +81,14 @@ fn an_input_with_an_empty_marker_is_not_archived_beside_the_marker_of_another() 
 fn the_same_marker_that_is_copied_again_with_its_times_releases_the_next_file() {
     let site = Site::with_program("cat", &config("1h"));
     let daemon = site.watch();
-    // The clock that gives files their ctimes ticks every 10 ms or sooner.
-    let await_next_tick = || std::thread::sleep(std::time::Duration::from_millis(25));
     site.write("a.own.done", "");
     for (text, result) in [("monday", "a.own.out"), ("tuesday", "a.own.1.out")] {
         site.write("a.own", text);
         tool(&mut site.shell("cp -p a.own a.own.done inbox/"));
         daemon.gives(result, text);
-        await_next_tick();
     }
-    site.set_mode("inbox/a.own.done", 0o664);
-    await_next_tick();
     site.write("inbox/a.own", "wednesday");
+    site.set_mode("inbox/a.own.done", 0o664);
     daemon.holds("a.own", "a.own.done");
 }
 
@@ -113,4 +109,20 @@ fn markers_are_archived_and_retried_with_names_that_have_no_extension_or_are_cut
         site.run(&format!("retry --solved {second}")).exits(0);
         assert_eq!(site.read(format!("inbox/{name}.done")).unwrap(), "sum 2");
     }
+}
+
+#[test]
+fn retry_neither_takes_another_marker_nor_releases_another_file() {
+    let config = queue_config("archive", "input.marker = '{stem}.done'");
+    let site = Site::with_program("false", &config);
+    site.write("inbox/a.own", "text");
+    site.write("inbox/a.done", "checksum");
+    site.run("watch --once").exits(1);
+    for other in ["a.done", "a.tetris"] {
+        site.write(format!("inbox/{other}"), "of the next delivery");
+        assert_has(&site.run("retry").exits(1).stdout, &format!("already has {other}"));
+        std::fs::remove_file(site.path(format!("inbox/{other}"))).unwrap();
+    }
+    site.run("retry").exits(0);
+    assert_eq!(site.files("inbox"), ["a.done", "a.own"]);
 }

@@ -31,6 +31,20 @@ fn a_second_daemon_on_a_queue_is_refused_even_with_another_outbox() {
 }
 
 #[test]
+fn a_subfolder_that_is_the_inbox_of_another_queue_is_left_to_that() {
+    let site = Site::with_program("cat", &format!("{PATIENT}\ninput.after = 'archive'"));
+    site.make_folder("inbox/inner");
+    let outer = site.watch();
+    let inner = site.start("watch --inbox inbox/inner --outbox other --after archive");
+    // The reserve is made once the spool is locked.
+    inner.makes(&format!("inbox/inner/{SPOOL}/reserve"));
+    site.deliver("inbox/inner/a.own", "text");
+    inner.makes("other/a.own.out");
+    outer.reports("another daemon");
+    assert_eq!((site.runs().len(), site.files("outbox").len()), (1, 0));
+}
+
+#[test]
 fn jobs_are_finished_after_a_change_to_keep() {
     let site = site_with_a_job();
     site.set_program("");

@@ -79,6 +79,7 @@ fn the_next_delivery_gets_none_of_the_last_ones_companions() {
     write_set(&site, "inbox/a", "1");
     daemon.gives("a.shp.out", &set("1"));
     site.write("inbox/a.shp", "shp 2\n");
+    tool(&mut site.shell("chmod g+w inbox/a.*"));
     daemon.holds("a.shp", "companions: a.dbf, a.shx");
     site.write("inbox/a.dbf", "dbf 2\n");
     // Sent again, but the same.
@@ -103,6 +104,7 @@ fn a_companion_that_changes_while_it_lingers() {
         ("touch inbox/a.shx", set("1"), &[], 1),
         ("rm inbox/a.shx", set("1"), &[], 1),
         ("echo next >inbox/a.shx", set("1"), &["a.shx"], 1),
+        ("chmod g+w inbox/a.shp; echo next >inbox/a.shx", set("1"), &["a.shx"], 1),
     ] {
         let site = site("archive", "1h");
         let daemon = site.watch();
@@ -265,10 +267,10 @@ fn a_waiting_job_outlasts_a_torn_snapshot_and_another_order_of_its_companions() 
 
 #[test]
 fn a_set_that_is_sent_again_with_only_some_files_changed_is_a_job_of_its_own() {
-    for (copy, changed) in [("cp", "dbf"), ("cp -p", "dbf"), ("cp -p", "shp")] {
+    for changed in ["dbf", "shp", "shx"] {
         let site = site("archive", "1h");
         let daemon = site.watch();
-        let send = || tool(&mut site.shell(&format!("{copy} new/a.* inbox/")));
+        let send = || tool(&mut site.shell("cp new/a.* inbox/"));
         write_set(&site, "new/a", "1");
         send();
         daemon.gives("a.shp.out", &set("1"));
@@ -279,7 +281,7 @@ fn a_set_that_is_sent_again_with_only_some_files_changed_is_a_job_of_its_own() {
         let second = set("1").replace(&format!("{changed} 1"), &format!("{changed} 2"));
         daemon.gives("a.shp.1.out", &second);
         daemon.leaves_in_inbox(&[]);
-        assert_eq!((site.files("archive").len(), site.lines("runs").len()), (6, 2), "{copy}");
+        assert_eq!((site.files("archive").len(), site.lines("runs").len()), (6, 2), "{changed}");
     }
 }
 

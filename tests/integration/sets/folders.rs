@@ -189,6 +189,9 @@ fn batch_takes_the_same_folders_and_resume_sees_a_change_in_one() {
     site.write("archive/work/b/src/a.tmp", "changed\n");
     site.run(batch).exits(0);
     assert_has(&site.read("again/work/b.out").unwrap(), "changed");
+    tool(&mut site.shell("cd archive/work/b/src; echo altered >$OLDPWD/new; touch -r a.tmp $OLDPWD/new; cp -p $OLDPWD/new a.tmp"));
+    site.run(batch).exits(0);
+    assert_has(&site.read("again/work/b.out").unwrap(), "altered");
     assert_has(
         &site.run("solve --config config.toml --problem work config.toml").exits(1).stderr,
         "takes a folder",

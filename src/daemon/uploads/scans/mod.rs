@@ -30,8 +30,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 /// Why a folder is listed. Its subfolders are listed for the same reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ListReason {
-    /// The daemon has started or reloaded, or a mirror's folder has other permissions. Every file
-    /// is looked at.
+    /// The daemon has started or reloaded, or a mirror's folder has become more private. Every
+    /// file is looked at.
     Start,
     /// A timed scan is due. It should find nothing that events did not report.
     Timer,
@@ -212,7 +212,7 @@ impl Scans {
             folder.is_watched = watch_error.is_none();
             let earlier = std::mem::replace(&mut folder.permissions, permissions);
             // The results of the files below have to be as private as those files are now.
-            if earlier.is_some_and(|earlier| Some(earlier) != permissions) && !policy.is_queue {
+            if earlier.zip(permissions).is_some_and(may_have_lost_readers) && !policy.is_queue {
                 self.list(path, ListReason::Start, now);
             }
         }
@@ -318,4 +318,9 @@ impl Scans {
         };
         Some(last_progress + pause.max(SHORTEST_PAUSE))
     }
+}
+
+/// Compares a folder's earlier and later mode, owner and group.
+fn may_have_lost_readers((earlier, later): ([u32; 3], [u32; 3])) -> bool {
+    earlier[0] & !later[0] & 0o555 != 0 || earlier[1..] != later[1..]
 }
