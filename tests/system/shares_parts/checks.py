@@ -238,13 +238,16 @@ def a_full_share_loses_nothing(lab: Lab) -> None:
     inbox.upload_each_kind(range(2, 6), 20_000)
     # A large file finds room for its first part.
     with lab.share.full(room=100_000):
-        inbox.daemon.send_signal(signal.SIGCONT)
         for site in (outbox, archive):
             site.upload_each_kind(range(2, 6), 20_000)
             site.until("the status tells of it", lambda: "free some space" in str(site.status().get("faults")))
         with lab.share.full():
-            outbox.upload("last.fingers", 6)
-            outbox.until("the status is still written", lambda: "last.fingers" in str(outbox.status().get("waiting")))
+            # It is large, since a failed write may give a little room back.
+            outbox.upload("last.stream", 6, 20_000)
+            outbox.until("the status is still written", lambda: "last.stream" in str(outbox.status().get("waiting")))
+        # This daemon goes last, since it makes room by moving its inputs off the share.
+        inbox.daemon.send_signal(signal.SIGCONT)
+        inbox.until_drained()
         for site in sites:
             assert not contents(site.path("archive")) - site.inputs
             assert all(path.suffix == ".err" or path.read_bytes() in site.answers for path in files_in(site.path("outbox")))
