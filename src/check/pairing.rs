@@ -161,7 +161,8 @@ impl<'a> InputIndex<'a> {
             };
             let by_stem =
                 || Some((Fit::Stem, answer.stem_keys(Answer).into_iter().find_map(by_key)?));
-            // `out1.txt` is the answer of `in1.txt`, but `no_solution.txt` may be a test's own name.
+            // `out1.txt` is the answer of `in1.txt`, but `no_solution.txt` may be a test's own
+            // name.
             match answer.is_named_as(Answer) {
                 true => by_stem().or_else(by_same_name),
                 false => by_same_name().or_else(by_stem),

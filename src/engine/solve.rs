@@ -195,7 +195,8 @@ impl Solved {
         self.outcome.is_ok() && self.problem.as_ref().is_some_and(|problem| problem.has_no_answer())
     }
 
-    /// Whether the answer is empty, or only blanks and line ends. Of one on disk, the start decides.
+    /// Whether the answer is empty, or only blanks and line ends. Of one on disk, the start
+    /// decides.
     pub fn has_empty_answer(&self) -> bool {
         match &self.output {
             Some(output) if output.is_folder => output.size == 0,

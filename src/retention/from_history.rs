@@ -16,8 +16,8 @@ use crate::sys::{Folder, if_found};
 use crate::text::unspell_path;
 
 const ITEMS_AT_ONCE: usize = 1000;
-/// How much later than its record a file may have changed. A result is written just after the time of
-/// its record, and a share has a clock of its own.
+/// How much later than its record a file may have changed. A result is written just after the time
+/// of its record, and a share has a clock of its own.
 const LEEWAY: Duration = Duration::from_secs(60);
 
 impl Retention {

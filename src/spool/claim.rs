@@ -20,6 +20,7 @@ use crate::activity;
 use crate::error::Step;
 use crate::input::{Input, InputPath};
 use crate::pipeline::{Abort, Pool};
+use crate::raw_text::RawText;
 use crate::sys::{
     Access, EntryKind, Flusher, Folder, Stamp, Tree, Unflushed, Writer, copy_with_holes, if_found,
     locked, writer_of,
@@ -285,7 +286,12 @@ impl JobSteps {
         users: &mut MarkerUsers,
     ) -> io::Result<()> {
         let Some(marker) = &note.marker else { return Ok(()) };
-        let (name, claimed) = (&*marker.name, job.name(Part::Marker));
+        let is_the_marker = |name: &&RawText| {
+            let stamp = home.open_file(name).and_then(|(file, _)| Stamp::of(&file));
+            stamp.is_ok_and(|stamp| stamp.matches(marker.stamp, home.is_local()))
+        };
+        let name = &**marker.first_name.as_ref().filter(is_the_marker).unwrap_or(&marker.name);
+        let claimed = job.name(Part::Marker);
         if folder.stat(&claimed)?.is_some() || !home.stat(name)?.is_some_and(|stat| stat.is_file())
         {
             return Ok(());

@@ -129,6 +129,19 @@ impl JobSteps {
         Ok(Ok(originals))
     }
 
+    /// Whether the name of one of the job's companions in `home` has another file, or a changed
+    /// one.
+    pub(super) fn has_changed_companion(&self, job: &Job, home: &Folder) -> io::Result<bool> {
+        for (index, noted) in job.note().companions.iter().enumerate() {
+            if let Some((file, _)) = home.open_if_file(&self.companion_name(job, index))?
+                && !Stamp::of(&file)?.matches(noted.stamp, home.is_local())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn start_again_with(
         &self,
         (inbox, job, folder): (&Tree, &Job, &Folder),

@@ -36,7 +36,7 @@ pub(crate) struct Spools {
 
 pub(crate) struct Spool {
     /// The folder that holds it, below the inbox.
-    home: PathBuf,
+    pub(super) home: PathBuf,
     contents: Mutex<Contents>,
     lingering: Mutex<Lingering>,
     file_is_free: Condvar,
@@ -59,6 +59,7 @@ pub(super) struct Contents {
 /// The jobs whose names are still in the inbox.
 #[derive(Default)]
 pub(super) struct Lingering {
+    /// Keyed by the identity of the job's file, and once that is renamed also by its marker's.
     pub by_identity: BTreeSet<(u64, JobId)>,
     /// Keyed by the path in the job's note.
     pub by_path: BTreeSet<(InputPath, JobId)>,
@@ -112,12 +113,10 @@ impl Spools {
         Arc::clone(locked(&self.by_folder).entry(home.into()).or_insert_with(new))
     }
 
-    /// The spool for the files in this folder: in the highest folder that they can be renamed to,
-    /// unless a folder on the way has one. That folder may be the inbox of another daemon.
-    pub fn for_folder(&self, inbox: &Tree, path: &Path) -> io::Result<Arc<Spool>> {
+    /// The spool for the files in this folder: in the highest folder that they can be renamed to.
+    pub(super) fn for_folder(&self, inbox: &Tree, path: &Path) -> io::Result<Arc<Spool>> {
         let (folder, mut home) = (inbox.folder(path)?, path);
         while let Some(parent) = home.parent()
-            && inbox.folder(home)?.stat(SPOOL_FOLDER.as_ref())?.is_none()
             && inbox.folder(parent)?.can_move_to(&folder)?
         {
             home = parent;

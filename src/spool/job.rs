@@ -65,7 +65,7 @@ pub(super) struct Note {
     pub has_new_readers: bool,
     /// Something showed that the file's writer had finished.
     pub was_closed: bool,
-    /// Its file has had another mtime or size since it was taken.
+    /// Its file has been written again since it was taken.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_rewritten: bool,
     /// Its file has gone or has been overwritten, so whatever has its name now is another job's.
@@ -94,6 +94,11 @@ pub(super) struct Note {
 pub(super) struct Marker {
     pub name: RawText,
     pub stamp: Stamp,
+    /// It came after its file, so that upload is over.
+    pub came_last: bool,
+    /// Its name before the job's file was renamed. The marker may not have followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_name: Option<RawText>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -149,6 +154,12 @@ pub(super) struct OwnResult {
     /// Its program chose its mtime, so another job's result may have the same size and mtime.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_given_mtime: bool,
+}
+
+impl Marker {
+    pub fn names(&self) -> impl Iterator<Item = &RawText> {
+        self.first_name.iter().chain([&self.name])
+    }
 }
 
 impl Stage {
@@ -218,7 +229,7 @@ impl Note {
         };
         stage_is_valid
             && self.path.is_visible()
-            && self.marker.as_ref().is_none_or(|marker| is_visible_name(&marker.name))
+            && self.marker.iter().flat_map(Marker::names).all(|name| is_visible_name(name))
             && self.results.iter().all(|result| result.path.is_visible())
     }
 
@@ -377,17 +388,17 @@ impl Job {
     /// Adds the job to the index of lingering names, or removes it, by the path and stamp in its
     /// note.
     pub fn set_lingering(&self, is_lingering: bool) {
-        let (identity, path) = {
-            let note = &self.state().note;
-            (note.stamp.identity, note.path.clone())
-        };
+        let note = self.note();
+        let first_marker = note.marker.as_ref().filter(|it| it.first_name.is_some());
+        let stamps = [note.stamp].into_iter().chain(first_marker.map(|it| it.stamp));
+        let identities = stamps.map(|stamp| (stamp.identity, self.id));
         let lingering = &mut *self.group.spool.lingering();
         if is_lingering {
-            lingering.by_identity.insert((identity, self.id));
-            lingering.by_path.insert((path, self.id));
+            lingering.by_identity.extend(identities);
+            lingering.by_path.insert((note.path.clone(), self.id));
         } else {
-            lingering.by_identity.remove(&(identity, self.id));
-            lingering.by_path.remove(&(path, self.id));
+            identities.for_each(|key| _ = lingering.by_identity.remove(&key));
+            lingering.by_path.remove(&(note.path.clone(), self.id));
         }
     }
 

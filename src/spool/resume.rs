@@ -76,6 +76,16 @@ impl JobSteps {
         resumed.or_else(|error| if self.is_queue() { Err(error) } else { Ok(()) })
     }
 
+    /// The spool for new jobs from this folder. It fails if the folder lies in the inbox of another
+    /// queue, whose daemon would take the same files.
+    pub fn spool_for(&self, inbox: &Tree, path: &Path) -> io::Result<Arc<Spool>> {
+        let spool = self.spools.for_folder(inbox, path)?;
+        for folder in path.ancestors().take_while(|folder| *folder != spool.home) {
+            self.resume_in(&*inbox.folder(folder)?, folder, &mut || {})?;
+        }
+        Ok(spool)
+    }
+
     /// Opens the spool, and knows all its jobs from then on. Unless `reads_again`, it reads the
     /// spool only once.
     fn resume(

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | It gets other times, another mode, or the same bytes again | It is the same job |
 //! | It is renamed | It is the same job, and is archived under its new name. A result that exists keeps its name |
-//! | It keeps the bytes that were taken, and gets more | It is the same job, which starts again |
+//! | It keeps the bytes that were taken, and gets more | It is the same job, which starts again. After its marker, or with a changed companion, it is a new job |
 //! | It gets any other bytes, or another file takes its name | That is a new job. The old one goes on from its snapshot |
 //!
 //! The daemon's look at a finished upload calls [`Taking::begin`], `compare` and `finish`. A file
@@ -101,15 +101,17 @@ impl<'a> Taking<'a> {
         self.job.is_some()
     }
 
-    /// Whether this marker belongs to an earlier job of the same name, and so says nothing of this
-    /// file.
-    pub fn is_spent(&self, marker: &MarkerFile) -> io::Result<bool> {
-        let (jobs, is_local) = (&self.namesakes, self.input.folder.is_local());
-        let stamp = if jobs.is_empty() { return Ok(false) } else { Stamp::of(&marker.file)? };
+    /// Whether this marker belongs to an earlier job that has or had this file's name, and so says
+    /// nothing of this file.
+    pub fn is_spent(&self, marker: &MarkerFile) -> Result<bool, Abort> {
+        let stamp = Stamp::of(&marker.file).map_err(Abort::unreadable)?;
+        let renamed = self.spool.lingering().with_identity(stamp.identity, MOST_LINKS);
+        let renamed = self.steps.jobs(self.inbox, renamed)?;
+        let is_local = self.input.folder.is_local();
         let has_it = |job: &Arc<Job>| {
             job.state().note.marker.as_ref().is_some_and(|it| it.stamp.matches(stamp, is_local))
         };
-        Ok(jobs.iter().any(has_it))
+        Ok(self.namesakes.iter().chain(&renamed).any(has_it))
     }
 
     /// Whether this companion belongs to an earlier job of the same name.
@@ -132,19 +134,24 @@ impl<'a> Taking<'a> {
         let Note { stamp: taken, revision, .. } = *job.note();
         let snapshot = job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
         let snapshot = snapshot.map(|(file, _)| file);
-        if !self.has_bytes_of(taken, snapshot.as_ref(), cancel)? {
+        let is_longer = self.stamp.size > taken.size;
+        if (is_longer && self.is_upload_over(&job)?)
+            || !self.has_bytes_of(taken, snapshot.as_ref(), cancel)?
+        {
             // Otherwise a power cut could bring the job's bytes back, and they would be taken
             // again.
             self.input.file.sync_data().map_err(|error| Step::FlushInput.failed(error))?;
             job.update(self.inbox, revision, |note| note.has_lost_file = true)?;
             self.job = None;
             return Ok(Content::Other);
-        } else if self.stamp.size > taken.size {
+        } else if is_longer {
             return Ok(Content::Longer);
         }
         if self.stamp != taken {
             job.update_file(self.inbox, |note| {
-                (note.stamp, note.was_rewritten) = (self.stamp, true)
+                note.stamp = self.stamp;
+                // An uploader that only sets the times gives the file an earlier date.
+                note.was_rewritten |= self.input.stat.modified() >= note.arrived;
             })?;
         }
         self.follow_readers(&job)?;
@@ -159,6 +166,14 @@ impl<'a> Taking<'a> {
             self.tell_of_change(&job, false);
         }
         Ok(Content::Same)
+    }
+
+    /// Whether more bytes in the job's file are the next delivery's: its marker has said that it
+    /// was complete, or a companion has changed too.
+    fn is_upload_over(&self, job: &Job) -> Result<bool, Abort> {
+        let has_changed = self.steps.has_changed_companion(job, &self.input.folder);
+        Ok(job.state().note.marker.as_ref().is_some_and(|marker| marker.came_last)
+            || has_changed.map_err(Abort::unreadable)?)
     }
 
     /// Uploaders set the mode of a file or its folder after closing it, and its result follows.
@@ -285,7 +300,15 @@ impl<'a> Taking<'a> {
             if stat.size() > 0 {
                 copy_if_room(&file, &stat, folder, &Part::MarkerSnapshot.name(number), cancel)?;
             }
-            Ok(Marker { name: RawText(name), stamp: Stamp::of(&file)? })
+            // On a share, its producer may still have the file open unseen.
+            let came_last =
+                self.input.folder.is_local() && stat.changed() >= self.input.stat.changed();
+            Ok(Marker {
+                name: RawText(name),
+                stamp: Stamp::of(&file)?,
+                came_last,
+                first_name: None,
+            })
         };
         marker.map(copy).transpose().map_err(|error| self.input.blame(spool_error(error), cancel))
     }
@@ -359,7 +382,8 @@ impl<'a> Taking<'a> {
             if let Some((marker, name)) =
                 note.marker.as_mut().zip(steps.config.marker_name(input.path.name()))
             {
-                marker.name = RawText(name);
+                let earlier = std::mem::replace(&mut marker.name, RawText(name));
+                marker.first_name.get_or_insert(earlier);
             }
             if starts_again {
                 note.start_again();

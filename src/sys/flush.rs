@@ -8,6 +8,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -147,7 +148,11 @@ impl Flusher {
     pub fn flush_moves(tree: &Tree, paths: &BTreeSet<PathBuf>) -> io::Result<()> {
         let mut synced = Vec::new();
         for path in paths {
-            let Some(folder) = if_found(tree.folder(path))? else { continue };
+            let folder = match tree.folder(path) {
+                // A folder that has gone, or has been replaced by a file or a link, needs no flush.
+                Err(error) if matches!(error.kind(), NotFound | NotADirectory) => continue,
+                opened => opened?,
+            };
             let is_quicker =
                 paths.len() > FEW && folder.file_system() == FileSystemKind::LocalChecked;
             if !is_quicker && !folder.may_keep_both_names() {

@@ -64,7 +64,10 @@ pub(super) fn run(arguments: &Arguments, settings: &Settings) -> Result<Exit, Fa
     // Someone who may drop files need not be allowed to look into the outbox.
     let status = Status::read(&config.outbox);
     let status = if arguments.wait { Some(status?) } else { status.ok() };
-    let keeps = keeps_inputs(&config, status.as_ref());
+    // `--inbox` sets aside the config's `after`, so then only a daemon can say that it is a mirror.
+    let is_known =
+        arguments.folders.inbox.is_none() || status.as_ref().is_some_and(|it| it.running);
+    let keeps = is_known && keeps_inputs(&config, status.as_ref());
     let (inputs, markers) = check(&arguments.files, &config, keeps)?;
     let is_daemon_here = status.as_ref().is_some_and(|status| status.is_on_this_machine);
     let has_no_daemon = status.is_some_and(|status| !status.running);

@@ -75,6 +75,9 @@ impl Users {
                 self.upload(Path::new(name), (method, kind, marking), now)
             }
             UserAction::Close => self.close(),
+            // After its marker, more bytes would be another delivery.
+            UserAction::Append(name)
+                if self.marker_of(&self.inbox.join(name)).is_some_and(|it| it.exists()) => {}
             UserAction::Append(name) => {
                 if let Some(number) = self.change(name) {
                     let file = OpenOptions::new().append(true).open(self.inbox.join(name));

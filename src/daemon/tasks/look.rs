@@ -2,6 +2,7 @@
 //! place.
 
 use std::cell::LazyCell;
+use std::io::ErrorKind;
 use std::sync::{Arc, OnceLock};
 
 use super::{kept, sets};
@@ -46,8 +47,11 @@ impl OpenFolders {
 
     fn spool(&self, folder: &HotFolder) -> Result<Arc<Spool>, Abort> {
         if self.spool.get().is_none() {
-            let found = folder.jobs.spools.for_folder(&self.inbox, self.first.folder());
-            _ = self.spool.set(found.map_err(Abort::unreadable)?);
+            let found = folder.jobs.spool_for(&self.inbox, self.first.folder());
+            _ = self.spool.set(found.map_err(|error| match error.kind() {
+                ErrorKind::ResourceBusy => Step::UseSpool.failed(error).into(),
+                _ => Abort::unreadable(error),
+            })?);
         }
         self.spool.get().cloned().ok_or(Abort::Changed)
     }
@@ -130,9 +134,7 @@ fn deal_with(
         let found = input.open_marker(name).map_err(Abort::unreadable)?;
         let Some(file) = found.as_ref() else { return waits(WaitReason::Marker) };
         // When `cp -p` sends the same marker again, only its event tells.
-        if readiness.marker_writer != LastWriterEvent::Closed
-            && is_spent(file).map_err(Abort::unreadable)?
-        {
+        if readiness.marker_writer != LastWriterEvent::Closed && is_spent(file)? {
             return waits(WaitReason::Marker);
         }
         match readiness.with_marker(&input.stat, &file.stat, writer_of(&file.file)) {

@@ -268,3 +268,12 @@ fn nothing_is_delivered_if_a_markers_name_would_be_too_long() {
     assert_has(&site.run(&format!("submit a.tetris {long}")).exits(2).stderr, "too long");
     assert!(site.files("inbox").is_empty());
 }
+
+#[test]
+fn with_no_daemon_it_replaces_nothing_in_an_inbox_that_a_flag_names() {
+    let site = Site::with_config(&queue_config("archive", ""));
+    site.write("inbox/a.tetris", BAD_TETRIS);
+    site.write("a.tetris", TETRIS);
+    site.run("submit --inbox inbox a.tetris").exits(3);
+    assert_eq!(site.contents("inbox"), [BAD_TETRIS]);
+}

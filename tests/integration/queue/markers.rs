@@ -126,3 +126,32 @@ fn retry_neither_takes_another_marker_nor_releases_another_file() {
     site.run("retry").exits(0);
     assert_eq!(site.files("inbox"), ["a.done", "a.own"]);
 }
+
+#[test]
+fn a_file_that_grows_after_its_marker_is_the_next_delivery() {
+    let site = Site::with_program("cat", &config("1h"));
+    let daemon = site.watch();
+    site.write_in_order([("inbox/a.own", "id\n"), ("inbox/a.own.done", "")]);
+    daemon.gives("a.own.out", "id\n");
+    site.write("inbox/a.own", "id\nha");
+    daemon.holds("a.own", "a.own.done");
+    site.write_in_order([("inbox/a.own", "id\nhalf\n"), ("inbox/a.own.done", "")]);
+    daemon.gives("a.own.1.out", "id\nhalf\n");
+    assert_eq!((site.read("outbox/a.own.out").unwrap(), site.runs().len()), ("id\n".into(), 2));
+}
+
+#[test]
+fn a_marker_that_a_renamed_file_leaves_behind_still_belongs_to_its_job() {
+    let site = Site::with_program("cat", &config("1h"));
+    let daemon = site.watch();
+    site.write_in_order([("inbox/a.own", "monday"), ("inbox/a.own.done", "of monday")]);
+    daemon.gives("a.own.out", "monday");
+    site.rename("inbox/a.own", "inbox/old.own");
+    daemon.holds("old.own", "lingering");
+    site.write("inbox/a.own", "half");
+    daemon.holds("a.own", "a.own.done");
+    site.set_program(&config("0s"));
+    daemon.reload();
+    daemon.leaves_in_inbox(&[".done/old.own", ".done/old.own.done", "a.own"]);
+    assert_eq!(site.runs().len(), 1);
+}

@@ -86,3 +86,19 @@ fn a_spool_of_another_user_is_not_trusted() {
     assert_has(&site.run("watch --once").exits(2).stderr, "belongs to another user");
     assert_eq!((site.runs().len(), site.copies_in("inbox", "text")), (1, 1));
 }
+
+#[test]
+fn a_job_goes_on_when_its_folder_is_replaced_and_takes_no_spool_that_was_left_there() {
+    let config = |linger| format!("{PATIENT}\ninput.after = 'archive'\nwatch.linger = '{linger}'");
+    let site = Site::with_program("cat", &config("1h"));
+    site.make_folder("inbox/sub");
+    site.run("watch --once --inbox inbox/sub --outbox other --after archive").exits(0);
+    let daemon = site.watch();
+    site.deliver("inbox/sub/a.own", "text");
+    daemon.gives("sub/a.own.out", "text");
+    site.rename("inbox/sub", "elsewhere");
+    site.link("inbox/sub", "../elsewhere");
+    site.set_program(&config("0s"));
+    daemon.reload();
+    daemon.makes("inbox/.done/sub/a.own");
+}

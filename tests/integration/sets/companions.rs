@@ -104,6 +104,7 @@ fn a_companion_that_changes_while_it_lingers() {
         ("touch inbox/a.shx", set("1"), &[], 1),
         ("rm inbox/a.shx", set("1"), &[], 1),
         ("echo next >inbox/a.shx", set("1"), &["a.shx"], 1),
+        ("touch -d 2001-01-01 inbox/a.shp; echo next >inbox/a.shx", set("1"), &["a.shx"], 1),
         ("chmod g+w inbox/a.shp; echo next >inbox/a.shx", set("1"), &["a.shx"], 1),
     ] {
         let site = site("archive", "1h");
@@ -298,4 +299,17 @@ fn a_set_with_no_extension_is_archived_and_retried_whole() {
     assert_eq!(site.files("inbox/.done"), ["data", "data.1", "data.1.sum", "data.sum"]);
     site.run("retry --solved data.1").exits(0);
     assert_eq!(site.read("inbox/data.sum").unwrap(), "sum 2");
+}
+
+#[test]
+fn a_longer_file_with_other_companions_is_the_next_set() {
+    let site = site("archive", "1h");
+    let daemon = site.watch();
+    write_set(&site, "inbox/a", "1");
+    daemon.gives("a.shp.out", &set("1"));
+    site.write("inbox/a.dbf", "dbf 2\n");
+    site.write("inbox/a.shx", "shx 2\n");
+    site.write("inbox/a.shp", "shp 1\nshp 2\n");
+    daemon.gives("a.shp.1.out", "dbf 2\nshp 1\nshp 2\nshx 2\n");
+    assert_eq!((site.read("outbox/a.shp.out").unwrap(), site.lines("runs").len()), (set("1"), 2));
 }
