@@ -199,6 +199,9 @@ impl JobSteps {
                 && writer_of(file) != Writer::Present)
         };
         let mut move_both = |home: &Folder| {
+            if folder.may_keep_both_names() {
+                self.remove_old_names(job, (home, &folder))?;
+            }
             // The marker goes first: a producer that sees the file vanish may write the next
             // marker.
             if *has_original || has_snapshot {
@@ -219,13 +222,6 @@ impl JobSteps {
                     stamp.set(Stamp { identity, ..note.stamp });
                 }
                 return Ok(is_moved);
-            }
-            // On some file systems, a power cut can leave a renamed file under both its names.
-            if let Some(moved) =
-                folder.may_keep_both_names().then(|| folder.stat(&input)).transpose()?.flatten()
-                && home.stat(path.name())?.is_some_and(|named| named.is_same_file(&moved))
-            {
-                home.remove(path.name())?;
             }
             Ok(true)
         };
@@ -274,6 +270,29 @@ impl JobSteps {
             self.forget(inbox, job);
         }
         progress
+    }
+
+    /// On some file systems, a power cut can leave a renamed file under both its names. This
+    /// removes the names in the inbox of the job's files that are in the spool.
+    fn remove_old_names(&self, job: &Job, (home, folder): (&Folder, &Folder)) -> io::Result<()> {
+        let note = job.note();
+        let markers = note.marker.iter().flat_map(|marker| {
+            marker.names().map(|name| (Part::Marker, name.0.clone(), Some(marker.stamp)))
+        });
+        let companions = note.companions.iter().enumerate().map(|(index, companion)| {
+            (Part::Companion(index), self.companion_name(job, index), Some(companion.stamp))
+        });
+        let input = (Part::Input, note.path.name().into(), None);
+        for (part, name, taken) in markers.chain(companions).chain([input]) {
+            // A marker or a companion that has been written since is the next delivery's.
+            if let Some((file, moved)) = job.open(folder, part)?
+                && home.stat(&name)?.is_some_and(|named| named.is_same_file(&moved))
+                && taken.is_none_or(|taken| Stamp::of(&file).is_ok_and(|stamp| stamp == taken))
+            {
+                home.remove(&name)?;
+            }
+        }
+        Ok(())
     }
 
     /// Moves the job's marker into the spool. A marker that several inputs share stays for the last

@@ -208,7 +208,7 @@ impl JobSteps {
         }
     }
 
-    fn companion_name(&self, job: &Job, index: usize) -> OsString {
+    pub(super) fn companion_name(&self, job: &Job, index: usize) -> OsString {
         let note = &job.state().note;
         note.companions[index]
             .name

@@ -131,17 +131,14 @@ impl<'a> Taking<'a> {
         if job.state().unsaved.compared == Some(version) {
             return self.follow_readers(&job).map(|()| Content::Same);
         }
-        let Note { stamp: taken, revision, .. } = *job.note();
+        let taken = job.state().note.stamp;
         let snapshot = job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
         let snapshot = snapshot.map(|(file, _)| file);
         let is_longer = self.stamp.size > taken.size;
         if (is_longer && self.is_upload_over(&job)?)
             || !self.has_bytes_of(taken, snapshot.as_ref(), cancel)?
         {
-            // Otherwise a power cut could bring the job's bytes back, and they would be taken
-            // again.
-            self.input.file.sync_data().map_err(|error| Step::FlushInput.failed(error))?;
-            job.update(self.inbox, revision, |note| note.has_lost_file = true)?;
+            self.take_from(&job)?;
             self.job = None;
             return Ok(Content::Other);
         } else if is_longer {
@@ -166,6 +163,14 @@ impl<'a> Taking<'a> {
             self.tell_of_change(&job, false);
         }
         Ok(Content::Same)
+    }
+
+    /// Notes that the job's file holds another delivery now.
+    fn take_from(&self, job: &Job) -> Result<(), Abort> {
+        // Otherwise a power cut could bring the job's bytes back, and they would be taken again.
+        self.input.file.sync_data().map_err(|error| Step::FlushInput.failed(error))?;
+        let revision = job.state().note.revision;
+        job.update(self.inbox, revision, |note| note.has_lost_file = true)
     }
 
     /// Whether more bytes in the job's file are the next delivery's: its marker has said that it
@@ -362,7 +367,7 @@ impl<'a> Taking<'a> {
             let snapshot =
                 job.open(&*job.folder(self.inbox)?, Part::Snapshot).map_err(spool_error)?;
             if !self.has_bytes_of(taken, snapshot.map(|(file, _)| file).as_ref(), &steps.stop)? {
-                return Ok(());
+                return self.take_from(&job);
             }
         }
         // People rename a file to give it the right extension. It is then answered as its new

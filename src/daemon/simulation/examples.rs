@@ -110,3 +110,16 @@ fn jobs_that_wait_only_on_disk_are_answered_once_and_in_order() {
             .check_queue();
     }
 }
+
+#[test]
+fn a_file_that_is_renamed_overwritten_and_renamed_back_has_one_job() {
+    let moves = vec![
+        upload("b.cat"),
+        WorkFor(1001, Slow::Nothing),
+        User(UserAction::Rename("b.cat", "a.cat")),
+        User(UserAction::Upload("a.cat", Method::InPlace, Kind::Plain, Marking::After)),
+        WorkFor(0, Slow::Programs),
+        User(UserAction::Rename("a.cat", "b.cat")),
+    ];
+    simulate(Settings { rearranges: true, ..archiving() }, moves).check_queue();
+}

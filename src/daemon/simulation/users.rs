@@ -144,6 +144,10 @@ impl Users {
         if marking == Marking::Before {
             self.mark(name);
         }
+        // A file that is overwritten while it settles becomes a job late, from its copy in memory.
+        if let Some(earlier) = self.number_at(name).filter(|_| method != Method::Rename) {
+            self.deliveries[earlier].is_untouched = false;
+        }
         let (number, text) = self.add_delivery(name, kind, now);
         if method == Method::Rename {
             fs::write(self.root.join("upload"), text).unwrap();

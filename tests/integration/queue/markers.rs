@@ -155,3 +155,23 @@ fn a_marker_that_a_renamed_file_leaves_behind_still_belongs_to_its_job() {
     daemon.leaves_in_inbox(&[".done/old.own", ".done/old.own.done", "a.own"]);
     assert_eq!(site.runs().len(), 1);
 }
+
+#[test]
+#[ignore = "needs root and btrfs-progs"]
+fn a_marker_that_a_power_cut_has_left_under_both_its_names_leaves_the_inbox() {
+    // The input's rename may or may not have reached the disk.
+    for links in
+        ["ln a.own.done $group/0.marker", "ln a.own.done $group/0.marker; ln a.own $group/0"]
+    {
+        let site = Site::with_program("cat", &config("1h"));
+        let _disk = Disk::new(&site, "btrfs", "inbox");
+        site.write_in_order([("inbox/a.own", "text"), ("inbox/a.own.done", "checksum")]);
+        let daemon = site.watch();
+        daemon.gives("a.own.out", "text");
+        daemon.stop();
+        tool(&mut site.shell(&format!("cd inbox; group=$(echo .dropsolve-spool/*/); {links}")));
+        site.set_program(&config("0s"));
+        site.run("watch --once").exits(0);
+        assert_eq!(site.files("inbox"), [".done/a.own", ".done/a.own.done"], "{links}");
+    }
+}
