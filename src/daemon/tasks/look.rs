@@ -133,8 +133,7 @@ fn deal_with(
         let is_spent = |marker| taking.as_ref().map_or(Ok(false), |taking| taking.is_spent(marker));
         let found = input.open_marker(name).map_err(Abort::unreadable)?;
         let Some(file) = found.as_ref() else { return waits(WaitReason::Marker) };
-        // When `cp -p` sends the same marker again, only its event tells.
-        if readiness.marker_writer != LastWriterEvent::Closed && is_spent(file)? {
+        if !readiness.has_new_marker(&input.stat, &file.stat) && is_spent(file)? {
             return waits(WaitReason::Marker);
         }
         match readiness.with_marker(&input.stat, &file.stat, writer_of(&file.file)) {

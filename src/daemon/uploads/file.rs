@@ -143,19 +143,26 @@ impl Upload {
             _ => (LastWriterEvent::None, PAUSE),
         };
         (self.last_writer, self.polls) = (last_writer, 0);
-        // A marker that was closed before this event may be that of an earlier file.
-        if event != FileEvent::Touched && self.marker_writer == LastWriterEvent::Closed {
-            self.marker_writer = LastWriterEvent::None;
+        if event != FileEvent::Touched {
+            self.forget_closed_marker();
         }
         self.note_change(None, policy, now);
         self.look_again(now + delay);
+    }
+
+    /// Once the file has been taken or written again, an earlier close is not that of a new marker.
+    fn forget_closed_marker(&mut self) {
+        if self.marker_writer == LastWriterEvent::Closed {
+            self.marker_writer = LastWriterEvent::None;
+        }
     }
 
     /// Notes that the file's marker has come or changed. `event` is `None` if a scan found that.
     pub fn handle_marker(&mut self, event: Option<FileEvent>, policy: &Policy, now: Instant) {
         self.marker_writer = match event {
             Some(FileEvent::Written) => LastWriterEvent::Written,
-            Some(FileEvent::Closed | FileEvent::RenamedHere(_)) => LastWriterEvent::Closed,
+            Some(FileEvent::Closed) => LastWriterEvent::Closed,
+            Some(FileEvent::RenamedHere(_)) => LastWriterEvent::Renamed,
             Some(FileEvent::Touched) | None => self.marker_writer,
             Some(_) => LastWriterEvent::None,
         };
@@ -256,6 +263,7 @@ impl Upload {
             Ok((version, Some(reason))) => self.wait_for(reason, version, policy, now),
             Ok((version, None)) => {
                 (self.handled, self.has_failed_flush) = (Some(version), false);
+                self.forget_closed_marker();
                 if again.is_none() {
                     self.version = Some(version);
                 } else if self.version.is_none_or(|known| known == version) {

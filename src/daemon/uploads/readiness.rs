@@ -104,6 +104,12 @@ impl Readiness {
         }
     }
 
+    /// Whether the marker was written after this file. When `cp -p` sends the same marker again, it
+    /// keeps its stamp, so only its event tells.
+    pub fn has_new_marker(self, file: &Stat, marker: &Stat) -> bool {
+        self.marker_writer == LastWriterEvent::Closed && marker.changed() >= file.changed()
+    }
+
     /// Whether something shows that the writer has finished, other than that the file is quiet.
     pub fn was_closed(self, writer: Writer) -> bool {
         writer == Writer::Absent
