@@ -44,7 +44,8 @@ pub(in crate::daemon) fn list(
     };
     let (mut stopwatch, mount) = (Stopwatch::start(), mount_points.of(path));
     let folder = hot_folder.inbox.folder(path.as_path()).map_err(unlisted)?;
-    let entries = folder.entries().map_err(unlisted)?;
+    // A folder that cannot be read is reported as that, and gets no watch.
+    folder.entries().map(drop).map_err(unlisted)?;
     // Read the spool before any file is found, so that a job's lingering file is not taken again.
     // An empty part of the listing wakes the loop, and waits for it if it is behind.
     let wake_loop = &mut || found(Vec::new(), Duration::ZERO);
@@ -55,6 +56,8 @@ pub(in crate::daemon) fn list(
         error.or_else(|| folder.is_on_network().then(|| NO_REMOTE_EVENTS.into()))
     };
     let watch_error = policy.events.then(watch).flatten();
+    // Opened after the watch, since btrfs lists only the entries that exist by then.
+    let entries = folder.entries().map_err(unlisted)?;
     let permissions = Stat::of(&*folder).ok().map(|it| [it.mode(), it.owner(), it.group()]);
     let (mut watch_cost, mut is_empty) = (cost(&mut stopwatch, false), true);
     let mut claim_error = None;
