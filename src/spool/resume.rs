@@ -27,7 +27,7 @@ use crate::error::Step;
 use crate::input::{After, InputPath};
 use crate::migrate::OldClaim;
 use crate::pipeline::Abort;
-use crate::sys::{Flusher, Folder, Readers, Stamp, Tree};
+use crate::sys::{Flusher, Folder, Readers, Stamp, Tree, if_found};
 
 const LARGEST_GROUP: u32 = 1024;
 /// On a full disk, jobs are taken a few at a time, so that their notes fit in the reserve.
@@ -110,9 +110,9 @@ impl JobSteps {
             activity::note_progress();
             let group = Group::new(spool, id);
             let owner = folder.open_file(".".as_ref())?.1.owner();
-            let Some(jobs) = self.read_group(&group, &folder.child(&name)?, owner)? else {
-                continue;
-            };
+            // A share may go on listing a group that has been removed.
+            let Some(child) = if_found(folder.child(&name))? else { continue };
+            let Some(jobs) = self.read_group(&group, &child, owner)? else { continue };
             self.spools.note_group_id(id);
             match jobs.len() {
                 0 => _ = group.remove(inbox),

@@ -157,8 +157,13 @@ impl Retiring<'_> {
             self.steps.prune(&path);
         }
         let mut leaving = Leaving { job, revision: note.revision, target: None, moves: Vec::new() };
-        if let (Some(archive), Some(target), None) = (&self.archive, target, &input) {
-            _ = archive.open(target.folder()).map(|to| to.folder.clear_reservation(target.name()));
+        if let (Some(archive), Some(target), None) = (&self.archive, target, &input)
+            && let Ok(to) = archive.open(target.folder())
+        {
+            _ = to.folder.clear_reservation(target.name());
+            if to.folder.stat(target.name()).is_ok_and(|found| found.is_some()) {
+                self.tell_of_arrival(&leaving, target);
+            }
         }
         let Some((archive, input)) = self.archive.clone().zip(input) else {
             return Ok(Ok(leaving));
@@ -180,6 +185,7 @@ impl Retiring<'_> {
             )
             .map_err(cannot_retire)?
             {
+                self.tell_of_arrival(&leaving, target);
                 return Ok(Ok(leaving));
             }
             // This clears the noted target. A missing hidden copy would otherwise count as renamed.
@@ -408,6 +414,14 @@ impl Retiring<'_> {
         if self.steps.history.is_on() && !moves.is_empty() {
             self.steps.history.note_moves(moves.into_iter());
         }
+    }
+
+    /// Notes in the history where an input has arrived already. A share may have reported its move
+    /// as failed, and made it all the same.
+    fn tell_of_arrival(&self, Leaving { job, revision, .. }: &Leaving, target: &InputPath) {
+        let (job, target) = (Arc::clone(job), Some(target.clone()));
+        let arrived = Leaving { job, revision: *revision, target, moves: Vec::new() };
+        self.tell_history([&arrived].into_iter(), true);
     }
 
     fn rename(&self, Leaving { job, target, moves, .. }: &Leaving) -> Result<(), Abort> {

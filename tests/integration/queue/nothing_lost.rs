@@ -260,6 +260,20 @@ fn a_power_cut_does_not_bring_back_an_input_that_was_overwritten() {
     assert_eq!(site.contents("archive"), [typed(1).0, typed(2).0]);
 }
 
+/// The test makes a move that a share has reported as failed, so the history does not know of it.
+#[test]
+fn an_input_that_is_found_in_the_archive_gets_its_place_in_the_history() {
+    let site = Site::with_config("input.after = 'archive'\nwatch.linger = '1h'");
+    site.write("inbox/a.fingers", FINGERS);
+    site.watch().logs("a.fingers: ");
+    tool(&mut site.shell(
+        r#"cd inbox; sed -i 's/"target":null/"target":"a.fingers"/' .dropsolve-spool/*/notes.jsonl
+           rm .dropsolve-spool/*/0.snapshot; mkdir -p .done; mv a.fingers .done"#,
+    ));
+    site.run("watch --once").exits(0);
+    assert_has(&site.run("history --format json").stdout, "inbox/.done/a.fingers");
+}
+
 /// The test makes the moves of a claim and a retirement, whose notes a power cut can take.
 #[test]
 fn the_marker_of_an_archived_input_does_not_come_back() {
