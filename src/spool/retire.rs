@@ -160,7 +160,7 @@ impl Retiring<'_> {
         if let (Some(archive), Some(target), None) = (&self.archive, target, &input)
             && let Ok(to) = archive.open(target.folder())
         {
-            _ = to.folder.clear_reservation(target.name());
+            to.folder.clear_reservation(target.name());
             if to.folder.stat(target.name()).is_ok_and(|found| found.is_some()) {
                 self.tell_of_arrival(&leaving, target);
             }
