@@ -32,6 +32,10 @@ fn a_new_file_and_a_new_folder_pass_a_burst() {
     daemon.gives("new.tetris.out", TETRIS_ANSWER);
     site.write("inbox/folder/later.tetris", TETRIS);
     daemon.gives("folder/later.tetris.out", TETRIS_ANSWER);
+    // In steps, since a busy machine may need longer than one deadline for them all.
+    for done in (0..=FILES).step_by(500) {
+        daemon.until("the burst goes on", || daemon.log().matches("burst/").count() >= done);
+    }
     assert_answered(&daemon, "burst", FILES);
     let log = daemon.stop();
     let done_at_answer = log.split_once("new.tetris: ").unwrap().0.matches("burst/").count();
